@@ -1,0 +1,56 @@
+/* Laying a binary's hot code out again. */
+#ifndef RIVET_OPTIMIZE_H
+#define RIVET_OPTIMIZE_H
+
+#include "rivet/job.h"
+
+typedef enum {
+    RIVET_ORDER_BEST,     /* from the profile */
+    RIVET_ORDER_ORIGINAL, /* as in the input */
+    RIVET_ORDER_REVERSE,  /* this and the next are for testing the rewriter */
+    RIVET_ORDER_RANDOM,
+} RivetOrder;
+
+typedef enum {
+    RIVET_SPLIT_COLD,   /* blocks that did not run stay in the old body */
+    RIVET_SPLIT_NONE,   /* functions are copied whole */
+    RIVET_SPLIT_ALL,    /* for testing: every block is placed apart from the others */
+    RIVET_SPLIT_RANDOM, /* for testing: a random half of the blocks stay in the old body */
+} RivetSplit;
+
+typedef struct {
+    size_t size;
+    const char *input;
+    const char *output;
+
+    /* Added up; any format, told by its content. May be empty only with `without_profile`. */
+    RivetStrings profiles;
+    /* Refuse if a smaller share (0 to 1) of the profile fits the input. */
+    double min_match;
+
+    /* POSIX extended regular expressions, each for a whole name as profiles write it. */
+    RivetStrings skip_functions;
+    RivetStrings only_functions;
+
+    /* Names of passes to turn on, or with "no-" in front to turn off. */
+    RivetStrings passes;
+
+    /* The input's separate debug file. The output's is then `output` with ".debug" added. */
+    const char *debug_file;
+
+    uint64_t seed; /* for the random orders */
+    RivetOrder block_order;
+    RivetOrder function_order;
+    RivetSplit split;
+
+    bool without_profile; /* copy every function that can be copied */
+    bool huge_pages;
+    bool skip_debug_info; /* do not describe the copies in DWARF */
+    bool verify;          /* as rivet_verify, before the output appears */
+    bool bolt_marker;     /* add a section named ".bolt.org.text", which some builds look for */
+} RivetOptimizeOptions;
+
+RIVET_API RivetResult *rivet_optimize(const RivetOptimizeOptions *options,
+                                      const RivetSettings *settings);
+
+#endif

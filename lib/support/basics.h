@@ -1,0 +1,85 @@
+/* Arithmetic and unaligned access that every folder needs. Hosts and files are little-endian. */
+#ifndef RIVET_SUPPORT_BASICS_H
+#define RIVET_SUPPORT_BASICS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
+
+/* An index that names nothing. */
+#define NO_INDEX UINT32_MAX
+
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} Bytes;
+
+/* The addresses from `start` up to, and not including, `end`. */
+typedef struct {
+    uint64_t start, end;
+} Range;
+
+static inline bool range_contains(Range range, uint64_t address)
+{
+    return address >= range.start && address < range.end;
+}
+
+/* Whether `size` bytes at `offset` lie within `limit` bytes, without overflow. */
+static inline bool fits_within(uint64_t offset, uint64_t size, uint64_t limit)
+{
+    return offset <= limit && size <= limit - offset;
+}
+
+static inline uint64_t align_up(uint64_t value, uint64_t power_of_two)
+{
+    return (value + power_of_two - 1) & ~(power_of_two - 1);
+}
+
+static inline bool fits_signed(int64_t value, unsigned bits)
+{
+    return value >= -(INT64_C(1) << (bits - 1)) && value < INT64_C(1) << (bits - 1);
+}
+
+static inline int64_t sign_extend(uint64_t value, unsigned bits)
+{
+    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+}
+
+static inline uint64_t saturating_add(uint64_t a, uint64_t b)
+{
+    return a + b < a ? UINT64_MAX : a + b;
+}
+
+/* Reads a little-endian number of 1 to 8 bytes. */
+static inline uint64_t load_le(const void *bytes, size_t size)
+{
+    uint64_t value = 0;
+    memcpy(&value, bytes, size);
+    return value;
+}
+
+static inline void store_le(void *bytes, size_t size, uint64_t value)
+{
+    memcpy(bytes, &value, size);
+}
+
+/* SplitMix64's finaliser: every input bit affects every output bit. */
+static inline uint64_t mix64(uint64_t value)
+{
+    value = (value ^ (value >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+    value = (value ^ (value >> 27)) * UINT64_C(0x94d049bb133111eb);
+    return value ^ (value >> 31);
+}
+
+static inline uint64_t random_next(uint64_t *state)
+{
+    return mix64(*state += UINT64_C(0x9e3779b97f4a7c15));
+}
+
+#endif

@@ -1,0 +1,218 @@
+#include "support/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct OutputFile {
+    const char *path;        /* as the user gave it */
+    const char *destination; /* with a symbolic link followed */
+    const char *temporary;   /* NULL once renamed */
+    int descriptor;
+    mode_t mode;
+    bool is_stream; /* the destination is a device or pipe, which must not be replaced */
+    atomic_int error;
+};
+
+static const char *describe_errno(int error, Job *job)
+{
+    char text[128];
+    return arena_format(job->arena, "%s", strerror_r(error, text, sizeof text));
+}
+
+void input_close(InputFile *file)
+{
+    if (file->bytes.size)
+        munmap((void *)file->bytes.data, file->bytes.size);
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    file->bytes = (Bytes){0};
+    file->descriptor = -1;
+}
+
+static void close_input(void *file)
+{
+    input_close(file);
+}
+
+static bool map_input(InputFile *file, Job *job)
+{
+    struct stat status;
+    /* O_NONBLOCK: opening a pipe that has no writer must not hang. */
+    file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file->descriptor < 0 || fstat(file->descriptor, &status))
+        return job_fail(job, "cannot read %s: %s\ncheck the path and its permissions", file->path,
+                        describe_errno(errno, job));
+    if (!S_ISREG(status.st_mode))
+        return job_fail(job, "%s is %s\ngive the path of a regular file", file->path,
+                        S_ISDIR(status.st_mode) ? "a folder" : "a device or a pipe");
+    file->mode = status.st_mode & ALLPERMS;
+    if (!status.st_size)
+        return true;
+    void *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file->descriptor, 0);
+    if (data == MAP_FAILED)
+        return job_fail(job, "cannot map %s: %s\nraise the limit on address space", file->path,
+                        describe_errno(errno, job));
+    file->bytes = (Bytes){data, (size_t)status.st_size};
+    return true;
+}
+
+InputFile *input_open(const char *path, Job *job)
+{
+    InputFile *file = ARENA_NEW(job->arena, InputFile, 1);
+    *file = (InputFile){.path = path, .descriptor = -1};
+    job_defer(job, close_input, file);
+    return map_input(file, job) ? file : NULL;
+}
+
+void input_forget(const InputFile *file, Bytes part)
+{
+    if (file->descriptor < 0 || !part.size)
+        return;
+    size_t into_page = (uintptr_t)part.data % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((void *)(part.data - into_page), part.size + into_page, MADV_DONTNEED);
+}
+
+static void discard_output(void *argument)
+{
+    OutputFile *file = argument;
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    if (file->temporary)
+        unlink(file->temporary);
+}
+
+static bool fail_output(const OutputFile *file, int error, Job *job)
+{
+    const char *advice = error == ENOSPC || error == EDQUOT || error == EFBIG
+                             ? "free some space, or write to another disk"
+                             : "name a file in a folder that exists and is writable";
+    return job_fail(job, "cannot write %s: %s\n%s", file->path, describe_errno(error, job), advice);
+}
+
+static bool choose_destination(OutputFile *file, Job *job)
+{
+    struct stat status;
+    char resolved[PATH_MAX];
+    file->destination = file->path;
+    if (stat(file->path, &status))
+        return file->path[0] || fail_output(file, ENOENT, job);
+    if (S_ISDIR(status.st_mode))
+        return fail_output(file, EISDIR, job);
+    file->is_stream = !S_ISREG(status.st_mode);
+    if (!file->is_stream && realpath(file->path, resolved))
+        file->destination = arena_format(job->arena, "%s", resolved);
+    return true;
+}
+
+static bool open_temporary(OutputFile *file, Job *job)
+{
+    const char *beside = file->is_stream ? P_tmpdir "/" : file->destination;
+    const char *slash = strrchr(beside, '/');
+    int folder_length = slash ? (int)(slash - beside) + 1 : 0;
+    for (unsigned attempt = 0;; attempt++) {
+        const char *name = arena_format(job->arena, "%.*s.rivet-%d-%u.tmp", folder_length, beside,
+                                        (int)getpid(), attempt);
+        file->descriptor =
+            open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, file->mode ? 0600 : 0666);
+        if (file->descriptor >= 0) {
+            file->temporary = name;
+            return true;
+        }
+        if (errno != EEXIST)
+            return fail_output(file, errno, job);
+    }
+}
+
+OutputFile *output_create(const char *path, mode_t mode, Job *job)
+{
+    OutputFile *file = ARENA_NEW(job->arena, OutputFile, 1);
+    file->path = path;
+    file->mode = mode;
+    file->descriptor = -1;
+    job_defer(job, discard_output, file);
+    return choose_destination(file, job) && open_temporary(file, job) ? file : NULL;
+}
+
+void output_write(OutputFile *file, uint64_t offset, Bytes bytes)
+{
+    for (size_t done = 0; done < bytes.size && !file->error;) {
+        ssize_t count =
+            pwrite(file->descriptor, bytes.data + done, bytes.size - done, (off_t)(offset + done));
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0 || errno != EINTR)
+            file->error = count ? errno : ENOSPC;
+    }
+}
+
+void output_copy(OutputFile *file, uint64_t offset, const InputFile *source, Bytes part)
+{
+    off_t from = part.data - source->bytes.data;
+    off_t to = (off_t)offset;
+    size_t done = 0;
+    while (done < part.size && !file->error) {
+        ssize_t count =
+            copy_file_range(source->descriptor, &from, file->descriptor, &to, part.size - done, 0);
+        if (count <= 0)
+            break;
+        done += (size_t)count;
+    }
+    /* The kernel does not copy between all file systems. */
+    Bytes rest = {part.data + done, part.size - done};
+    output_write(file, offset + done, rest);
+    input_forget(source, rest);
+}
+
+const char *output_temporary_path(const OutputFile *file)
+{
+    return file->temporary;
+}
+
+bool output_check(const OutputFile *file, Job *job)
+{
+    return !file->error || fail_output(file, file->error, job);
+}
+
+static bool pour_into_stream(const OutputFile *file, Job *job)
+{
+    const InputFile *contents = input_open(file->temporary, job);
+    if (!contents)
+        return false;
+    FILE *stream = fopen(file->destination, "we");
+    if (!stream)
+        return fail_output(file, errno, job);
+    Bytes bytes = contents->bytes;
+    bool written = !bytes.size || fwrite(bytes.data, bytes.size, 1, stream) == 1;
+    return (fclose(stream) == 0 && written) || fail_output(file, errno, job);
+}
+
+bool output_commit(OutputFile *file, Job *job)
+{
+    if (!output_check(file, job))
+        return false;
+    if (file->is_stream)
+        return pour_into_stream(file, job);
+    if (file->mode && fchmod(file->descriptor, file->mode))
+        return fail_output(file, errno, job);
+    int closed = close(file->descriptor);
+    file->descriptor = -1;
+    if (closed || rename(file->temporary, file->destination))
+        return fail_output(file, errno, job);
+    file->temporary = NULL;
+    return true;
+}
+
+bool write_whole_file(const char *path, Bytes contents, Job *job)
+{
+    OutputFile *file = output_create(path, 0, job);
+    if (!file)
+        return false;
+    output_write(file, 0, contents);
+    return output_commit(file, job);
+}

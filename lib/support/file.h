@@ -1,0 +1,44 @@
+/* Input files, mapped; output files, which appear whole or not at all. */
+#ifndef RIVET_SUPPORT_FILE_H
+#define RIVET_SUPPORT_FILE_H
+
+#include "support/job.h"
+
+#include <sys/types.h>
+
+typedef struct {
+    const char *path;
+    Bytes bytes;
+    int descriptor;
+    mode_t mode;
+} InputFile;
+
+/* Maps a regular file until the job ends, or until input_close. NULL on failure. */
+InputFile *input_open(const char *path, Job *job);
+void input_close(InputFile *file);
+
+/* Takes a part of the file that has been read out of the process's resident memory. It stays
+ * readable. Any thread may call this. */
+void input_forget(const InputFile *file, Bytes part);
+
+typedef struct OutputFile OutputFile;
+
+/* Starts a temporary file beside `path`, which the job's end removes unless it was committed.
+ * A `mode` of 0 means that of an ordinary new file. NULL on failure. */
+OutputFile *output_create(const char *path, mode_t mode, Job *job);
+
+/* Any thread may call these two. A failure is kept for output_commit to report. */
+void output_write(OutputFile *file, uint64_t offset, Bytes bytes);
+void output_copy(OutputFile *file, uint64_t offset, const InputFile *source, Bytes part);
+
+/* A path under which what has been written so far can be read. */
+const char *output_temporary_path(const OutputFile *file);
+
+/* Whether every write so far has succeeded. */
+bool output_check(const OutputFile *file, Job *job);
+bool output_commit(OutputFile *file, Job *job);
+
+/* Creates, writes and commits. */
+bool write_whole_file(const char *path, Bytes contents, Job *job);
+
+#endif

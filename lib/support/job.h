@@ -1,0 +1,69 @@
+/* One call of the public API: its memory, threads, messages and result. A function that takes a
+ * Job and returns false has already said why, through job_fail. */
+#ifndef RIVET_SUPPORT_JOB_H
+#define RIVET_SUPPORT_JOB_H
+
+#include "rivet/job.h"
+#include "support/json.h"
+#include "support/vec.h"
+
+enum { MAX_THREADS = 256 };
+
+/* What one thread of a parallel loop may allocate from. */
+typedef struct {
+    unsigned index; /* below Job.thread_count */
+    Arena arena;    /* lasts as long as the job */
+    Arena scratch;  /* emptied after each item */
+    jmp_buf out_of_memory;
+} Worker;
+
+typedef struct {
+    const char *name;
+    double seconds;
+    uint64_t peak_bytes;
+} StepTime;
+
+typedef struct {
+    void (*run)(void *argument);
+    void *argument;
+} Cleanup;
+
+/* Only the thread that runs the job may use it; parallel loops use their Worker. */
+typedef struct {
+    Arena *arena;
+    unsigned thread_count;
+    Buffer summary; /* the result for people, in whole lines */
+    Json json;      /* the result for programs; its outer object is open */
+
+    RivetSettings settings;
+    Worker *workers;
+    const char *error;
+    VEC(const char *) warnings;
+    VEC(StepTime) steps;
+    VEC(Cleanup) cleanups;
+    double step_start;
+} Job;
+
+/* Runs `work` in a new job, and frees all that the job holds. `settings` may be NULL. */
+RivetResult *job_run(const RivetSettings *settings, bool (*work)(Job *job, const void *argument),
+                     const void *argument);
+
+/* Records the job's error, unless it has one, and returns false. The first line names the file and
+ * the cause; a further line, after "\n", says what to do. */
+bool job_fail(Job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+void job_warn(Job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Starts a step, for progress and timing. `name` is a literal such as "read profile". */
+void job_step(Job *job, const char *name);
+
+/* Has `run` called when the job ends in any way, latest first. */
+void job_defer(Job *job, void (*run)(void *argument), void *argument);
+
+/* Copies a public options struct, which starts with its size, into the struct that this build
+ * knows. Members that the caller's lacks are zero. */
+bool job_read_options(Job *job, const void *given, void *known, size_t known_size);
+
+/* A name from a file, with control characters escaped so that it cannot drive a terminal. */
+const char *printable(Arena *arena, const char *name);
+
+#endif

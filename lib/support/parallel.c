@@ -1,0 +1,62 @@
+#include "support/parallel.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct {
+    ParallelBody *body;
+    void *context;
+    size_t count, batch;
+    atomic_size_t next;
+    atomic_bool out_of_memory;
+} Loop;
+
+typedef struct {
+    Loop *loop;
+    Worker *worker;
+    pthread_t thread;
+} Lane;
+
+static void take_items(Loop *loop, Worker *worker)
+{
+    while (!loop->out_of_memory) {
+        size_t first = atomic_fetch_add(&loop->next, loop->batch);
+        if (first >= loop->count)
+            return;
+        for (size_t index = first; index < MIN(first + loop->batch, loop->count); index++) {
+            loop->body(loop->context, index, worker);
+            arena_reset(&worker->scratch);
+        }
+    }
+}
+
+static void *run_lane(void *argument)
+{
+    const Lane *lane = argument;
+    if (setjmp(lane->worker->out_of_memory))
+        lane->loop->out_of_memory = true;
+    else
+        take_items(lane->loop, lane->worker);
+    return NULL;
+}
+
+void parallel_for(Job *job, size_t count, ParallelBody *body, void *context)
+{
+    enum { BATCHES_PER_THREAD = 512 };
+    Loop loop = {.body = body, .context = context, .count = count};
+    loop.batch = 1 + count / ((size_t)job->thread_count * BATCHES_PER_THREAD);
+
+    /* If a thread cannot be made, the others do its share. */
+    Lane lanes[MAX_THREADS];
+    size_t started = 1;
+    for (; started < MIN(job->thread_count, count); started++) {
+        lanes[started] = (Lane){.loop = &loop, .worker = &job->workers[started]};
+        if (pthread_create(&lanes[started].thread, NULL, run_lane, &lanes[started]))
+            break;
+    }
+    run_lane(&(Lane){.loop = &loop, .worker = &job->workers[0]});
+    for (size_t i = 1; i < started; i++)
+        pthread_join(lanes[i].thread, NULL);
+    if (loop.out_of_memory)
+        longjmp(*job->arena->out_of_memory, 1);
+}

@@ -1,0 +1,128 @@
+#include "harness/harness.h"
+
+#include "support/file.h"
+
+#include <ftw.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int enter_scratch(void **state)
+{
+    char *folder = strdup("/tmp/rivet-test-XXXXXX");
+    *state = folder;
+    return folder && mkdtemp(folder) ? chdir(folder) : -1;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+int leave_scratch(void **state)
+{
+    int failed = 0;
+    if (getenv("RIVET_KEEP_SCRATCH"))
+        print_message("kept %s\n", (const char *)*state);
+    else
+        failed = chdir("/") || nftw(*state, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    free(*state);
+    return failed;
+}
+
+static bool call_test(Job *job, const void *test)
+{
+    (*(void (*const *)(Job *))test)(job);
+    return true;
+}
+
+void run_in_job(void **state, void (*test)(Job *job))
+{
+    (void)state;
+    RivetResult *result = job_run(NULL, call_test, (const void *)&test);
+    assert_non_null(result);
+    rivet_result_free(result);
+}
+
+void write_text(Job *job, const char *path, const char *text)
+{
+    assert_true(write_whole_file(path, (Bytes){(const uint8_t *)text, strlen(text)}, job));
+}
+
+const char *read_text(Job *job, const char *path)
+{
+    InputFile *file = input_open(path, job);
+    assert_non_null(file);
+    const char *text = arena_string(job->arena, (const char *)file->bytes.data, file->bytes.size);
+    input_close(file);
+    return text;
+}
+
+static const char *take_text(Job *job, const char *path)
+{
+    const char *text = read_text(job, path);
+    unlink(path);
+    return text;
+}
+
+static Finished run_script(Job *job, const char *command)
+{
+    char *script = arena_format(job->arena,
+                                "exec </dev/null >.stdout 2>.stderr; set -o pipefail; ulimit -c 0\n"
+                                "export LC_ALL=C SOURCE='" SOURCE_DIR "' BUILD='" BUILD_DIR "'\n"
+                                "PATH=$BUILD/bin:$BUILD/compat:$PATH\n%s",
+                                command);
+    char *arguments[] = {"bash", "-c", script, NULL};
+    pid_t child;
+    int status;
+    assert_int_equal(posix_spawnp(&child, "bash", NULL, NULL, arguments, environ), 0);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return (Finished){WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+                      take_text(job, ".stdout"), take_text(job, ".stderr")};
+}
+
+Finished shell(Job *job, const char *format, ...)
+{
+    Buffer command = {.arena = job->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&command, format, arguments);
+    va_end(arguments);
+    return run_script(job, buffer_text(&command));
+}
+
+const char *run(Job *job, const char *format, ...)
+{
+    Buffer command = {.arena = job->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&command, format, arguments);
+    va_end(arguments);
+    Finished finished = run_script(job, buffer_text(&command));
+    if (finished.status) {
+        (void)fprintf(stderr, "$ %s\n%s%s", buffer_text(&command), finished.out, finished.err);
+        fail_msg("the command ended with status %d", finished.status);
+    }
+    return finished.out;
+}
+
+double json_field(const char *json, const char *key)
+{
+    char quoted[128];
+    int length = snprintf(quoted, sizeof quoted, "\"%s\":", key);
+    const char *found = strstr(json, quoted);
+    assert_contains(json, quoted);
+    return found ? strtod(found + length, NULL) : 0;
+}
+
+void check_contains(const char *text, const char *part, bool wanted, const char *file, int line)
+{
+    if (text && (strstr(text, part) != NULL) == wanted)
+        return;
+    (void)fprintf(stderr, "%s \"%s\" in:\n%s\n", wanted ? "expected" : "did not expect", part,
+                  text ? text : "(null)");
+    _fail(file, line);
+}

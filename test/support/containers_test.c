@@ -1,0 +1,89 @@
+#include "harness/harness.h"
+
+#include "support/map.h"
+#include "support/parallel.h"
+#include "support/reader.h"
+#include "support/sort.h"
+
+TEST(sort_is_ascending_and_stable_at_every_size)
+{
+    uint64_t seed = 1;
+    for (size_t count = 0; count < 9000; count = count * 2 + 1) {
+        Range *items = ARENA_NEW(job->arena, Range, count);
+        uint64_t sum = 0;
+        for (size_t i = 0; i < count; i++) {
+            items[i] = (Range){random_next(&seed) & UINT64_C(0x8000000100000307), i};
+            sum += items[i].start ^ i;
+        }
+        SORT_BY(job->arena, items, count, start);
+        for (size_t i = 0; i < count; i++) {
+            sum -= items[i].start ^ items[i].end;
+            assert_true(
+                !i || items[i - 1].start < items[i].start
+                || (items[i - 1].start == items[i].start && items[i - 1].end < items[i].end));
+        }
+        assert_int_equal(sum, 0);
+    }
+}
+
+TEST(maps_keep_every_key_as_they_grow)
+{
+    IntMap numbers = {0};
+    StringMap names = {0};
+    for (uint32_t i = 0; i < 5000; i++) {
+        const char *name = arena_format(job->arena, "name%u", i);
+        *int_map_slot(job->arena, &numbers, (uint64_t)i << 32) = i;
+        *string_map_slot(job->arena, &names, name, strlen(name)) = i;
+    }
+    assert_int_equal(int_map_get(&numbers, 0), 0);
+    assert_int_equal(int_map_get(&numbers, UINT64_C(77) << 32), 77);
+    assert_int_equal(int_map_get(&numbers, 77), NO_INDEX);
+    assert_int_equal(string_map_get(&names, "name4999", 8), 4999);
+    assert_int_equal(string_map_get(&names, "name4999", 6), 49);
+    assert_int_equal(string_map_get(&names, "name", 4), NO_INDEX);
+}
+
+TEST(leb128_matches_the_dwarf_standard)
+{
+    Buffer buffer = {.arena = job->arena};
+    buffer_uleb(&buffer, 12857);
+    buffer_sleb(&buffer, -129);
+    assert_memory_equal(buffer.data, "\xb9\x64\xff\x7e", 4);
+    Reader reader = reader_of(buffer_bytes(&buffer));
+    assert_int_equal(read_uleb(&reader), 12857);
+    assert_int_equal(read_sleb(&reader), -129);
+    assert_false(reader.failed);
+    assert_int_equal(read_le(&reader, 1), 0);
+    assert_true(reader.failed);
+}
+
+TEST(json_strings_are_valid_and_inert_in_html)
+{
+    Json json = {.text.arena = job->arena};
+    json_string(&json, "k", "</script>\"\\\n\xff\xc3\xa9");
+    assert_string_equal(buffer_text(&json.text),
+                        "\"k\":\"\\u003c/script>\\\"\\\\\\u000a\\ufffd\xc3\xa9\"");
+}
+
+static void allocate_too_much(void *context, size_t index, Worker *worker)
+{
+    (void)context;
+    arena_alloc(&worker->scratch, index == 70 ? SIZE_MAX : 1, 2);
+}
+
+static bool exhaust_memory(Job *job, const void *argument)
+{
+    (void)argument;
+    parallel_for(job, 100, allocate_too_much, NULL);
+    return true;
+}
+
+TEST(running_out_of_memory_in_a_thread_fails_the_job)
+{
+    RivetSettings settings = {.size = sizeof settings, .threads = 4};
+    assert_contains(rivet_result_error(job_run(&settings, exhaust_memory, NULL)), "out of memory");
+}
+
+RUN_CASES(CASE(sort_is_ascending_and_stable_at_every_size), CASE(maps_keep_every_key_as_they_grow),
+          CASE(leb128_matches_the_dwarf_standard), CASE(json_strings_are_valid_and_inert_in_html),
+          CASE(running_out_of_memory_in_a_thread_fails_the_job))
