@@ -1,0 +1,131 @@
+#include "elf/address_map.h"
+
+#include "support/reader.h"
+#include "support/sort.h"
+
+enum { KIND_BITS = 3, FLAG_INSTRUMENTED = 1, MAX_SPAN_SIZE = (1 << 28) - 1 };
+
+const Span *address_map_find(const AddressMap *map, uint64_t new_address)
+{
+    size_t after = LOWER_BOUND(map->spans, map->span_count, new_address, new_address + 1);
+    const Span *span = after ? &map->spans[after - 1] : NULL;
+    return span && new_address - span->new_address < span->new_size ? span : NULL;
+}
+
+static void encode_spans(const AddressMap *map, const Fragment *fragment, Buffer *out)
+{
+    uint64_t old_end = fragment->old.start;
+    for (uint32_t i = 0; i < fragment->span_count; i++) {
+        const Span *span = &map->spans[fragment->first_span + i];
+        buffer_uleb(out, (uint64_t)span->new_size << KIND_BITS | span->kind);
+        buffer_sleb(out, (int64_t)(span->old_address - old_end));
+        if (span->kind == SPAN_RECODED)
+            buffer_uleb(out, span->old_size);
+        old_end = span->old_address + span->old_size;
+    }
+}
+
+static void encode_map(const AddressMap *map, Buffer *out)
+{
+    buffer_uleb(out, map->fragment_count);
+    buffer_uleb(out, map->span_count);
+    uint64_t new_end = 0;
+    uint64_t old_start = 0;
+    for (size_t i = 0; i < map->fragment_count; i++) {
+        const Fragment *fragment = &map->fragments[i];
+        buffer_uleb(out, fragment->range.start - new_end);
+        buffer_sleb(out, (int64_t)(fragment->old.start - old_start));
+        buffer_uleb(out, fragment->old.end - fragment->old.start);
+        buffer_uleb(out, fragment->span_count);
+        encode_spans(map, fragment, out);
+        new_end = fragment->range.end;
+        old_start = fragment->old.start;
+    }
+}
+
+void rewrite_note_encode(const RewriteNote *note, Buffer *out)
+{
+    size_t header = out->size;
+    buffer_le(out, 4, sizeof REWRITE_NOTE_OWNER);
+    buffer_le(out, 4, 0);
+    buffer_le(out, 4, REWRITE_NOTE_TYPE);
+    buffer_append(out, REWRITE_NOTE_OWNER, sizeof REWRITE_NOTE_OWNER);
+    buffer_align(out, 4, 0);
+    size_t contents = out->size;
+    buffer_uleb(out, REWRITE_NOTE_VERSION);
+    buffer_uleb(out, note->is_instrumented ? FLAG_INSTRUMENTED : 0);
+    buffer_uleb(out, note->original_build_id.size);
+    buffer_append(out, note->original_build_id.data, note->original_build_id.size);
+    encode_map(&note->map, out);
+    store_le(out->data + header + offsetof(Elf64_Nhdr, n_descsz), 4, out->size - contents);
+    buffer_align(out, 4, 0);
+}
+
+static void decode_spans(Reader *reader, Span *spans, Fragment *fragment)
+{
+    uint64_t old_end = fragment->old.start;
+    for (uint32_t i = 0; i < fragment->span_count && !reader->failed; i++) {
+        uint64_t word = read_uleb(reader);
+        uint64_t kind = word & ((1 << KIND_BITS) - 1);
+        uint64_t size = word >> KIND_BITS;
+        uint64_t old_address = old_end + (uint64_t)read_sleb(reader);
+        uint64_t old_size = kind == SPAN_COPY ? size : kind == SPAN_RECODED ? read_uleb(reader) : 0;
+        if (kind >= SPAN_KIND_COUNT || !size || MAX(size, old_size) > MAX_SPAN_SIZE
+            || !range_contains(fragment->old, old_address)
+            || old_size > fragment->old.end - old_address || fragment->range.end > INT64_MAX)
+            reader_fail(reader);
+        spans[i] = (Span){fragment->range.end, old_address, (uint32_t)size,
+                          old_size & MAX_SPAN_SIZE, (unsigned)kind};
+        fragment->range.end += size;
+        old_end = old_address + old_size;
+    }
+}
+
+static void decode_map(Reader *reader, AddressMap *map, Arena *arena)
+{
+    uint64_t fragment_count = read_uleb(reader);
+    uint64_t span_count = read_uleb(reader);
+    if (MAX(fragment_count, span_count) > reader_left(reader)) {
+        reader_fail(reader);
+        return;
+    }
+    map->fragments = ARENA_NEW(arena, Fragment, fragment_count);
+    map->spans = ARENA_NEW(arena, Span, span_count);
+    Fragment last = {0};
+    while (map->fragment_count < fragment_count && !reader->failed) {
+        Fragment fragment = {.first_span = (uint32_t)map->span_count};
+        fragment.range.start = fragment.range.end = last.range.end + read_uleb(reader);
+        fragment.old.start = last.old.start + (uint64_t)read_sleb(reader);
+        fragment.old.end = fragment.old.start + read_uleb(reader);
+        uint64_t count = read_uleb(reader);
+        if (count > span_count - map->span_count || fragment.range.start < last.range.end)
+            reader_fail(reader);
+        fragment.span_count = reader->failed ? 0 : (uint32_t)count;
+        decode_spans(reader, map->spans + map->span_count, &fragment);
+        map->span_count += fragment.span_count;
+        last = map->fragments[map->fragment_count++] = fragment;
+    }
+}
+
+bool image_is_rewritten(const Image *image)
+{
+    Note note;
+    return image_find_note(image, REWRITE_NOTE_OWNER, REWRITE_NOTE_TYPE, &note);
+}
+
+bool rewrite_note_read(const Image *image, RewriteNote *note, Job *job)
+{
+    Note found;
+    *note = (RewriteNote){0};
+    if (!image_find_note(image, REWRITE_NOTE_OWNER, REWRITE_NOTE_TYPE, &found))
+        return job_fail(job, "%s has no " REWRITE_NOTE_SECTION "\ngive a file that rivet wrote",
+                        image->path);
+    Reader reader = reader_of(found.contents);
+    if (read_uleb(&reader) > REWRITE_NOTE_VERSION)
+        return job_fail(job, "%s was written by a later version of rivet\nupgrade rivet",
+                        image->path);
+    note->is_instrumented = read_uleb(&reader) & FLAG_INSTRUMENTED;
+    note->original_build_id = read_bytes(&reader, read_uleb(&reader));
+    decode_map(&reader, &note->map, job->arena);
+    return !reader.failed || image_damaged(image, job, REWRITE_NOTE_SECTION " cannot be read");
+}

@@ -1,0 +1,78 @@
+/* What each byte of new code stands for. Unwind tables, debug information and the note in the
+ * output all come from this. */
+#ifndef RIVET_ELF_ADDRESS_MAP_H
+#define RIVET_ELF_ADDRESS_MAP_H
+
+#include "elf/image.h"
+
+/* These numbers are stored in the note. */
+typedef enum {
+    /* The old instructions, one for one and of the same sizes; only address fields differ. */
+    SPAN_COPY = 0,
+    /* One old instruction, encoded anew as one or more: a branch that was inverted, lengthened or
+     * made direct, a call that skips its stub, an address that is out of reach. */
+    SPAN_RECODED = 1,
+    /* A jump that the old code did not have; `old_address` is where the old code is at that point,
+     * which is where the jump leads. `old_size` is 0, as for the kinds below. */
+    SPAN_JUMP = 2,
+    /* No-ops before the instruction at `old_address`. */
+    SPAN_PADDING = 3,
+    /* Other added code that runs before the instruction at `old_address`: counters and guards. */
+    SPAN_ADDED = 4,
+    /* Copied from a leaf function, in place of the call at `old_address`. */
+    SPAN_INLINED = 5,
+    SPAN_KIND_COUNT,
+} SpanKind;
+
+typedef struct {
+    uint64_t new_address, old_address;
+    uint32_t new_size;
+    unsigned old_size : 28;
+    unsigned kind : 4; /* SpanKind */
+} Span;
+
+/* Consecutive new code from one old function, with a symbol and an FDE of its own. Its spans leave
+ * no gaps, and their old addresses are all inside `old`. Old code may have several copies. */
+typedef struct {
+    Range range;
+    Range old; /* the whole old function */
+    uint32_t first_span, span_count;
+} Fragment;
+
+/* Both arrays are sorted by new address. Between fragments there is only padding that traps. */
+typedef struct {
+    Span *spans;
+    size_t span_count;
+    Fragment *fragments;
+    size_t fragment_count;
+} AddressMap;
+
+/* The old instruction that a new address stands for. */
+static inline uint64_t span_origin(const Span *span, uint64_t new_address)
+{
+    return span->old_address + (span->kind == SPAN_COPY ? new_address - span->new_address : 0);
+}
+
+/* NULL if the address is not in new code. */
+const Span *address_map_find(const AddressMap *map, uint64_t new_address);
+
+/* The loaded note that every output has; docs/output.md gives its format. */
+#define REWRITE_NOTE_SECTION ".note.rivet"
+#define REWRITE_NOTE_OWNER "rivet"
+enum { REWRITE_NOTE_TYPE = 0x52495654, REWRITE_NOTE_VERSION = 1 };
+
+typedef struct {
+    bool is_instrumented; /* then the map is empty */
+    Bytes original_build_id;
+    AddressMap map;
+} RewriteNote;
+
+/* Appends the whole ELF note, header included. */
+void rewrite_note_encode(const RewriteNote *note, Buffer *out);
+
+bool image_is_rewritten(const Image *image);
+
+/* Fails if the note is missing, damaged or from a later version. */
+bool rewrite_note_read(const Image *image, RewriteNote *note, Job *job);
+
+#endif

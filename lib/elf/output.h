@@ -1,0 +1,93 @@
+/* Writes an Image again with patches, new sections and new symbols. */
+#ifndef RIVET_ELF_OUTPUT_H
+#define RIVET_ELF_OUTPUT_H
+
+#include "elf/image.h"
+
+/* Replaces 1 to 8 bytes of the input's loaded contents. */
+typedef struct {
+    uint64_t place; /* the file offset times 16, plus the size */
+    uint64_t value;
+} Patch;
+
+typedef VEC(Patch) PatchVec;
+
+static inline Patch patch_at(uint64_t file_offset, size_t size, uint64_t value)
+{
+    return (Patch){file_offset << 4 | size, value};
+}
+
+typedef enum {
+    AREA_ZEROED, /* writable, and added to the end of the input's last segment */
+    AREA_CODE,
+    AREA_READ_ONLY,
+    AREA_UNLOADED,
+} Area;
+
+/* A loaded section with the name of an old one takes the name over: the old one stays, with
+ * ".rivet.old" in front. An unloaded one replaces the old one. */
+typedef struct {
+    const char *name;
+    Area area;
+    uint32_t type;
+    uint64_t flags, entry_size; /* flags beyond those that the area implies */
+    uint64_t alignment, address;
+    uint64_t zeroed_size;
+    Bytes kept; /* unloaded only: bytes of the input file that come first; the kernel copies them */
+    Bytes bytes; /* must last until the file is written */
+} NewSection;
+
+/* A local symbol, named `name` followed by `suffix`. */
+typedef struct {
+    const char *name, *suffix;
+    uint64_t address, size;
+    uint8_t type;
+} NewSymbol;
+
+typedef struct {
+    uint32_t index; /* in its table */
+    bool is_dynamic;
+    uint64_t address, size;
+} MovedSymbol;
+
+typedef struct HeaderRoom HeaderRoom;
+
+typedef struct {
+    const Image *image;
+    Arena *arena;
+    uint64_t page_size, code_alignment;
+    PatchVec patches; /* in any order; none may overlap */
+    VEC(NewSection) sections;
+    VEC(NewSymbol) symbols;
+    VEC(MovedSymbol) moved_symbols;
+    VEC(const char *) dropped_sections; /* names of unloaded sections */
+    uint64_t entry;
+
+    const HeaderRoom *room;
+    Area area;
+    uint64_t next_address;
+} Output;
+
+/* Plans the program headers. `code_alignment` is 0, or the size of a huge page. */
+bool output_begin(const Image *image, uint64_t page_size, uint64_t code_alignment, Output *output,
+                  Job *job);
+
+/* The address that the next section added to a loaded area will get. Areas are filled in the order
+ * in which they are declared. */
+uint64_t output_next_address(Output *output, Area area, uint64_t alignment);
+
+/* Returns the section's address. */
+uint64_t output_add_section(Output *output, NewSection section);
+
+/* Patches the input at an address that is in the file. */
+void output_patch(Output *output, uint64_t address, size_t size, uint64_t value);
+
+/* The new build-id, as long as the old one. Ask only when nothing that is loaded will change. */
+Bytes output_build_id(Output *output);
+
+/* Writes the file with the new build-id, without the static relocations, which no longer
+ * describe it. A new section named ".eh_frame_hdr" becomes the PT_GNU_EH_FRAME segment. The caller
+ * commits the file. */
+bool output_finish(Output *output, OutputFile *file, Job *job);
+
+#endif

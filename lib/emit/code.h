@@ -1,0 +1,32 @@
+/* New code with addresses, and the changes to the old file that lead into it. */
+#ifndef RIVET_EMIT_CODE_H
+#define RIVET_EMIT_CODE_H
+
+#include "emit/assembly.h"
+#include "unwind/write.h"
+
+#define NEW_CODE_SECTION ".text.rivet"
+
+typedef struct {
+    const Assembly *assembly;
+    uint64_t address;
+    Bytes bytes;
+    AddressMap map;
+    VEC(Home) homes; /* sorted by old address */
+    VEC(StackShift) shifts;
+    const uint64_t *entry_homes; /* by function index: the home of its first byte, or 0 */
+    const bool *address_moves;   /* by function index: pointers to it now hold its home */
+} Code;
+
+/* Relaxes branches, encodes the code, and adds it to the output as NEW_CODE_SECTION. */
+bool code_assemble(const Program *program, const Bodies *bodies, Assembly *assembly, Code *code,
+                   Output *output, Job *job);
+
+/* The home of an old address, or the address itself if it has none. */
+uint64_t code_home_of(const Code *code, uint64_t old_address);
+
+/* Patches the old file: calls, pointers, the entry point, jump tables, doors and symbols. */
+void code_connect(const Program *program, const Bodies *bodies, const Code *code, Output *output,
+                  Job *job);
+
+#endif

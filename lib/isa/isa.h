@@ -1,0 +1,106 @@
+/* The table of operations behind which each architecture sits. No other folder names an opcode or
+ * a relocation number. */
+#ifndef RIVET_ISA_ISA_H
+#define RIVET_ISA_ISA_H
+
+#include "isa/insn.h"
+#include "isa/relocation.h"
+#include "llvm/mc.h"
+
+enum { MAX_ENCODING_SIZE = 32, FIELD_SIZE = 4 };
+
+typedef struct Isa Isa;
+
+/* Bits of Decoder.roles, beyond bit N for general register N. */
+#define ROLE_FLAGS (UINT64_C(1) << 32)
+#define ROLE_STACK (UINT64_C(1) << 33)
+#define ROLE_PC (UINT64_C(1) << 34)
+
+/* For one thread at a time. */
+typedef struct {
+    const Isa *isa;
+    McDecoder *mc;
+    const uint64_t *roles; /* by LLVM's register number: what the register is a part of */
+} Decoder;
+
+/* How an indirect jump gets its target. */
+typedef enum {
+    DISPATCH_COMPUTED, /* by arithmetic that is not understood */
+    DISPATCH_POINTER,  /* as it is, from memory or a register */
+    DISPATCH_RELATIVE, /* by adding a 32-bit table entry to the table's address */
+} Dispatch;
+
+/* An instruction to encode. */
+typedef struct {
+    const Insn *insn;     /* the old one; NULL for a plain jump */
+    const uint8_t *bytes; /* its bytes */
+    uint64_t address, target;
+    bool inverted;   /* branch on the opposite condition */
+    size_t min_size; /* sizes only grow while branches are relaxed */
+} Encoding;
+
+/* Bytes that look like a reference for which the assembler needed no relocation. */
+typedef struct {
+    uint64_t site, target;
+    Form form;
+} Candidate;
+
+typedef VEC(Candidate) CandidateVec;
+
+struct Isa {
+    const char *name;
+    uint16_t machine;
+    const char *triple, *features; /* for LLVM */
+    uint32_t page_size;            /* the largest that a kernel may use */
+    uint8_t insn_alignment;
+    uint8_t door_size; /* of the jump that is patched into old code */
+
+    uint64_t (*register_role)(const char *llvm_name);
+
+    /* False if the bytes are not an instruction. */
+    bool (*decode)(Decoder *decoder, Bytes code, uint64_t address, Insn *insn);
+
+    /* `insns` lead straight to the jump, which is the last of them; `code` starts at the first. */
+    Dispatch (*dispatch)(Decoder *decoder, const Insn *insns, size_t count, const uint8_t *code);
+
+    /* Writes a copy of an instruction that has the same size and reaches `target`, if it can. */
+    bool (*adjust)(const Encoding *encoding, uint8_t *out);
+
+    /* Writes the shortest form of a direct branch, or of an instruction that has a target. Returns
+     * its size, or 0 if no form reaches. */
+    size_t (*encode)(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
+
+    void (*fill_padding)(uint8_t *out, size_t size);
+    void (*fill_traps)(uint8_t *out, size_t size);
+
+    /* The GOT slot through which the PLT stub at `address` jumps, and the stub's size; or false. */
+    bool (*stub_slot)(Bytes code, uint64_t address, uint64_t *slot, uint32_t *size);
+
+    const char *(*relocation_name)(uint32_t type); /* NULL if it is unknown */
+    DynamicKind (*dynamic_kind)(uint32_t type);
+    void (*classify)(const RelocationSite *site, RelocationFinding *finding);
+
+    /* Changes the FIELD_SIZE bytes at `site`, which an instruction form holds `from` in, to hold
+     * `to`. False if that is out of reach. */
+    bool (*retarget)(Form form, uint64_t site, uint64_t from, uint64_t to, uint32_t *field);
+
+    /* Finds the long branches that leave `own`, and the address computations that reach `reach`.
+     * It may find some that are not there, but misses none. */
+    void (*scan)(Bytes code, Range own, Range reach, CandidateVec *found, Arena *arena);
+
+    /* Likewise for the branches that `scan` leaves out: whether one may land in `targets`. */
+    bool (*may_branch_short)(Bytes code, uint64_t address, Range targets);
+    uint32_t short_reach;
+};
+
+/* Fails the job for other machines. */
+const Isa *isa_of(const Image *image, Job *job);
+
+/* One decoder for each of the job's threads, until the job ends. NULL on failure. */
+Decoder **decoders_create(const Isa *isa, Job *job);
+
+/* The roles of the registers that an instruction reads, and writes. */
+uint64_t registers_read(const Decoder *decoder, const McInsn *insn);
+uint64_t registers_written(const Decoder *decoder, const McInsn *insn);
+
+#endif

@@ -1,0 +1,35 @@
+/* How often each block, edge and call ran. */
+#ifndef RIVET_PROFILE_COUNTS_H
+#define RIVET_PROFILE_COUNTS_H
+
+#include "profile/profile.h"
+
+/* A call, a tail call, or another way out of a body. An indirect one has an item for each target.
+ */
+typedef struct {
+    uint32_t block, insn; /* indices in the body */
+    uint64_t target;      /* an address, or OUTSIDE */
+    uint64_t count;
+} CallCount;
+
+typedef struct {
+    uint64_t *blocks, *edges; /* by index in the body; a block is hot if its count is not 0 */
+    CallCount *calls;         /* sorted by `insn` */
+    uint32_t call_count;
+    uint64_t entries;      /* how often the function was entered */
+    uint64_t instructions; /* how many ran in it; for samples, in proportion to time */
+    /* By block: the profile saw an indirect jump arrive here, or a sample fall here. */
+    bool *observed;
+} BodyCounts;
+
+typedef struct {
+    BodyCounts *of_body; /* in the order of Bodies.all */
+    bool is_inferred;    /* from samples */
+} Counts;
+
+/* Lifts the functions that the profile names, and those that they must have called, and counts
+ * their blocks. Counts are scaled so that sums of them, times block sizes, cannot overflow. */
+void profile_count(const Program *program, const Profile *profile, Bodies *bodies, Counts *counts,
+                   Job *job);
+
+#endif

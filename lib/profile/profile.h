@@ -1,0 +1,47 @@
+/* A profile of one binary, by address. */
+#ifndef RIVET_PROFILE_PROFILE_H
+#define RIVET_PROFILE_PROFILE_H
+
+#include "program/body.h"
+
+/* One end of a transfer that is not in the binary. */
+#define OUTSIDE UINT64_MAX
+
+/* From an instruction to where it went. As in fdata, this may also be a fall-through between the
+ * blocks of the tool that made it, which need not be ours; and returns may be present or not. */
+typedef struct {
+    uint64_t from, to;
+    uint64_t count, mispredicted;
+} Transfer;
+
+typedef struct {
+    uint64_t address, count;
+} Sample;
+
+/* A call seen in the call chains of samples. */
+typedef struct {
+    uint64_t return_address, callee; /* `callee` is the start of a function */
+    uint64_t count;
+} ChainCall;
+
+/* Nothing here is trusted: an address may be in the middle of an instruction. Each array is sorted
+ * by its first two members and has no repeats. Counts saturate. */
+typedef struct {
+    VEC(Transfer) transfers;
+    VEC(Sample) samples; /* used only if there are no transfers */
+    VEC(ChainCall) chain_calls;
+    bool is_sampled; /* known to have missed code that ran; false for fdata with branches */
+} Profile;
+
+typedef struct {
+    RivetStrings paths;
+    double min_match; /* as in RivetOptimizeOptions */
+} ProfileRequest;
+
+/* Reads and adds up files of any format. The program has its references. A profile that has
+ * nothing for this program is an error. Adds lines to the job's summary, and "profile" to its
+ * JSON. */
+bool profile_load(const Program *program, const ProfileRequest *request, Profile *profile,
+                  Job *job);
+
+#endif

@@ -1,0 +1,95 @@
+/* The control-flow graph of a function together with its cold parts. */
+#ifndef RIVET_PROGRAM_BODY_H
+#define RIVET_PROGRAM_BODY_H
+
+#include "program/program.h"
+
+enum {
+    BLOCK_FUNCTION_START = 1 << 0, /* the first block of the function or of a cold part */
+    BLOCK_LANDING_PAD = 1 << 1,
+    /* Something other than this body's edges and landing pads may lead here. */
+    BLOCK_ENTERED = 1 << 2,
+    /* Known to be code. Other blocks may be data: they can be copied, but not patched. */
+    BLOCK_PROVED = 1 << 3,
+    BLOCK_TABLE_TARGET = 1 << 4,
+    BLOCK_PADDING = 1 << 5, /* only no-ops, and nothing leads here */
+    /* Ends in an indirect jump with no known table: a tail call, or a jump to any block. */
+    BLOCK_UNKNOWN_JUMP = 1 << 6,
+};
+
+/* Calls do not end blocks. */
+typedef struct {
+    uint64_t address;
+    uint32_t size;
+    uint32_t first_insn, insn_count;
+    uint32_t first_edge, edge_count; /* its successors; a taken edge comes before a fall-through */
+    uint32_t function;               /* the part that it is in */
+    uint32_t flags;
+} Block;
+
+typedef enum { EDGE_FALL_THROUGH, EDGE_TAKEN, EDGE_TABLE } EdgeKind;
+
+/* Between two blocks of one body. A branch to another body, or a fall off the end, has none. A jump
+ * to the body's own start has one. */
+typedef struct {
+    uint32_t from, to;
+    uint32_t kind; /* EdgeKind */
+} Edge;
+
+/* A table of code addresses that can be changed in place. */
+typedef struct {
+    uint64_t address;
+    uint32_t count;
+    Form form;               /* FORM_ABSOLUTE_64, or FORM_RELATIVE_32 from `address` */
+    const uint64_t *targets; /* of each entry */
+} JumpTable;
+
+typedef struct {
+    uint32_t function;
+    Pin pin; /* if set, the body must not be copied; its blocks may be missing */
+    /* Sorted by address. A branch over a prefix makes two of each overlap. */
+    Insn *insns;
+    Block *blocks;
+    uint32_t insn_count, block_count;
+    uint32_t entry; /* the block at the function's address; a cold part may come before it */
+    Edge *edges;    /* grouped by `from` */
+    uint32_t edge_count;
+    JumpTable *tables;
+    uint32_t table_count;
+    bool keeps_address; /* it computes with its own address */
+} Body;
+
+/* The bodies that have been lifted. */
+typedef struct {
+    Body **of_function; /* by function index; the parts of a body share it; NULL if not lifted */
+    VEC(Body *) all;    /* sorted by function index */
+} Bodies;
+
+/* Lifts, in parallel, each function for which `wanted` (by function index) is true and that is not
+ * lifted yet. Start with a zeroed `bodies`. Pinned functions are lifted too, as far as they decode.
+ * Without Program.references there are no jump tables and no landing pads. */
+void program_lift(const Program *program, const bool *wanted, Bodies *bodies, Job *job);
+
+/* Lifts one function with all its parts into `arena`, and uses the worker's scratch arena. */
+Body *body_lift(const Program *program, uint32_t function, Arena *arena, Worker *worker);
+
+/* The block that holds an address, or NO_INDEX. Where two overlap, the later one. */
+uint32_t body_block_at(const Body *body, uint64_t address);
+
+/* The instruction that starts at an address, or NULL. */
+const Insn *body_insn_at(const Body *body, uint64_t address);
+
+static inline const Insn *block_last_insn(const Body *body, const Block *block)
+{
+    return &body->insns[block->first_insn + block->insn_count - 1];
+}
+
+/* The bytes in the file of one of a block's instructions. */
+static inline const uint8_t *insn_bytes(const Program *program, const Block *block,
+                                        const Insn *insn)
+{
+    const Function *function = &program->functions[block->function];
+    return function->code + (insn->address - function->address);
+}
+
+#endif

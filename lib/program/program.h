@@ -1,0 +1,76 @@
+/* What is known of a binary without decoding it: its functions, and who refers to them. */
+#ifndef RIVET_PROGRAM_PROGRAM_H
+#define RIVET_PROGRAM_PROGRAM_H
+
+#include "isa/isa.h"
+#include "unwind/frames.h"
+
+/* Why a function is not copied, and its bytes are left alone. */
+typedef enum {
+    PIN_NONE,
+    PIN_STUB,
+    PIN_OVERLAP,
+    PIN_UNEXPLAINED_RELOCATION,
+    PIN_TEXT_RELOCATION,
+    PIN_SIDE_TABLE,
+    PIN_UNWIND_TABLE,
+    PIN_EXCEPTION_TABLE,
+    PIN_UNDECODABLE,
+    PIN_OWN_ADDRESS,
+    PIN_READ_AS_DATA,
+    PIN_TOO_LARGE,
+    PIN_BY_REQUEST,
+    PIN_COUNT,
+} Pin;
+
+/* A name for JSON, and a phrase for people. */
+const char *pin_name(Pin pin);
+const char *pin_reason(Pin pin);
+
+typedef struct {
+    uint64_t address;
+    uint32_t size;
+    uint32_t symbol;     /* in Program.symbols, a global if there is one; NO_INDEX for a PLT stub */
+    const char *name;    /* as in the symbol table; "name@PLT" for a stub */
+    const uint8_t *code; /* its bytes in the file */
+    const Fde *fde;      /* NULL if it has none */
+    uint32_t parent;     /* for a compiler-made cold part, its function; else NO_INDEX */
+    uint32_t next_part;  /* the function's next cold part, or NO_INDEX */
+    uint8_t pin;         /* Pin; lifting may find further reasons */
+    bool keeps_address;  /* some pointer to it cannot be changed */
+} Function;
+
+typedef struct References References;
+
+typedef struct {
+    const Image *image;
+    const Isa *isa;
+    const SymbolTable *symbols; /* .symtab, or .dynsym in a stripped file */
+    Function *functions;        /* sorted by address, and disjoint */
+    size_t function_count;
+    Range code;         /* from the first executable section to the end of the last */
+    Frames frames;      /* .eh_frame */
+    Decoder **decoders; /* one for each Worker.index; 0 also serves the job's own thread */
+    bool has_relocations;
+    const References *references; /* NULL until program_find_references */
+
+    const uint32_t *function_near; /* an index for program_function_at */
+} Program;
+
+/* Finds the functions from the symbols. This is quick, and enough to name addresses and to lift
+ * code roughly. It accepts rivet's own output. */
+bool program_discover(const Image *image, Program *program, Job *job);
+
+/* Reads the unwind tables, verifies the relocations and pins what is unsafe. Rewriting needs it.
+ * It refuses programs that must not be rewritten. */
+bool program_find_references(Program *program, Job *job);
+
+/* The index of the function that holds an address, or NO_INDEX. */
+uint32_t program_function_at(const Program *program, uint64_t address);
+
+static inline Range function_range(const Function *function)
+{
+    return (Range){function->address, function->address + function->size};
+}
+
+#endif

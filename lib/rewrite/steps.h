@@ -1,0 +1,21 @@
+/* The steps that the pipelines share. */
+#ifndef RIVET_REWRITE_STEPS_H
+#define RIVET_REWRITE_STEPS_H
+
+#include "emit/code.h"
+
+/* Opens a binary for rewriting: its functions, references and pins. It warns of missing and
+ * unexplained relocations. The image and the program last as long as the job. NULL on failure. */
+Program *rewrite_open(const char *path, Job *job);
+
+/* Pins the functions that `skip` matches and, if `only` is not empty, those that it does not. */
+bool rewrite_select(Program *program, RivetStrings skip, RivetStrings only, Job *job);
+
+/* Adds the unwind tables and the note. Other read-only sections may come before or after. */
+bool rewrite_add_tables(const Program *program, const Code *code, bool is_instrumented,
+                        Output *output, Job *job);
+
+/* Writes the output under a temporary name, with the input's mode. NULL on failure. */
+OutputFile *rewrite_write(Output *output, const char *path, Job *job);
+
+#endif

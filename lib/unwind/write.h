@@ -1,0 +1,34 @@
+/* Unwind and exception tables for the output. */
+#ifndef RIVET_UNWIND_WRITE_H
+#define RIVET_UNWIND_WRITE_H
+
+#include "elf/address_map.h"
+#include "elf/output.h"
+#include "unwind/frames.h"
+
+/* From `new_address` on, added code holds the stack pointer `depth` bytes lower than the old code
+ * would. It is back at 0 before any copied instruction. */
+typedef struct {
+    uint64_t new_address;
+    uint32_t depth;
+} StackShift;
+
+/* Control that is bound for an old address should go to the new one. */
+typedef struct {
+    uint64_t old_address, new_address;
+} Home;
+
+typedef struct {
+    const AddressMap *map;
+    const Home *homes; /* sorted by old address; landing pads that have none stay old */
+    size_t home_count;
+    const StackShift *shifts; /* sorted */
+    size_t shift_count;
+} NewCode;
+
+/* Adds read-only sections to the output: ".eh_frame" and ".eh_frame_hdr", which cover old and new
+ * code, and the exception tables of the new code. A fragment whose old function lies in one FDE
+ * gets an FDE; the others get none. Such old FDEs have passed fde_can_move and lsda_read. */
+bool unwind_write(const Frames *frames, const NewCode *code, Output *output, Job *job);
+
+#endif
