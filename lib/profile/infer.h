@@ -1,0 +1,29 @@
+/* Consistent counts for a body from evidence that is noisy or has gaps. */
+#ifndef RIVET_PROFILE_INFER_H
+#define RIVET_PROFILE_INFER_H
+
+#include "profile/counts.h"
+
+#define COUNT_UNKNOWN UINT64_MAX
+
+typedef struct {
+    double count;
+    /* The cost of being one off; about the number of instructions observed. 0: nothing is known. */
+    double weight;
+} Estimate;
+
+typedef struct {
+    const Estimate *blocks;
+    const Estimate *edges; /* may be NULL */
+    Estimate entries;
+} Evidence;
+
+/* Sets `entries`, `blocks` and `edges` of `counts` to the conserved flow that is closest to the
+ * evidence. Where that is silent, the flow takes the paths that look likely. */
+void body_infer(const Program *program, const Body *body, const Evidence *evidence,
+                BodyCounts *counts, Arena *scratch);
+
+/* The same for `counts` in which some of those are COUNT_UNKNOWN and the rest are trusted. */
+void body_infer_gaps(const Program *program, const Body *body, BodyCounts *counts, Arena *scratch);
+
+#endif
