@@ -24,6 +24,7 @@ if(RIVET_SANITIZE)
 endif()
 
 add_subdirectory(lib)
+add_subdirectory(tools)
 if(RIVET_TESTS)
     enable_testing()
     add_subdirectory(test)

@@ -1,0 +1,11 @@
+/* The whole public API. rivet/job.h describes what all calls have in common. */
+#ifndef RIVET_RIVET_H
+#define RIVET_RIVET_H
+
+#include "rivet/auto.h"
+#include "rivet/check.h"
+#include "rivet/instrument.h"
+#include "rivet/job.h"
+#include "rivet/optimize.h"
+
+#endif

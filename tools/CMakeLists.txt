@@ -1,0 +1,18 @@
+# Each program carries the library, so that it can be copied to a build machine alone.
+add_library(rivet_archive STATIC $<TARGET_OBJECTS:rivet_objects>)
+target_link_libraries(rivet_archive PRIVATE rivet_dependencies)
+
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.c)
+add_library(tools_common OBJECT ${common_sources})
+target_include_directories(tools_common PUBLIC . "${PROJECT_SOURCE_DIR}/include")
+
+function(add_tool name folder)
+    add_executable(${name} ${ARGN})
+    target_link_libraries(${name} PRIVATE tools_common rivet_archive)
+    set_target_properties(${name} PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${folder}")
+endfunction()
+
+file(GLOB rivet_sources CONFIGURE_DEPENDS rivet/*.c)
+add_tool(rivet bin ${rivet_sources})
+

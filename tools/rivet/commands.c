@@ -1,0 +1,14 @@
+#include "command.h"
+
+/* Each is defined in the file of its name. Help lists them in this order. */
+/* clang-format off */
+#define EACH_COMMAND(X) \
+    X(OPTIMIZE_COMMAND) \
+    X(CHECK_COMMAND)
+/* clang-format on */
+
+#define DECLARE(command) extern const Command command;
+EACH_COMMAND(DECLARE)
+
+#define ADDRESS(command) &(command),
+const Command *const COMMANDS[] = {EACH_COMMAND(ADDRESS) NULL};
