@@ -2,27 +2,41 @@
 #ifndef RIVET_UNWIND_FRAMES_H
 #define RIVET_UNWIND_FRAMES_H
 
-#include "elf/image.h"
+#include "unwind/pointer.h"
 
-typedef struct Cie Cie;
+typedef struct {
+    uint64_t offset; /* of the record in its section */
+    uint64_t code_alignment, return_register;
+    int64_t data_alignment;
+    Bytes instructions;
+    Target personality; /* its address is 0 if there is none */
+    uint32_t index;     /* in Frames.cies */
+    uint8_t address_encoding, lsda_encoding;
+    bool is_wide; /* in the 64-bit format */
+    bool has_augmentation_data, is_signal_frame, uses_b_key, has_tagged_stack;
+} Cie;
 
 typedef struct {
     uint64_t start, end; /* the code that it describes */
     uint64_t lsda;       /* the address of its exception table, or 0 */
     const Cie *cie;
     Bytes instructions;
-    uint64_t offset; /* of the record in its section */
 } Fde;
 
 typedef struct {
     const Image *image;
     const Section *section; /* NULL if there is none */
-    Fde *fdes;              /* sorted by `start` */
+    Fde *fdes;              /* sorted by `start`; none is empty or describes discarded code */
     size_t fde_count;
+    Cie *cies; /* sorted by offset */
+    size_t cie_count;
 } Frames;
 
 /* Reads .eh_frame. A damaged one is an error, since the output could not unwind. */
 bool frames_read(const Image *image, Frames *frames, Job *job);
+
+/* Reads the uncompressed contents of a .debug_frame, and leaves out what it does not understand. */
+void frames_read_debug(const Image *image, Bytes contents, Frames *frames, Arena *arena);
 
 /* The FDE that covers an address, or NULL. */
 const Fde *frames_find(const Frames *frames, uint64_t address);

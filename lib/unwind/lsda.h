@@ -7,12 +7,18 @@
 typedef struct {
     uint64_t start, end;  /* addresses of code */
     uint64_t landing_pad; /* an address, or 0 */
-    uint64_t action;
+    uint64_t action;      /* 1 + an offset in `actions`, or 0 */
 } CallSite;
 
 typedef struct {
     CallSite *sites; /* sorted, and disjoint */
     size_t site_count;
+
+    /* As much of the other tables as the sites use. */
+    Bytes actions, specifications;
+    Target *types; /* types[0] is the one that filter 1 names */
+    size_t type_count;
+    bool has_type_table;
 } Lsda;
 
 /* False if the table at `fde->lsda` is not understood well enough to be written again. */

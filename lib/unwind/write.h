@@ -6,6 +6,8 @@
 #include "elf/output.h"
 #include "unwind/frames.h"
 
+#define NEW_EXCEPTION_SECTION ".gcc_except_table.rivet"
+
 /* From `new_address` on, added code holds the stack pointer `depth` bytes lower than the old code
  * would. It is back at 0 before any copied instruction. */
 typedef struct {
@@ -30,5 +32,9 @@ typedef struct {
  * code, and the exception tables of the new code. A fragment whose old function lies in one FDE
  * gets an FDE; the others get none. Such old FDEs have passed fde_can_move and lsda_read. */
 bool unwind_write(const Frames *frames, const NewCode *code, Output *output, Job *job);
+
+/* The bytes to append to a .debug_frame, whose uncompressed contents are `old`, so that it covers
+ * the new code too. `image` is the input or its separate debug file. */
+Bytes unwind_extend_debug_frame(const Image *image, Bytes old, const NewCode *code, Job *job);
 
 #endif

@@ -1,0 +1,174 @@
+#include "unwind/rows.h"
+
+#include "support/sort.h"
+
+/* Far above what compilers write; they bound the memory that one FDE can take. */
+enum { MAX_RULES = 128, MAX_REGISTER = 1 << 12, MAX_ROWS = 1 << 19, MAX_STORED_RULES = 1 << 21 };
+
+typedef struct {
+    RowTable *table;
+    Arena *arena;
+    Row row;
+    Rule *draft; /* room for MAX_RULES; `row.rules` points here while it has unsaved changes */
+    size_t stored_rules;
+    VEC(Row) remembered;
+} Machine;
+
+/* The current row, with rules that will not change under it. */
+static Row settle(Machine *machine)
+{
+    Row *row = &machine->row;
+    if (row->rules == machine->draft) {
+        row->rules = arena_copy(machine->arena, row->rules, row->rule_count, sizeof(Rule));
+        machine->stored_rules += row->rule_count;
+    }
+    return *row;
+}
+
+static uint32_t rule_position(const Row *row, uint64_t reg)
+{
+    uint32_t position = 0;
+    while (position < row->rule_count && row->rules[position].reg < reg)
+        position++;
+    return position;
+}
+
+static const Rule *rule_of(const Row *row, uint64_t reg)
+{
+    uint32_t position = rule_position(row, reg);
+    return position < row->rule_count && row->rules[position].reg == reg ? &row->rules[position]
+                                                                         : NULL;
+}
+
+/* NULL removes the register's rule. */
+static bool set_rule(Machine *machine, uint64_t reg, const Rule *rule)
+{
+    Row *row = &machine->row;
+    FrameAbi abi = machine->table->abi;
+    if (row->rule_count == MAX_RULES || (abi.signing_state && reg == abi.signing_state))
+        return false;
+    if (row->rules != machine->draft && row->rule_count)
+        memcpy(machine->draft, row->rules, row->rule_count * sizeof(Rule));
+    row->rules = machine->draft;
+
+    uint32_t position = rule_position(row, reg);
+    uint32_t removed = rule_of(row, reg) != NULL, added = rule != NULL;
+    Rule *place = machine->draft + position;
+    memmove(place + added, place + removed, (row->rule_count - position - removed) * sizeof(Rule));
+    if (rule)
+        *place = *rule;
+    row->rule_count += added - removed;
+    return true;
+}
+
+static bool advance_to(Machine *machine, uint64_t address)
+{
+    if (address <= machine->row.address)
+        return address == machine->row.address;
+    VEC_PUSH(machine->arena, &machine->table->rows, settle(machine));
+    machine->row.address = address;
+    return machine->row.cfa.opcode != CFI_NOP;
+}
+
+/* libgcc does not count the size of the arguments as part of the state. */
+static bool restore_state(Machine *machine)
+{
+    if (!machine->remembered.count)
+        return false;
+    Row row = machine->remembered.items[--machine->remembered.count];
+    row.address = machine->row.address;
+    row.args_size = machine->row.args_size;
+    machine->row = row;
+    return true;
+}
+
+/* An expression hides the frame's register and offset, but does not forget them. */
+static bool define_cfa(Rule *cfa, const CfiInsn *insn, FrameAbi abi)
+{
+    if (insn->opcode == CFI_DEF_CFA_EXPRESSION) {
+        cfa->opcode = CFI_DEF_CFA_EXPRESSION;
+        cfa->expression = insn->expression;
+        return expression_can_move(insn->expression, abi);
+    }
+    if (insn->opcode != CFI_DEF_CFA_REGISTER)
+        cfa->value = insn->value;
+    if (insn->opcode != CFI_DEF_CFA_OFFSET)
+        *cfa = (Rule){CFI_DEF_CFA, (uint32_t)insn->reg, .value = cfa->value};
+    return cfa->reg != abi.program_counter;
+}
+
+static bool execute(Machine *machine, const CfiInsn *insn)
+{
+    Row *row = &machine->row;
+    FrameAbi abi = machine->table->abi;
+    Rule rule = {insn->opcode, (uint32_t)insn->reg, insn->value, insn->expression};
+    switch (insn->opcode) {
+    case CFI_NOP: return true;
+    case CFI_ADVANCE_LOC: return advance_to(machine, row->address + insn->value);
+    case CFI_SET_LOC:
+        return insn->value % abi.instruction_unit == 0 && advance_to(machine, insn->value);
+    case CFI_DEF_CFA:
+    case CFI_DEF_CFA_REGISTER:
+    case CFI_DEF_CFA_OFFSET:
+    case CFI_DEF_CFA_EXPRESSION: return define_cfa(&row->cfa, insn, abi);
+    case CFI_REMEMBER_STATE:
+        VEC_PUSH(machine->arena, &machine->remembered, settle(machine));
+        return true;
+    case CFI_RESTORE_STATE: return restore_state(machine);
+    case CFI_ARGS_SIZE: row->args_size = insn->value; return true;
+    case CFI_NEGATE_RA_STATE:
+        row->return_address_is_signed = !row->return_address_is_signed;
+        return abi.signing_state != 0;
+    case CFI_RESTORE:
+        return set_rule(machine, insn->reg, rule_of(&machine->table->initial, insn->reg));
+    case CFI_REGISTER:
+        return insn->value != abi.program_counter && set_rule(machine, insn->reg, &rule);
+    case CFI_EXPRESSION:
+    case CFI_VAL_EXPRESSION:
+        return expression_can_move(insn->expression, abi) && set_rule(machine, insn->reg, &rule);
+    default: return set_rule(machine, insn->reg, &rule);
+    }
+}
+
+static bool execute_all(Machine *machine, CfiReader cfi)
+{
+    for (CfiInsn insn; cfi_next(&cfi, &insn);)
+        if (insn.reg >= MAX_REGISTER || !execute(machine, &insn)
+            || machine->table->rows.count + machine->remembered.count > MAX_ROWS
+            || machine->stored_rules > MAX_STORED_RULES)
+            return false;
+    return !cfi.reader.failed;
+}
+
+bool rows_read(const Frames *frames, const Fde *fde, Arena *arena, RowTable *table)
+{
+    const Cie *cie = fde->cie;
+    *table = (RowTable){.cie = cie, .abi = frame_abi_of(frames->image)};
+    /* Unwinders look for a signal trampoline at the byte before it, which a copy would lack. */
+    if (cie->is_signal_frame || !cie->code_alignment
+        || table->abi.instruction_unit % cie->code_alignment)
+        return false;
+
+    Rule draft[MAX_RULES];
+    Machine machine = {table, arena, .row.address = fde->start, .draft = draft};
+    if (!execute_all(&machine, cfi_reader_of(frames, fde, cie->instructions)) || table->rows.count)
+        return false;
+    table->initial = settle(&machine);
+    VEC_RESERVE(arena, &table->rows, MIN(fde->instructions.size / 3 + 1, 256));
+    return execute_all(&machine, cfi_reader_of(frames, fde, fde->instructions))
+           && advance_to(&machine, UINT64_MAX) && table->rows.count;
+}
+
+size_t rows_find(const RowTable *table, uint64_t address)
+{
+    return LOWER_BOUND(table->rows.items, table->rows.count, address, address + 1) - 1;
+}
+
+bool fde_can_move(const Frames *frames, const Fde *fde, Arena *scratch)
+{
+    /* Unwinders do not agree on which of two overlapping FDEs counts. */
+    bool overlaps = (fde > frames->fdes && fde[-1].end > fde->start)
+                    || (fde + 1 < frames->fdes + frames->fde_count && fde[1].start < fde->end);
+    RowTable table;
+    return !overlaps && rows_read(frames, fde, scratch, &table);
+}
