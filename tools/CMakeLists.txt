@@ -16,3 +16,7 @@ endfunction()
 file(GLOB rivet_sources CONFIGURE_DEPENDS rivet/*.c)
 add_tool(rivet bin ${rivet_sources})
 
+add_library(compat_common OBJECT
+    compat/bolt_jobs.c compat/bolt_options.c compat/llvm_options.c compat/response_file.c)
+target_link_libraries(compat_common PUBLIC tools_common)
+add_tool(llvm-bolt compat compat/llvm_bolt.c $<TARGET_OBJECTS:compat_common>)

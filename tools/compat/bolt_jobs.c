@@ -1,0 +1,107 @@
+#include "bolt_jobs.h"
+
+#include "common/text.h"
+
+#include <rivet/rivet.h>
+
+#include <limits.h>
+#include <string.h>
+
+static bool is(const char *given, const char *value)
+{
+    return given && strcmp(given, value) == 0;
+}
+
+static Console console_for(const BoltOptions *bolt)
+{
+    unsigned threads = bolt->thread_count > UINT_MAX ? 0 : (unsigned)bolt->thread_count;
+    return (Console){
+        .settings = {.threads = bolt->no_threads ? 1 : threads, .measure_steps = bolt->time},
+        .stdout_is_data = is_standard_output(bolt->output),
+    };
+}
+
+static const char *pattern_for_name(const char *name)
+{
+    char *pattern = allocate(2 * strlen(name) + 1);
+    for (char *to = pattern; *name; *to++ = *name++)
+        if (strchr(".[\\()*+?{|^$", *name))
+            *to++ = '\\';
+    return pattern;
+}
+
+static RivetStrings patterns_of(FunctionList list)
+{
+    if (list.pattern_file)
+        strings_add_lines(&list.patterns, list.pattern_file);
+    if (list.name_file)
+        strings_add_lines(&list.names, list.name_file);
+    for (size_t i = 0; i < list.names.count; i++)
+        strings_add(&list.patterns, pattern_for_name(list.names.items[i]));
+    return list.patterns;
+}
+
+static RivetOrder order_for(const char *algorithm)
+{
+    if (is(algorithm, "none"))
+        return RIVET_ORDER_ORIGINAL;
+    if (is(algorithm, "reverse"))
+        return RIVET_ORDER_REVERSE;
+    if (is(algorithm, "random") || is(algorithm, "cluster-shuffle"))
+        return RIVET_ORDER_RANDOM;
+    return RIVET_ORDER_BEST;
+}
+
+static RivetSplit split_for(const BoltOptions *bolt)
+{
+    const char *wanted = bolt->split_functions, *strategy = bolt->split_strategy;
+    if (wanted && (is(wanted, "0") || strcasecmp(wanted, "false") == 0))
+        return RIVET_SPLIT_NONE;
+    if (is(strategy, "all"))
+        return RIVET_SPLIT_ALL;
+    if (is(strategy, "random2") || is(strategy, "randomN"))
+        return RIVET_SPLIT_RANDOM;
+    return RIVET_SPLIT_COLD;
+}
+
+int bolt_optimize(const BoltOptions *bolt)
+{
+    const char *profile = bolt->perf_data ? bolt->perf_data : bolt->data;
+    RivetOptimizeOptions options = {
+        .size = sizeof options,
+        .input = bolt->input,
+        .output = bolt->output,
+        .profiles = {&profile, profile ? 1 : 0},
+        .min_match = bolt->stale_threshold < 100 ? 1 - (double)bolt->stale_threshold / 100 : 0,
+        .skip_functions = patterns_of(bolt->skipped),
+        .only_functions = patterns_of(bolt->only),
+        .seed = bolt->seed,
+        .block_order = order_for(bolt->reorder_blocks),
+        .function_order = order_for(bolt->reorder_functions),
+        .split = split_for(bolt),
+        .without_profile = !profile,
+        .huge_pages = bolt->hugify,
+        .skip_debug_info = !bolt->update_debug_sections,
+        .bolt_marker = true,
+    };
+    Console console = console_for(bolt);
+    return console_finish(&console, rivet_optimize(&options, console_start(&console)));
+}
+
+int bolt_instrument(const BoltOptions *bolt)
+{
+    RivetInstrumentOptions options = {
+        .size = sizeof options,
+        .input = bolt->input,
+        .output = bolt->output,
+        .profile_path = bolt->instrumentation_file ? bolt->instrumentation_file : "/tmp/prof.fdata",
+        .skip_functions = patterns_of(bolt->skipped),
+        .only_functions = patterns_of(bolt->only),
+        .literal_path = true,
+        .append_pid = bolt->append_pid,
+        .skip_debug_info = !bolt->update_debug_sections,
+        .bolt_marker = true,
+    };
+    Console console = console_for(bolt);
+    return console_finish(&console, rivet_instrument(&options, console_start(&console)));
+}
