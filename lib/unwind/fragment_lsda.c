@@ -1,0 +1,135 @@
+/* Writes the exception table of a fragment. */
+#include "unwind/fragment.h"
+
+#include "support/sort.h"
+
+enum { FIELD_SIZE = 4 };
+
+typedef struct {
+    const Lsda *old;
+    const NewCode *code;
+    uint64_t start; /* of the fragment */
+    VEC(CallSite) sites;
+    uint64_t lowest_pad;
+    bool has_actions;
+    Buffer out;
+    VEC(PointerField) fields;
+} Writer;
+
+static uint64_t home_of(const NewCode *code, uint64_t address)
+{
+    size_t index = LOWER_BOUND(code->homes, code->home_count, old_address, address);
+    return index < code->home_count && code->homes[index].old_address == address
+               ? code->homes[index].new_address
+               : address;
+}
+
+static void add_site(Writer *writer, const CallSite *old, uint64_t start, uint64_t end)
+{
+    uint64_t pad = old->landing_pad ? home_of(writer->code, old->landing_pad) : 0;
+    CallSite *last = writer->sites.count ? VEC_LAST(&writer->sites) : NULL;
+    if (last && last->end == start && last->landing_pad == pad && last->action == old->action)
+        last->end = end;
+    else
+        VEC_PUSH(writer->out.arena, &writer->sites, (CallSite){start, end, pad, old->action});
+    if (pad)
+        writer->lowest_pad = MIN(writer->lowest_pad, pad);
+    writer->has_actions |= old->action != 0;
+}
+
+/* Every byte is mapped, not just calls: signals may throw, and in a gap an exception terminates. */
+static void map_span(Writer *writer, const Span *span)
+{
+    const Lsda *old = writer->old;
+    uint64_t start = span->old_address, slide = span->new_address - start;
+    size_t i = LOWER_BOUND(old->sites, old->site_count, end, start + 1);
+    if (span->kind != SPAN_COPY) {
+        if (i < old->site_count && old->sites[i].start <= start)
+            add_site(writer, &old->sites[i], span->new_address, span->new_address + span->new_size);
+        return;
+    }
+    for (uint64_t end = start + span->new_size; i < old->site_count && old->sites[i].start < end;
+         i++)
+        add_site(writer, &old->sites[i], MAX(old->sites[i].start, start) + slide,
+                 MIN(old->sites[i].end, end) + slide);
+}
+
+static void write_field(Writer *writer, uint64_t target)
+{
+    VEC_PUSH(writer->out.arena, &writer->fields, (PointerField){writer->out.size, target});
+    buffer_le(&writer->out, FIELD_SIZE, 0);
+}
+
+/* Landing pads are unsigned offsets from a base, and 0 means none, so it must be below them all. */
+static uint64_t write_pad_base(Writer *writer)
+{
+    if (writer->lowest_pad > writer->start) {
+        buffer_le(&writer->out, 1, POINTER_OMITTED);
+        return writer->start;
+    }
+    buffer_le(&writer->out, 1, POINTER_RELATIVE);
+    write_field(writer, writer->lowest_pad - 1);
+    return writer->lowest_pad - 1;
+}
+
+static Bytes encode_sites_and_actions(const Writer *writer, uint64_t pad_base)
+{
+    Buffer sites = {.arena = writer->out.arena}, out = {.arena = writer->out.arena};
+    VEC_EACH (site, &writer->sites) {
+        buffer_uleb(&sites, site->start - writer->start);
+        buffer_uleb(&sites, site->end - site->start);
+        buffer_uleb(&sites, site->landing_pad ? site->landing_pad - pad_base : 0);
+        buffer_uleb(&sites, site->action);
+    }
+    buffer_le(&out, 1, POINTER_ULEB);
+    buffer_uleb(&out, sites.size);
+    buffer_append(&out, sites.data, sites.size);
+    if (writer->has_actions)
+        buffer_append(&out, writer->old->actions.data, writer->old->actions.size);
+    return buffer_bytes(&out);
+}
+
+/* The distance to the end of the types depends on their padding, which depends on the size of the
+ * distance; so that size is fixed first, and the number stretched to it. */
+static void write_types_distance(Writer *writer, size_t before_types)
+{
+    size_t types = writer->old->type_count * FIELD_SIZE, size = 1;
+    while ((before_types + FIELD_SIZE + types) >> (7 * size))
+        size++;
+    size_t from = writer->out.size + size;
+    size_t distance = align_up(from + before_types, FIELD_SIZE) + types - from;
+    for (; size--; distance >>= 7)
+        buffer_le(&writer->out, 1, (distance & 0x7f) | (size ? 0x80 : 0));
+}
+
+/* Landing pads compare filter numbers, so every type keeps its index. */
+static void write_with_types(Writer *writer, Bytes sites_and_actions)
+{
+    const Lsda *old = writer->old;
+    buffer_le(&writer->out, 1, target_encoding(old->type_count ? old->types[0] : (Target){0}));
+    write_types_distance(writer, sites_and_actions.size);
+    buffer_append(&writer->out, sites_and_actions.data, sites_and_actions.size);
+    buffer_align(&writer->out, FIELD_SIZE, 0);
+    for (size_t i = old->type_count; i--;)
+        write_field(writer, old->types[i].address);
+    buffer_append(&writer->out, old->specifications.data, old->specifications.size);
+}
+
+NewLsda fragment_write_lsda(const Lsda *old, const NewCode *code, const Fragment *fragment,
+                            Arena *scratch)
+{
+    Writer writer = {old, code, fragment->range.start, .lowest_pad = UINT64_MAX,
+                     .out.arena = scratch};
+    for (uint32_t i = 0; i < fragment->span_count; i++)
+        if (code->map->spans[fragment->first_span + i].new_size)
+            map_span(&writer, &code->map->spans[fragment->first_span + i]);
+
+    Bytes sites_and_actions = encode_sites_and_actions(&writer, write_pad_base(&writer));
+    if (writer.has_actions && old->has_type_table) {
+        write_with_types(&writer, sites_and_actions);
+    } else {
+        buffer_le(&writer.out, 1, POINTER_OMITTED);
+        buffer_append(&writer.out, sites_and_actions.data, sites_and_actions.size);
+    }
+    return (NewLsda){buffer_bytes(&writer.out), writer.fields.items, writer.fields.count};
+}

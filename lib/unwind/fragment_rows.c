@@ -1,0 +1,181 @@
+/* Writes the call frame instructions of a fragment. */
+#include "unwind/fragment.h"
+
+#include "support/sort.h"
+
+typedef struct {
+    const RowTable *table;
+    Buffer *out;
+    bool has_landing_pads;
+    Row row;          /* what the instructions so far give, from its address on */
+    uint64_t address; /* where the next change takes effect */
+} Writer;
+
+static void write_opcode(Writer *writer, uint8_t opcode)
+{
+    cfi_write_advance(writer->out, writer->table->cie, writer->address - writer->row.address);
+    writer->row.address = writer->address;
+    *buffer_extend(writer->out, 1) = opcode;
+}
+
+static void write_with_number(Writer *writer, uint8_t opcode, uint64_t number)
+{
+    write_opcode(writer, opcode);
+    buffer_uleb(writer->out, number);
+}
+
+static void write_with_register(Writer *writer, uint8_t short_form, uint8_t long_form, uint32_t reg)
+{
+    if (reg <= CFI_SHORT_OPERAND_MASK)
+        write_opcode(writer, (uint8_t)(short_form | reg));
+    else
+        write_with_number(writer, long_form, reg);
+}
+
+static void write_expression(Writer *writer, Bytes expression)
+{
+    buffer_uleb(writer->out, expression.size);
+    buffer_append(writer->out, expression.data, expression.size);
+}
+
+static bool same_rule(const Rule *a, const Rule *b)
+{
+    return a->opcode == b->opcode && a->reg == b->reg && a->value == b->value
+           && a->expression.size == b->expression.size
+           && (!a->expression.size
+               || !memcmp(a->expression.data, b->expression.data, a->expression.size));
+}
+
+static void write_cfa(Writer *writer, const Rule *from, const Rule *to)
+{
+    int64_t offset = (int64_t)to->value, factor = writer->table->cie->data_alignment;
+    bool had_register = from->opcode == CFI_DEF_CFA;
+    if (to->opcode == CFI_DEF_CFA_EXPRESSION) {
+        write_opcode(writer, CFI_DEF_CFA_EXPRESSION);
+        write_expression(writer, to->expression);
+    } else if (had_register && from->value == to->value) {
+        write_with_number(writer, CFI_DEF_CFA_REGISTER, to->reg);
+    } else if (offset < 0 && offset > INT64_MIN && factor && offset % factor == 0) {
+        write_with_number(writer, CFI_DEF_CFA_SF, to->reg);
+        buffer_sleb(writer->out, offset / factor);
+    } else if (had_register && from->reg == to->reg) {
+        write_with_number(writer, CFI_DEF_CFA_OFFSET, to->value);
+    } else {
+        write_with_number(writer, CFI_DEF_CFA, to->reg);
+        buffer_uleb(writer->out, to->value);
+    }
+}
+
+static void write_rule(Writer *writer, const Rule *rule)
+{
+    bool is_saved = rule->opcode == CFI_OFFSET,
+         has_offset = is_saved || rule->opcode == CFI_VAL_OFFSET;
+    if (has_offset && (int64_t)rule->value < 0) {
+        write_with_number(writer, is_saved ? CFI_OFFSET_EXTENDED_SF : CFI_VAL_OFFSET_SF, rule->reg);
+        buffer_sleb(writer->out, (int64_t)rule->value);
+        return;
+    }
+    if (is_saved)
+        write_with_register(writer, CFI_OFFSET, CFI_OFFSET_EXTENDED, rule->reg);
+    else
+        write_with_number(writer, rule->opcode, rule->reg);
+    if (has_offset || rule->opcode == CFI_REGISTER)
+        buffer_uleb(writer->out, rule->value);
+    else if (rule->expression.size)
+        write_expression(writer, rule->expression);
+}
+
+/* libgcc's CFI_RESTORE forgets the rule instead of going back to the CIE's, so it is used only
+ * where the two agree: for a register that has no rule. */
+static void write_rules(Writer *writer, const Row *from, const Row *to)
+{
+    for (uint32_t i = 0, j = 0; i < from->rule_count || j < to->rule_count;) {
+        uint32_t old = i < from->rule_count ? from->rules[i].reg : UINT32_MAX;
+        uint32_t new = j < to->rule_count ? to->rules[j].reg : UINT32_MAX;
+        if (old < new)
+            write_with_register(writer, CFI_RESTORE, CFI_RESTORE_EXTENDED, old);
+        else if (new < old || !same_rule(&from->rules[i], &to->rules[j]))
+            write_rule(writer, &to->rules[j]);
+        i += old <= new;
+        j += new <= old;
+    }
+}
+
+static void change_row(Writer *writer, uint64_t address, const Row *to)
+{
+    const Row *from = &writer->row;
+    writer->address = address;
+    if (from->return_address_is_signed != to->return_address_is_signed)
+        write_opcode(writer, CFI_NEGATE_RA_STATE);
+    if (!same_rule(&from->cfa, &to->cfa))
+        write_cfa(writer, &from->cfa, &to->cfa);
+    if (from->rules != to->rules || from->rule_count != to->rule_count)
+        write_rules(writer, from, to);
+    if (from->args_size != to->args_size)
+        write_with_number(writer, CFI_ARGS_SIZE, to->args_size);
+    uint64_t written = from->address;
+    writer->row = *to;
+    writer->row.address = written;
+}
+
+static Row shifted_row(const Writer *writer, Row row, uint32_t depth)
+{
+    Arena *arena = writer->out->arena;
+    FrameAbi abi = writer->table->abi;
+    if (row.cfa.opcode == CFI_DEF_CFA_EXPRESSION)
+        row.cfa.expression = expression_shifted(row.cfa.expression, abi, depth, arena);
+    else if (row.cfa.reg == abi.stack_pointer)
+        row.cfa.value += depth;
+
+    Rule *rules = NULL;
+    for (uint32_t i = 0; i < row.rule_count; i++) {
+        if (!row.rules[i].expression.size)
+            continue;
+        if (!rules)
+            row.rules = rules = arena_copy(arena, row.rules, row.rule_count, sizeof *rules);
+        rules[i].expression = expression_shifted(rules[i].expression, abi, depth, arena);
+    }
+    /* If a signal handler throws from here, the unwinder pops this much before the landing pad. */
+    if (writer->has_landing_pads)
+        row.args_size += depth;
+    return row;
+}
+
+static void write_copied_span(Writer *writer, const Span *span, const Row *row)
+{
+    const Row *end = writer->table->rows.items + writer->table->rows.count;
+    change_row(writer, span->new_address, row);
+    while (++row < end && row->address - span->old_address < span->new_size)
+        change_row(writer, span->new_address + (row->address - span->old_address), row);
+}
+
+/* All of it stands for one old address. */
+static void write_added_span(Writer *writer, const Span *span, const Row *row, const NewCode *code,
+                             uint64_t fragment_start)
+{
+    const StackShift *shifts = code->shifts;
+    uint64_t address = span->new_address;
+    size_t next = LOWER_BOUND(shifts, code->shift_count, new_address, address + 1);
+    while (address - span->new_address < span->new_size) {
+        bool is_shifted = next && shifts[next - 1].new_address >= fragment_start;
+        uint32_t depth = is_shifted ? shifts[next - 1].depth : 0;
+        Row shifted = depth ? shifted_row(writer, *row, depth) : *row;
+        change_row(writer, address, &shifted);
+        address = next < code->shift_count ? shifts[next++].new_address : UINT64_MAX;
+    }
+}
+
+void fragment_write_rows(const RowTable *table, const NewCode *code, const Fragment *fragment,
+                         bool has_landing_pads, Buffer *out)
+{
+    Writer writer = {table, out, has_landing_pads, .row = table->initial};
+    writer.row.address = fragment->range.start;
+    for (uint32_t i = 0; i < fragment->span_count; i++) {
+        const Span *span = &code->map->spans[fragment->first_span + i];
+        const Row *row = &table->rows.items[rows_find(table, span->old_address)];
+        if (span->kind != SPAN_COPY)
+            write_added_span(&writer, span, row, code, fragment->range.start);
+        else if (span->new_size)
+            write_copied_span(&writer, span, row);
+    }
+}
