@@ -9,6 +9,17 @@ target_include_directories(rivet_harness PUBLIC
 target_compile_definitions(rivet_harness PUBLIC
     SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 
+function(add_rivet_test name)
+    add_test(NAME "${name}" COMMAND ${ARGN})
+    set_tests_properties("${name}" PROPERTIES TIMEOUT 600)
+    if(RIVET_SANITIZE)
+        # By default a finding exits with 1, which would pass for a refusal of bad input.
+        set_property(TEST "${name}" PROPERTY ENVIRONMENT
+            "ASAN_OPTIONS=abort_on_error=1:allocator_may_return_null=1:hard_rss_limit_mb=4096"
+            "UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1")
+    endif()
+endfunction()
+
 # FOLDER/NAME_test.c becomes the program FOLDER_NAME_test, and the test FOLDER/NAME.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.c)
 foreach(source IN LISTS test_sources)
@@ -16,6 +27,16 @@ foreach(source IN LISTS test_sources)
     string(REPLACE "/" "_" program "${name}_test")
     add_executable(${program} "${source}")
     target_link_libraries(${program} PRIVATE rivet_harness)
-    add_test(NAME "${name}" COMMAND ${program})
-    set_tests_properties("${name}" PROPERTIES TIMEOUT 600)
+    add_rivet_test("${name}" ${program})
 endforeach()
+
+set(RIVET_CORPUS_WORK "${PROJECT_BINARY_DIR}/corpus" CACHE PATH
+    "Where the corpus programs are built; builds that are tested in turn can share it")
+set(corpus "${CMAKE_CURRENT_SOURCE_DIR}/corpus")
+set(corpus_tools --tools "${PROJECT_BINARY_DIR}/compat")
+foreach(config IN ITEMS gcc-bfd-static gcc-bfd-pie gcc-bfd-dso gcc-gold-nopie gcc-mold-pie
+        clang-lld-dso clang-lld-nopie aarch64-pie aarch64-dso)
+    add_rivet_test(corpus/${config} "${corpus}/run.py" ${corpus_tools} --config ${config} -j 1
+        --verify $<TARGET_FILE:rivet> --work "${RIVET_CORPUS_WORK}")
+endforeach()
+add_rivet_test(corpus/damage "${corpus}/damage.py" ${corpus_tools})
