@@ -1,0 +1,13 @@
+/* BOLT's text profile. */
+#ifndef RIVET_PROFILE_FDATA_H
+#define RIVET_PROFILE_FDATA_H
+
+#include "profile/source.h"
+
+bool fdata_recognize(Bytes contents);
+bool fdata_read(const Source *source, NamedProfile *profile, Job *job);
+
+/* Parses on all threads, straight to addresses. */
+bool fdata_load(const Source *source, Loader *loader, Job *job);
+
+#endif
