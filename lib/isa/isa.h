@@ -9,8 +9,6 @@
 
 enum { MAX_ENCODING_SIZE = 32, FIELD_SIZE = 4 };
 
-typedef struct Isa Isa;
-
 /* Bits of Decoder.roles, beyond bit N for general register N. */
 #define ROLE_FLAGS (UINT64_C(1) << 32)
 #define ROLE_STACK (UINT64_C(1) << 33)
@@ -78,7 +76,7 @@ struct Isa {
 
     const char *(*relocation_name)(uint32_t type); /* NULL if it is unknown */
     DynamicKind (*dynamic_kind)(uint32_t type);
-    void (*classify)(const RelocationSite *site, RelocationFinding *finding);
+    RelocationFinding (*classify)(const RelocationSite *site);
 
     /* Changes the FIELD_SIZE bytes at `site`, which an instruction form holds `from` in, to hold
      * `to`. False if that is out of reach. */
@@ -98,6 +96,9 @@ const Isa *isa_of(const Image *image, Job *job);
 
 /* One decoder for each of the job's threads, until the job ends. NULL on failure. */
 Decoder **decoders_create(const Isa *isa, Job *job);
+
+/* Whether the bytes are all traps or all zeros, as linkers put between functions. */
+bool is_filler(const Isa *isa, Bytes bytes);
 
 /* The roles of the registers that an instruction reads, and writes. */
 uint64_t registers_read(const Decoder *decoder, const McInsn *insn);

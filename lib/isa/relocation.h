@@ -17,6 +17,7 @@ typedef enum {
     CLASS_TLS_RELAXED,
     CLASS_DYNAMIC,
     CLASS_MERGED_CONSTANT,
+    CLASS_DISCARDED,
     CLASS_UNWIND_TABLE,
     CLASS_VENEER,
     CLASS_ADDRESS_RELAXED,
@@ -48,8 +49,11 @@ typedef enum {
     DYNAMIC_TLS,
 } DynamicKind;
 
-/* A static relocation in a loaded section. */
+typedef struct Isa Isa;
+
+/* A static relocation. */
 typedef struct {
+    const Isa *isa;
     const Linkage *linkage;
     const Section *section; /* that it applies to; `rela->r_offset` is inside it */
     const Elf64_Rela *rela;
@@ -65,5 +69,9 @@ typedef struct {
     uint64_t target;          /* for FORM_RELATIVE_32, as if it counted from `site` */
     uint64_t expected, found; /* the field's value, if it is unexplained */
 } RelocationFinding;
+
+/* A name for JSON, and a phrase for people. */
+const char *relocation_class_name(RelocationClass class);
+const char *relocation_class_description(RelocationClass class);
 
 #endif

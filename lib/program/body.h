@@ -15,6 +15,10 @@ enum {
     BLOCK_PADDING = 1 << 5, /* only no-ops, and nothing leads here */
     /* Ends in an indirect jump with no known table: a tail call, or a jump to any block. */
     BLOCK_UNKNOWN_JUMP = 1 << 6,
+    /* Runs only at its old address, as a probe site must. It is never copied or patched. */
+    BLOCK_STAYS = 1 << 7,
+    /* Code takes its address, so tables must go on holding the same one. */
+    BLOCK_ADDRESS_TAKEN = 1 << 8,
 };
 
 /* Calls do not end blocks. */
@@ -56,7 +60,8 @@ typedef struct {
     uint32_t edge_count;
     JumpTable *tables;
     uint32_t table_count;
-    bool keeps_address; /* it computes with its own address */
+    bool keeps_address; /* data before its entry may be found through its address */
+    bool has_data;      /* some of its bytes are not instructions */
 } Body;
 
 /* The bodies that have been lifted. */

@@ -51,6 +51,8 @@ typedef struct {
     Range code;         /* from the first executable section to the end of the last */
     Frames frames;      /* .eh_frame */
     Decoder **decoders; /* one for each Worker.index; 0 also serves the job's own thread */
+    Linkage linkage;
+    VEC(Range) data_in_code; /* sorted: what the symbols say is not instructions */
     bool has_relocations;
     const References *references; /* NULL until program_find_references */
 
@@ -67,6 +69,9 @@ bool program_find_references(Program *program, Job *job);
 
 /* The index of the function that holds an address, or NO_INDEX. */
 uint32_t program_function_at(const Program *program, uint64_t address);
+
+/* That function, or else the next one; `function_count` if there is none. */
+uint32_t program_function_after(const Program *program, uint64_t address);
 
 static inline Range function_range(const Function *function)
 {

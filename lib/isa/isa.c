@@ -1,0 +1,84 @@
+#include "isa/isa.h"
+
+#include "isa/x86_64/x86_64.h"
+
+const Isa *isa_of(const Image *image, Job *job)
+{
+    if (image->header->e_machine == X86_64.machine)
+        return &X86_64;
+    job_fail(job,
+             "%s is for another architecture (ELF machine %u)\nrivet handles x86-64 and AArch64",
+             image->path, image->header->e_machine);
+    return NULL;
+}
+
+static void destroy_mc(void *mc)
+{
+    mc_destroy(mc);
+}
+
+static const uint64_t *find_roles(const Isa *isa, const McDecoder *mc, Arena *arena)
+{
+    uint64_t *roles = ARENA_NEW(arena, uint64_t, mc_register_count(mc));
+    for (uint32_t whole = 1; whole < mc_register_count(mc); whole++) {
+        uint64_t role = isa->register_role(mc_register_name(mc, whole));
+        for (uint32_t part = 1; role && part < mc_register_count(mc); part++)
+            if (mc_registers_overlap(mc, whole, part))
+                roles[part] |= role;
+    }
+    return roles;
+}
+
+Decoder **decoders_create(const Isa *isa, Job *job)
+{
+    Decoder **decoders = ARENA_NEW(job->arena, Decoder *, job->thread_count);
+    for (unsigned i = 0; i < job->thread_count; i++) {
+        McDecoder *mc = mc_create(isa->triple, isa->features);
+        if (!mc) {
+            job_fail(job, "this rivet's LLVM cannot decode %s\nbuild it with one that can",
+                     isa->name);
+            return NULL;
+        }
+        job_defer(job, destroy_mc, mc);
+        decoders[i] = ARENA_NEW(job->arena, Decoder, 1);
+        *decoders[i] = (Decoder){isa, mc, i ? decoders[0]->roles : find_roles(isa, mc, job->arena)};
+    }
+    return decoders;
+}
+
+static uint64_t roles_of(const Decoder *decoder, const McInsn *insn, unsigned first, unsigned end,
+                         const uint16_t *implicit, unsigned implicit_count)
+{
+    uint64_t roles = 0;
+    for (unsigned i = first; i < end; i++)
+        if (insn->register_operands >> i & 1)
+            roles |= decoder->roles[insn->operands[i]];
+    for (unsigned i = 0; i < implicit_count; i++)
+        roles |= decoder->roles[implicit[i]];
+    return roles;
+}
+
+uint64_t registers_read(const Decoder *decoder, const McInsn *insn)
+{
+    return roles_of(decoder, insn, insn->def_count, insn->operand_count, insn->implicit_uses,
+                    insn->implicit_use_count);
+}
+
+uint64_t registers_written(const Decoder *decoder, const McInsn *insn)
+{
+    return roles_of(decoder, insn, 0, insn->def_count, insn->implicit_defs,
+                    insn->implicit_def_count);
+}
+
+bool is_filler(const Isa *isa, Bytes bytes)
+{
+    uint8_t traps[FIELD_SIZE];
+    isa->fill_traps(traps, sizeof traps);
+    bool all_traps = true;
+    bool all_zeros = true;
+    for (size_t i = 0; i < bytes.size && (all_traps || all_zeros); i++) {
+        all_traps &= bytes.data[i] == traps[i % sizeof traps];
+        all_zeros &= !bytes.data[i];
+    }
+    return all_traps || all_zeros;
+}

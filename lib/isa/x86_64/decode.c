@@ -1,0 +1,189 @@
+/* LLVM measures an instruction and lists its registers; the opcode bytes say what kind it is. */
+#include "isa/x86_64/x86_64.h"
+
+enum { MAX_INSN_SIZE = 15 };
+
+static bool is_prefix(uint8_t byte)
+{
+    return (byte & 0xf0) == 0x40 || (byte & 0xe7) == 0x26 || (byte & 0xfc) == 0x64
+           || byte == OP_LOCK || (byte & 0xfe) == 0xf2;
+}
+
+size_t x86_prefix_count(const uint8_t *bytes, size_t size)
+{
+    size_t count = 0;
+    while (count < size && is_prefix(bytes[count]))
+        count++;
+    return count;
+}
+
+uint64_t x86_register_role(const char *llvm_name)
+{
+    static const char *const general[] = {"RAX", "RCX", "RDX", "RBX", "RSP", "RBP", "RSI", "RDI",
+                                          "R8",  "R9",  "R10", "R11", "R12", "R13", "R14", "R15"};
+    for (size_t i = 0; i < COUNT_OF(general); i++)
+        if (strcmp(llvm_name, general[i]) == 0)
+            return UINT64_C(1) << i | (strcmp(llvm_name, "RSP") == 0 ? ROLE_STACK : 0);
+    return strcmp(llvm_name, "EFLAGS") == 0 ? ROLE_FLAGS
+           : strcmp(llvm_name, "RIP") == 0  ? ROLE_PC
+                                            : 0;
+}
+
+/* The opcode and what follows it, with zeros past the instruction's end. */
+typedef struct {
+    const uint8_t *prefixes;
+    size_t prefix_count;
+    uint8_t first, second;
+} Opcode;
+
+static bool has_prefix(const Opcode *opcode, uint8_t prefix)
+{
+    return memchr(opcode->prefixes, prefix, opcode->prefix_count) != NULL;
+}
+
+static unsigned extension(const Opcode *opcode)
+{
+    return opcode->second >> 3 & 7;
+}
+
+static bool is_xbegin(const Opcode *opcode)
+{
+    return opcode->first == OP_MOV_IMMEDIATE && opcode->second == 0xf8;
+}
+
+static Flow flow_of(const Opcode *opcode)
+{
+    uint8_t second = opcode->second;
+    switch (opcode->first) {
+    case OP_CALL: return FLOW_CALL;
+    case OP_JMP:
+    case OP_JMP_SHORT: return FLOW_JUMP;
+    case 0xc2: /* near, far and interrupt returns */
+    case 0xc3:
+    case 0xca:
+    case 0xcb:
+    case 0xcf: return FLOW_RETURN;
+    case 0xf4: return FLOW_TRAP; /* hlt */
+    case OP_INDIRECT:
+        return extension(opcode) / 2 == 1   ? FLOW_INDIRECT_CALL
+               : extension(opcode) / 2 == 2 ? FLOW_INDIRECT_JUMP
+                                            : FLOW_NEXT;
+    case OP_ESCAPE:
+        if (second == 0x0b || second == 0xb9 || second == 0xff) /* ud2, ud1, ud0 */
+            return FLOW_TRAP;
+        return (second & 0xf0) == OP_JCC_NEAR ? FLOW_BRANCH : FLOW_NEXT;
+    default:
+        return is_short_branch_opcode(opcode->first) || is_xbegin(opcode) ? FLOW_BRANCH : FLOW_NEXT;
+    }
+}
+
+/* add, or, and, sub, xor, cmp, test and neg. Shifts, inc and bt leave some flags as they were. */
+static bool kills_flags(const Opcode *opcode)
+{
+    uint8_t first = opcode->first;
+    unsigned operation = first < 0x40 ? first >> 3 : extension(opcode);
+    if ((first < 0x40 && (first & 7) < 6) || (first & 0xfc) == 0x80)
+        return operation != 2 && operation != 3;
+    return (first & 0xfe) == 0x84 || (first & 0xfe) == 0xa8
+           || ((first & 0xfe) == 0xf6 && (operation == 0 || operation == 3));
+}
+
+static bool is_padding(const Opcode *opcode)
+{
+    for (size_t i = 0; i < opcode->prefix_count; i++)
+        if (opcode->prefixes[i] != 0x66 && opcode->prefixes[i] != 0x2e)
+            return false;
+    return opcode->first == OP_NOP || (opcode->first == OP_ESCAPE && opcode->second == 0x1f);
+}
+
+/* `cmp %fs:0x70, REG` starts a split-stack prologue, whose helper returns past an instruction. */
+static bool checks_split_stack(const Opcode *opcode, const Insn *insn)
+{
+    return insn->size == 9 && opcode->prefixes[0] == 0x64 && opcode->first == 0x3b
+           && load_le(opcode->prefixes + 4, 5) == 0x7025;
+}
+
+static unsigned traits_of(const Opcode *opcode, const Insn *insn, const McInsn *mc, uint64_t read,
+                          uint64_t written)
+{
+    bool divides = (opcode->first & 0xfe) == 0xf6 && extension(opcode) >= 6;
+    bool is_system_call = opcode->first == OP_ESCAPE && opcode->second == 0x05;
+    unsigned traits = 0;
+    if (is_padding(opcode))
+        return INSN_PADDING;
+    if (insn->size == 4 && load_le(opcode->prefixes, 4) == ENDBR64)
+        return INSN_LANDING;
+    if (read & ROLE_FLAGS || (opcode->first & 0xfe) == OP_LOOPNE || opcode->first == 0x9c)
+        traits |= INSN_READS_FLAGS;
+    if (kills_flags(opcode))
+        traits |= INSN_KILLS_FLAGS;
+    if (opcode->prefixes[0] == OP_LOCK)
+        traits |= INSN_SKIPPABLE_PREFIX;
+    if ((opcode->first & 0xfc) == OP_LOOPNE || is_xbegin(opcode))
+        traits |= INSN_NO_INVERSE;
+    if ((read | written) & ROLE_STACK)
+        traits |= INSN_USES_STACK;
+    if (mc->properties & (MC_LOADS | MC_STORES | MC_SIDE_EFFECTS) || divides)
+        traits |= INSN_MAY_FAULT;
+    if (is_system_call)
+        traits |= INSN_SYSTEM_CALL;
+    if (checks_split_stack(opcode, insn))
+        traits |= INSN_UNMOVABLE;
+    return traits;
+}
+
+static void set_target(Insn *insn, const uint8_t *bytes, size_t field, size_t size, TargetUse use)
+{
+    int64_t displacement =
+        sign_extend(load_le(bytes + field, size), (unsigned)size * 8) + insn->size;
+    insn->use = use;
+    insn->field = field & 15;
+    insn->displacement = (int32_t)displacement;
+    if (!fits_signed(displacement, 32) || size == 2)
+        insn->traits |= INSN_UNMOVABLE;
+}
+
+static void find_target(const Opcode *opcode, const McInsn *mc, size_t skipped, uint64_t read,
+                        Insn *insn)
+{
+    if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH) {
+        size_t field =
+            opcode->prefix_count + (opcode->first == OP_ESCAPE || is_xbegin(opcode) ? 2 : 1);
+        set_target(insn, opcode->prefixes, field, insn->size - field, USE_CONTROL);
+    } else if (read & ROLE_PC && !(insn->traits & INSN_PADDING)) {
+        size_t field = skipped + mc->displacement_offset;
+        bool is_understood = field && field + FIELD_SIZE <= insn->size && !has_prefix(opcode, 0x67)
+                             && modrm_is_rip_relative(opcode->prefixes[field - 1]);
+        if (is_understood)
+            set_target(insn, opcode->prefixes, field, FIELD_SIZE,
+                       opcode->first == OP_LEA ? USE_ADDRESS : USE_MEMORY);
+        else
+            insn->traits |= INSN_UNMOVABLE;
+    }
+}
+
+bool x86_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn)
+{
+    size_t limit = MIN(code.size, MAX_INSN_SIZE);
+    Opcode opcode = {.prefixes = code.data, .prefix_count = x86_prefix_count(code.data, limit)};
+
+    /* LLVM returns `lock`, and prefixes that mean nothing, as instructions of their own. */
+    McInsn mc = {.size = 0};
+    size_t skipped = 0;
+    do {
+        skipped += mc.size;
+        if (skipped >= limit
+            || !mc_decode(decoder->mc, code.data + skipped, limit - skipped, address + skipped,
+                          &mc))
+            return false;
+    } while (skipped + mc.size <= opcode.prefix_count);
+
+    size_t size = skipped + mc.size;
+    opcode.first = code.data[opcode.prefix_count];
+    opcode.second = opcode.prefix_count + 1 < size ? code.data[opcode.prefix_count + 1] : 0;
+    uint64_t read = registers_read(decoder, &mc);
+    *insn = (Insn){.address = address, .size = size & 15, .flow = flow_of(&opcode)};
+    insn->traits = traits_of(&opcode, insn, &mc, read, registers_written(decoder, &mc)) & 0xffff;
+    find_target(&opcode, &mc, skipped, read, insn);
+    return true;
+}

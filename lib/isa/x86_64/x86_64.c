@@ -1,0 +1,26 @@
+#include "isa/x86_64/x86_64.h"
+
+const Isa X86_64 = {
+    .name = "x86-64",
+    .machine = EM_X86_64,
+    .triple = "x86_64-linux-gnu",
+    .features = "",
+    .page_size = 4096,
+    .insn_alignment = 1,
+    .door_size = 5,
+    .short_reach = 130,
+    .register_role = x86_register_role,
+    .decode = x86_decode,
+    .dispatch = x86_dispatch,
+    .adjust = x86_adjust,
+    .encode = x86_encode,
+    .fill_padding = x86_fill_padding,
+    .fill_traps = x86_fill_traps,
+    .stub_slot = x86_stub_slot,
+    .relocation_name = x86_relocation_name,
+    .dynamic_kind = x86_dynamic_kind,
+    .classify = x86_classify,
+    .retarget = x86_retarget,
+    .scan = x86_scan,
+    .may_branch_short = x86_may_branch_short,
+};

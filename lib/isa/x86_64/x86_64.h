@@ -1,0 +1,62 @@
+/* The operations of x86-64; isa/isa.h says what each does. */
+#ifndef RIVET_ISA_X86_64_H
+#define RIVET_ISA_X86_64_H
+
+#include "isa/isa.h"
+
+extern const Isa X86_64;
+
+enum {
+    OP_ESCAPE = 0x0f,
+    OP_JCC_SHORT = 0x70,
+    OP_JCC_NEAR = 0x80, /* after OP_ESCAPE */
+    OP_MOV_LOAD = 0x8b,
+    OP_LEA = 0x8d,
+    OP_NOP = 0x90,
+    OP_MOV_IMMEDIATE = 0xc7,
+    OP_INT3 = 0xcc,
+    OP_LOOPNE = 0xe0, /* then loope, loop and jrcxz */
+    OP_CALL = 0xe8,
+    OP_JMP = 0xe9,
+    OP_JMP_SHORT = 0xeb,
+    OP_LOCK = 0xf0,
+    OP_INDIRECT = 0xff,
+    MODRM_CALL_RIP = 0x15, /* after OP_INDIRECT */
+    MODRM_JMP_RIP = 0x25,
+};
+
+#define ENDBR64 UINT32_C(0xfa1e0ff3)
+
+static inline bool modrm_is_rip_relative(uint64_t modrm)
+{
+    return (modrm & 0xc7) == 0x05;
+}
+
+static inline bool is_short_branch_opcode(uint8_t opcode)
+{
+    return (opcode & 0xf0) == OP_JCC_SHORT || (opcode & 0xfc) == OP_LOOPNE
+           || opcode == OP_JMP_SHORT;
+}
+
+/* How many of the bytes are legacy and REX prefixes. */
+size_t x86_prefix_count(const uint8_t *bytes, size_t size);
+
+uint64_t x86_register_role(const char *llvm_name);
+bool x86_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn);
+Dispatch x86_dispatch(Decoder *decoder, const Insn *insns, size_t count, const uint8_t *code);
+
+bool x86_adjust(const Encoding *encoding, uint8_t *out);
+size_t x86_encode(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
+void x86_fill_padding(uint8_t *out, size_t size);
+void x86_fill_traps(uint8_t *out, size_t size);
+bool x86_retarget(Form form, uint64_t site, uint64_t from, uint64_t to, uint32_t *field);
+
+bool x86_stub_slot(Bytes code, uint64_t address, uint64_t *slot, uint32_t *size);
+void x86_scan(Bytes code, Range own, Range reach, CandidateVec *found, Arena *arena);
+bool x86_may_branch_short(Bytes code, uint64_t address, Range targets);
+
+const char *x86_relocation_name(uint32_t type);
+DynamicKind x86_dynamic_kind(uint32_t type);
+RelocationFinding x86_classify(const RelocationSite *site);
+
+#endif

@@ -1,0 +1,30 @@
+#include "program/program.h"
+
+static const struct {
+    const char *name, *reason;
+} PINS[PIN_COUNT] = {
+    [PIN_NONE] = {"none", "it can move"},
+    [PIN_STUB] = {"stub", "it is a stub that the linker made"},
+    [PIN_OVERLAP] = {"overlap", "its symbol's size runs into the next function"},
+    [PIN_UNEXPLAINED_RELOCATION] = {"unexplained_relocation",
+                                    "a relocation does not match its bytes"},
+    [PIN_TEXT_RELOCATION] = {"text_relocation", "the loader patches its code"},
+    [PIN_SIDE_TABLE] = {"side_table", "a table that rivet cannot update names places in it"},
+    [PIN_UNWIND_TABLE] = {"unwind_table", "its unwind rules cannot be moved"},
+    [PIN_EXCEPTION_TABLE] = {"exception_table", "its exception table is not understood"},
+    [PIN_UNDECODABLE] = {"undecodable", "some of its instructions cannot be decoded"},
+    [PIN_OWN_ADDRESS] = {"own_address", "the program depends on where its code is"},
+    [PIN_READ_AS_DATA] = {"read_as_data", "its instructions are read or written as data"},
+    [PIN_TOO_LARGE] = {"too_large", "it is larger than 128 MiB"},
+    [PIN_BY_REQUEST] = {"by_request", "an option excludes it"},
+};
+
+const char *pin_name(Pin pin)
+{
+    return PINS[pin].name;
+}
+
+const char *pin_reason(Pin pin)
+{
+    return PINS[pin].reason;
+}
