@@ -20,3 +20,5 @@ add_library(compat_common OBJECT
     compat/bolt_jobs.c compat/bolt_options.c compat/llvm_options.c compat/response_file.c)
 target_link_libraries(compat_common PUBLIC tools_common)
 add_tool(llvm-bolt compat compat/llvm_bolt.c $<TARGET_OBJECTS:compat_common>)
+add_tool(perf2bolt compat compat/perf2bolt.c $<TARGET_OBJECTS:compat_common>)
+add_tool(merge-fdata compat compat/merge_fdata.c $<TARGET_OBJECTS:compat_common>)

@@ -4,8 +4,10 @@
 
 #include "rivet/auto.h"
 #include "rivet/check.h"
+#include "rivet/convert.h"
 #include "rivet/instrument.h"
 #include "rivet/job.h"
+#include "rivet/merge.h"
 #include "rivet/optimize.h"
 
 #endif

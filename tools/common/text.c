@@ -73,6 +73,7 @@ char *read_text_file(const char *path)
 void strings_add_lines(RivetStrings *strings, const char *path)
 {
     char *rest = read_text_file(path);
+    size_t count_before = strings->count;
     for (char *line; (line = strsep(&rest, "\r\n"));) {
         char *end = line + strlen(line);
         while (end > line && isspace((unsigned char)end[-1]))
@@ -82,6 +83,8 @@ void strings_add_lines(RivetStrings *strings, const char *path)
         if (*line)
             strings_add(strings, line);
     }
+    if (strings->count == count_before)
+        strings_add(strings, "^$");
 }
 
 bool parse_count(const char *text, uint64_t *value)

@@ -8,7 +8,8 @@
  * cannot be read. */
 char *read_text_file(const char *path);
 
-/* Adds the lines of a file, without white space around them, leaving out blank ones. */
+/* Adds the lines of a list of functions, without white space around them, leaving out blank ones.
+ * An empty list adds a pattern that matches nothing, lest "only these" come to mean "all". */
 void strings_add_lines(RivetStrings *strings, const char *path);
 
 /* Decimal, or hexadecimal after 0x. */

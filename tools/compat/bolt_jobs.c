@@ -17,7 +17,7 @@ static Console console_for(const BoltOptions *bolt)
     unsigned threads = bolt->thread_count > UINT_MAX ? 0 : (unsigned)bolt->thread_count;
     return (Console){
         .settings = {.threads = bolt->no_threads ? 1 : threads, .measure_steps = bolt->time},
-        .stdout_is_data = is_standard_output(bolt->output),
+        .stdout_is_data = is_standard_output(bolt->output) || is_standard_output(bolt->yaml_output),
     };
 }
 
@@ -64,15 +64,25 @@ static RivetSplit split_for(const BoltOptions *bolt)
     return RIVET_SPLIT_COLD;
 }
 
+static const char *profile_of(const BoltOptions *bolt)
+{
+    return bolt->perf_data ? bolt->perf_data : bolt->data;
+}
+
+static double min_match_for(const BoltOptions *bolt)
+{
+    return bolt->stale_threshold < 100 ? 1 - (double)bolt->stale_threshold / 100 : 0;
+}
+
 int bolt_optimize(const BoltOptions *bolt)
 {
-    const char *profile = bolt->perf_data ? bolt->perf_data : bolt->data;
+    const char *profile = profile_of(bolt);
     RivetOptimizeOptions options = {
         .size = sizeof options,
         .input = bolt->input,
         .output = bolt->output,
         .profiles = {&profile, profile ? 1 : 0},
-        .min_match = bolt->stale_threshold < 100 ? 1 - (double)bolt->stale_threshold / 100 : 0,
+        .min_match = min_match_for(bolt),
         .skip_functions = patterns_of(bolt->skipped),
         .only_functions = patterns_of(bolt->only),
         .seed = bolt->seed,
@@ -104,4 +114,27 @@ int bolt_instrument(const BoltOptions *bolt)
     };
     Console console = console_for(bolt);
     return console_finish(&console, rivet_instrument(&options, console_start(&console)));
+}
+
+int bolt_aggregate(const BoltOptions *bolt)
+{
+    const char *profile = profile_of(bolt);
+    if (!profile)
+        fail(STATUS_FAILED, "-p is missing\ngive a recording, such as -p perf.data");
+    if (bolt->pid > UINT32_MAX)
+        fail(STATUS_FAILED, "-pid is too large\ngive the id of a recorded process");
+    RivetConvertOptions options = {
+        .size = sizeof options,
+        .input = bolt->input,
+        .output = bolt->output,
+        .profiles = {&profile, 1},
+        .min_match = min_match_for(bolt),
+        .yaml_output = bolt->yaml_output,
+        .format = is(bolt->profile_format, "yaml") ? RIVET_FORMAT_YAML : RIVET_FORMAT_FDATA,
+        .pid = (uint32_t)bolt->pid,
+        .ignore_build_id = bolt->ignore_build_id,
+        .ignore_branches = bolt->basic_events,
+    };
+    Console console = console_for(bolt);
+    return console_finish(&console, rivet_convert(&options, console_start(&console)));
 }

@@ -6,5 +6,6 @@
 
 int bolt_optimize(const BoltOptions *bolt);
 int bolt_instrument(const BoltOptions *bolt);
+int bolt_aggregate(const BoltOptions *bolt);
 
 #endif

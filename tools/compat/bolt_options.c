@@ -1,7 +1,6 @@
 #include "bolt_options.h"
 
 #define SETS(member) OBEYED, .offset = offsetof(BoltOptions, member)
-#define ONE_OF(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 
 static const LlvmOption OPTIONS[] = {
     {"o", TAKES_TEXT, SETS(output)},
@@ -34,6 +33,7 @@ static const LlvmOption OPTIONS[] = {
     {"p perfdata", TAKES_TEXT, SETS(perf_data)},
     {"w", TAKES_TEXT, SETS(yaml_output)},
     {"profile-format", TAKES_TEXT, SETS(profile_format), ONE_OF("fdata", "yaml")},
+    {"ba basic-events nl", TAKES_BOOL, SETS(basic_events)},
     {"pid", TAKES_NUMBER, SETS(pid)},
     {"ignore-build-id", TAKES_BOOL, SETS(ignore_build_id)},
     {"thread-count", TAKES_NUMBER, SETS(thread_count)},
@@ -41,7 +41,7 @@ static const LlvmOption OPTIONS[] = {
     {"time-rewrite time-opts time-build time-aggr", TAKES_BOOL, SETS(time)},
 
     {"split-all-cold split-eh reorder-functions-use-hot-size lite relocs no-huge-pages enable-bat "
-     "infer-stale-profile ba basic-events nl pa instrumentation-no-counters-clear "
+     "infer-stale-profile pa instrumentation-no-counters-clear "
      "instrumentation-wait-forks",
      TAKES_BOOL, .treatment = IMPLIED},
     {"instrumentation-binpath", TAKES_TEXT, .treatment = IMPLIED},
@@ -120,7 +120,7 @@ BoltOptions parse_bolt_options(const char *tool_name, const char *usage, char **
         say("warning", format_text("the argument '%s' is ignored, as it is by BOLT\n"
                                    "if it is an option's value, join the two with =",
                                    operands.items[1]));
-    if (!options.output)
+    if (!options.output && !options.yaml_output)
         fail(STATUS_FAILED, "-o is missing\nusage: %s", usage);
     options.input = operands.items[0];
     return options;

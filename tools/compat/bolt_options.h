@@ -24,7 +24,7 @@ typedef struct {
 
     const char *profile_format, *yaml_output;
     uint64_t pid;
-    bool aggregate_only, ignore_build_id;
+    bool aggregate_only, basic_events, ignore_build_id;
 
     uint64_t thread_count;
     bool no_threads, time;

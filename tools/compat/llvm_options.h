@@ -30,6 +30,8 @@ typedef struct {
     size_t offset;
 } LlvmOption;
 
+#define ONE_OF(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+
 typedef struct {
     const char *name;
     const char *usage;

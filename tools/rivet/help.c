@@ -34,7 +34,7 @@ static void print_paragraphs(const char *text)
     }
 }
 
-static const char *option_heading(const Option *option)
+const char *option_heading(const Option *option)
 {
     bool is_many = option->kind == OPTION_SEVERAL || option->kind == OPTION_COMMAND;
     const char *value =
@@ -45,7 +45,7 @@ static const char *option_heading(const Option *option)
                        option->name, *value ? " " : "", value);
 }
 
-static const char *option_text(const Option *option)
+const char *option_text(const Option *option)
 {
     if (!option->choices)
         return option->help;
@@ -80,6 +80,7 @@ void show_overview(void)
         printf("  %-12s%s\n", (*command)->name, (*command)->summary);
     print_options("Options of every command", COMMON_OPTIONS);
     puts("\n`rivet COMMAND --help` describes a command.\n"
+         "`rivet --generate man|bash|zsh|fish` prints the manual page or completions.\n"
          "Exit status: 0 done, 1 bad input or a failed check, 2 wrong usage.");
     exit_after_printing();
 }

@@ -18,6 +18,18 @@ static const Command *find_command(const char *name)
          guess.best ? format_text("; did you mean %s?", guess.best) : "");
 }
 
+static _Noreturn void generate(const char *kind)
+{
+    static const char *const KINDS[] = {"man", "bash", "zsh", "fish", NULL};
+    switch (find_choice(KINDS, kind ? kind : "")) {
+    case 0: show_manual_page();
+    case 1: show_bash_completions();
+    case 2: show_zsh_completions();
+    case 3: show_fish_completions();
+    default: fail(STATUS_MISUSED, "--generate takes %s", describe_choices(KINDS));
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const char *const HELP[] = {"help", "--help", "-h", NULL};
@@ -25,6 +37,8 @@ int main(int argc, char **argv)
         fail(STATUS_MISUSED, "no command given\n`rivet --help` lists the commands");
     if (strcmp(argv[1], "--version") == 0)
         show_version();
+    if (strcmp(argv[1], "--generate") == 0)
+        generate(argv[2]);
     if (find_choice(HELP, argv[1]) >= 0) {
         if (argc > 2)
             show_command_help(find_command(argv[2]));

@@ -1,0 +1,66 @@
+# The shared library, and everything that `cmake --install` and CPack deliver.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+set(compat_folder "${CMAKE_INSTALL_LIBEXECDIR}/rivet/compat")
+set(cmake_folder "${CMAKE_INSTALL_LIBDIR}/cmake/Rivet")
+set(here "${CMAKE_CURRENT_BINARY_DIR}")
+
+add_library(rivet_library SHARED $<TARGET_OBJECTS:rivet_objects>)
+target_link_libraries(rivet_library PRIVATE rivet_dependencies)
+target_include_directories(rivet_library INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_options(rivet_library PRIVATE
+    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+set_target_properties(rivet_library PROPERTIES
+    OUTPUT_NAME rivet EXPORT_NAME library VERSION ${PROJECT_VERSION} SOVERSION 0
+    LINKER_LANGUAGE CXX LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+
+install(TARGETS rivet rivet_library EXPORT RivetTargets)
+install(TARGETS llvm-bolt perf2bolt merge-fdata DESTINATION "${compat_folder}")
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/rivet" TYPE INCLUDE)
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" "${PROJECT_SOURCE_DIR}/examples"
+    DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/rivet" USE_SOURCE_PERMISSIONS)
+install(FILES "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/LICENSE"
+    DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/rivet")
+
+# Both kinds of package file find the rest from their own place, so that a tarball works anywhere.
+set(pkgconfig_folder "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig")
+file(RELATIVE_PATH pkgconfig_to_bin "${pkgconfig_folder}" "${CMAKE_INSTALL_FULL_BINDIR}")
+file(RELATIVE_PATH pkgconfig_to_include "${pkgconfig_folder}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+file(RELATIVE_PATH pkgconfig_to_libexec "${pkgconfig_folder}" "${CMAKE_INSTALL_FULL_LIBEXECDIR}")
+configure_file(rivet.pc.in rivet.pc @ONLY)
+install(FILES "${here}/rivet.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+configure_package_config_file(RivetConfig.cmake.in RivetConfig.cmake
+    INSTALL_DESTINATION "${cmake_folder}" PATH_VARS compat_folder)
+write_basic_package_version_file(RivetConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(EXPORT RivetTargets NAMESPACE Rivet:: DESTINATION "${cmake_folder}")
+install(FILES "${here}/RivetConfig.cmake" "${here}/RivetConfigVersion.cmake" RivetOptimize.cmake
+    DESTINATION "${cmake_folder}")
+
+function(install_generated kind file folder)
+    add_custom_command(OUTPUT "${file}" COMMAND rivet --generate ${kind} > "${file}" DEPENDS rivet)
+    add_custom_target(rivet_${kind} ALL DEPENDS "${file}")
+    install(FILES "${here}/${file}" DESTINATION "${folder}" ${ARGN})
+endfunction()
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+    install_generated(man rivet.1 "${CMAKE_INSTALL_MANDIR}/man1")
+    install_generated(bash rivet.bash "${CMAKE_INSTALL_DATADIR}/bash-completion/completions"
+        RENAME rivet)
+    install_generated(zsh _rivet "${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions")
+    install_generated(fish rivet.fish "${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d")
+endif()
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_NAME rivet)
+set(CPACK_PACKAGE_CONTACT "The rivet developers")
+set(CPACK_PACKAGE_FILE_NAME "rivet-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
+set(CPACK_PACKAGE_DESCRIPTION
+    "rivet makes a linked program or library faster by laying out its hot code anew.
+It can stand in for LLVM BOLT.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS linux-perf)
+include(CPack)
