@@ -1,0 +1,49 @@
+/* The address map turned round, for one unit's functions: where old code went. */
+#ifndef RIVET_DEBUG_COPIES_H
+#define RIVET_DEBUG_COPIES_H
+
+#include "debug/lists.h"
+#include "elf/address_map.h"
+
+typedef struct {
+    uint64_t old_address;
+    uint64_t reach; /* the highest end of this one's old code and of those before it */
+    const Span *span;
+} Copy;
+
+typedef struct {
+    const AddressMap *map;
+    IndexVec fragments; /* by new address */
+    VEC(Copy) by_old_address;
+    Arena *arena;
+} Copies;
+
+void copies_build(const AddressMap *map, IndexVec fragments, Arena *arena, Copies *copies);
+
+/* Added code has no old size, and stands for one byte. */
+static inline uint64_t span_old_end(const Span *span)
+{
+    return span->old_address + MAX(span->old_size, 1U);
+}
+
+/* Whether reaching the span is reaching its old address. A jump has yet to get there. */
+static inline bool span_is_arrival(const Span *span)
+{
+    return span->kind != SPAN_JUMP && span->kind != SPAN_PADDING;
+}
+
+/* The new address for an old one, which is first brought within the span or to its end. */
+uint64_t span_translate(const Span *span, uint64_t old_address);
+
+bool copies_overlap(const Copies *copies, Range old);
+
+/* Replaces `found` with all new code that stands for the old ranges: sorted, and joined. */
+void copies_of(const Copies *copies, const Range *old, size_t old_count, RangeVec *found);
+
+/* Where the first of an old range's instructions that has a copy is, or 0. */
+uint64_t copies_start_of(const Copies *copies, Range old);
+
+/* Where the copy of the instruction that ends at an old address ends, or 0. */
+uint64_t copies_end_of(const Copies *copies, uint64_t old_address);
+
+#endif

@@ -1,0 +1,293 @@
+#include "debug/describe.h"
+
+#include "debug/contents.h"
+#include "debug/new_unit.h"
+#include "debug/split.h"
+#include "support/parallel.h"
+#include "support/sort.h"
+
+typedef struct {
+    const Image *image;
+    const Section *headers[DEBUG_PART_COUNT];
+    Contents contents[DEBUG_PART_COUNT];
+    bool is_damaged[DEBUG_PART_COUNT];
+    DebugSections sections;
+    DebugPart first_to_load;
+} Input;
+
+/* An old unit that has copies. */
+typedef struct {
+    uint64_t offset;
+    IndexVec fragments;
+    Addition addition;
+    bool is_described;
+    const char *missing_file; /* the .dwo file that was not found */
+} Task;
+
+typedef struct {
+    Input input;
+    const AddressMap *map;
+    SplitFiles split;
+    VEC(Task) tasks;
+    bool has_skeletons;
+    size_t damaged_count;
+} Work;
+
+/* A fragment, by the end of its old function. */
+typedef struct {
+    uint64_t old_end;
+    uint32_t fragment;
+} Origin;
+
+static void load_part(void *context, size_t index, Worker *worker)
+{
+    Input *input = context;
+    size_t part = input->first_to_load + index;
+    const Section *section = image_section_named(input->image, debug_part_name(part));
+    if (!section || section_is_loaded(section))
+        return;
+    input->headers[part] = section;
+    input->is_damaged[part] = !contents_read(section, &worker->arena, &input->contents[part]);
+    input->sections.of[part] = input->contents[part].plain;
+}
+
+static bool load_parts(Input *input, DebugPart first, DebugPart end, Job *job)
+{
+    input->first_to_load = first;
+    parallel_for(job, end - first, load_part, input);
+    for (DebugPart part = first; part < end; part++) {
+        if (input->is_damaged[part]) {
+            job_warn(job, "%s: %s cannot be decompressed, so the copies have no debug information",
+                     input->image->path, debug_part_name(part));
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Keeps resident memory from growing with the size of the DWARF. */
+static void forget_sections(const Input *input)
+{
+    for (DebugPart part = 0; part < DEBUG_PART_COUNT; part++)
+        input_forget(input->image->file, input->contents[part].stored);
+}
+
+static Origin *sort_origins(const AddressMap *map, Arena *arena)
+{
+    Origin *origins = ARENA_NEW(arena, Origin, map->fragment_count);
+    for (uint32_t i = 0; i < map->fragment_count; i++)
+        origins[i] = (Origin){map->fragments[i].old.end, i};
+    SORT_BY(arena, origins, map->fragment_count, old_end);
+    return origins;
+}
+
+/* Several units may describe one function, if the linker folded theirs. The first has it. */
+static bool claim_fragments(const Work *work, const Origin *origins, Range code, uint32_t *owners)
+{
+    const AddressMap *map = work->map;
+    bool claimed = false;
+    for (size_t i = LOWER_BOUND(origins, map->fragment_count, old_end, code.start + 1);
+         i < map->fragment_count && map->fragments[origins[i].fragment].old.start < code.end; i++) {
+        if (owners[origins[i].fragment] == NO_INDEX) {
+            owners[origins[i].fragment] = (uint32_t)work->tasks.count;
+            claimed = true;
+        }
+    }
+    return claimed;
+}
+
+static void examine_unit(Work *work, Reader *info, const Origin *origins, uint32_t *owners,
+                         Job *job)
+{
+    Arena *scratch = &job->workers[0].scratch;
+    Unit unit;
+    RangeVec code = {0};
+    if (unit_read_header(&work->input.sections, info, &unit) && unit_read_root(&unit, scratch))
+        entry_ranges(&unit, 0, &code, scratch);
+    bool has_copies = false;
+    VEC_EACH (range, &code)
+        has_copies |= claim_fragments(work, origins, *range, owners);
+    if (has_copies) {
+        Attribute name;
+        work->has_skeletons |= skeleton_file_name(&unit, &name);
+        VEC_PUSH(job->arena, &work->tasks, (Task){.offset = unit.offset});
+    } else {
+        work->damaged_count += unit.damaged;
+    }
+    arena_reset(scratch);
+}
+
+/* Reads only the root of each unit. */
+static void find_tasks(Work *work, Job *job)
+{
+    enum { BYTES_BETWEEN_FORGETTING = 4 << 20 };
+    const AddressMap *map = work->map;
+    const Origin *origins = sort_origins(map, job->arena);
+    uint32_t *owners = ARENA_NEW(job->arena, uint32_t, map->fragment_count);
+    memset(owners, UINT8_MAX, map->fragment_count * sizeof *owners);
+    size_t forgotten = 0;
+    for (Reader info = reader_of(work->input.sections.of[DEBUG_INFO]); reader_left(&info);) {
+        examine_unit(work, &info, origins, owners, job);
+        if (info.position - forgotten > BYTES_BETWEEN_FORGETTING) {
+            forget_sections(&work->input);
+            forgotten = info.position;
+        }
+    }
+    for (uint32_t i = 0; i < map->fragment_count; i++)
+        if (owners[i] != NO_INDEX)
+            VEC_PUSH(job->arena, &work->tasks.items[owners[i]].fragments, i);
+}
+
+static void run_task(void *context, size_t index, Worker *worker)
+{
+    enum { TASKS_BETWEEN_FORGETTING = 8 };
+    const Work *work = context;
+    Task *task = &work->tasks.items[index];
+    Reader info = reader_of(work->input.sections.of[DEBUG_INFO]);
+    reader_seek(&info, task->offset);
+    Unit unit;
+    if (!unit_read_header(&work->input.sections, &info, &unit)
+        || !unit_read_entries(&unit, &worker->scratch))
+        return;
+
+    Unit split;
+    Attribute name;
+    bool is_skeleton = skeleton_file_name(&unit, &name);
+    bool has_split = is_skeleton && split_unit_read(&work->split, &unit, &split, &worker->scratch);
+    if (is_skeleton && !has_split)
+        task->missing_file = printable(&worker->arena, attribute_string(&unit, &name));
+
+    Copies copies;
+    copies_build(work->map, task->fragments, &worker->scratch, &copies);
+    Addition addition = addition_in(&worker->scratch);
+    task->is_described = new_unit_write(&unit, has_split ? &split : &unit, &copies, &addition);
+    if (task->is_described)
+        task->addition = addition_keep(&addition, &worker->arena);
+    if (index % TASKS_BETWEEN_FORGETTING == 0)
+        forget_sections(&work->input);
+}
+
+static void warn_of_gaps(const Work *work, Job *job)
+{
+    size_t damaged = work->damaged_count;
+    size_t missing = 0;
+    const char *first_missing = NULL;
+    VEC_EACH (task, &work->tasks) {
+        damaged += !task->is_described;
+        if (task->missing_file && !missing++)
+            first_missing = task->missing_file;
+    }
+    const char *path = work->input.image->path;
+    if (damaged)
+        job_warn(
+            job,
+            "%s: %zu of its DWARF units are damaged or not understood, so copies of their code "
+            "have no debug information\ncheck them with llvm-dwarfdump --verify",
+            path, damaged);
+    if (missing)
+        job_warn(
+            job,
+            "%s: %zu of its split DWARF files (such as %s) are missing or from another build, so "
+            "copies of their code have only line numbers\n"
+            "optimise where the .dwo files are, or put a .dwp file beside the input",
+            path, missing, first_missing);
+}
+
+/* Joins the units in order. False if an offset outgrows its field. */
+static bool join_additions(Work *work, Buffer *added, Description *description)
+{
+    VEC_EACH (task, &work->tasks) {
+        if (!task->is_described)
+            continue;
+        uint64_t starts[DEBUG_WRITTEN_COUNT];
+        for (size_t part = 0; part < DEBUG_WRITTEN_COUNT; part++)
+            starts[part] = work->input.sections.of[part].size + added[part].size;
+        if (!addition_place(&task->addition, starts))
+            return false;
+        for (size_t part = 0; part < DEBUG_WRITTEN_COUNT; part++) {
+            Buffer *piece = &task->addition.parts[part];
+            buffer_append(&added[part], piece->data, piece->size);
+            arena_release(piece->arena, piece->data, piece->size);
+        }
+        description->unit_count++;
+    }
+    return true;
+}
+
+static void extend_section(const Input *input, DebugPart part, Bytes added,
+                           Description *description, Arena *arena)
+{
+    if (!added.size)
+        return;
+    const Contents *contents = &input->contents[part];
+    NewSection section = {debug_part_name(part),    AREA_UNLOADED, SHT_PROGBITS, .alignment = 1,
+                          .kept = contents->stored, .bytes = added};
+    if (input->headers[part]) {
+        section.flags = input->headers[part]->header->sh_flags & SHF_COMPRESSED;
+        section.alignment = section.flags || part == DEBUG_FRAME ? sizeof(uint64_t) : 1;
+    }
+    if (contents->compression) {
+        section.kept = (Bytes){0};
+        section.bytes = contents_extend(contents, added, arena);
+    }
+    VEC_PUSH(arena, &description->sections, section);
+}
+
+static void add_units(Work *work, Description *description, Job *job)
+{
+    parallel_for(job, work->tasks.count, run_task, work);
+    warn_of_gaps(work, job);
+    Buffer added[DEBUG_WRITTEN_COUNT];
+    for (size_t part = 0; part < DEBUG_WRITTEN_COUNT; part++)
+        added[part] = (Buffer){.arena = job->arena};
+    if (!join_additions(work, added, description)) {
+        description->unit_count = 0;
+        job_warn(job,
+                 "%s: its DWARF would pass 4 GiB, so the copies have no debug information\n"
+                 "compile with -gsplit-dwarf or -gdwarf64",
+                 work->input.image->path);
+        return;
+    }
+    for (size_t part = 0; part < DEBUG_WRITTEN_COUNT; part++)
+        extend_section(&work->input, part, buffer_bytes(&added[part]), description, job->arena);
+}
+
+bool describe_copies(const Image *holder, const char *program_path, const NewCode *code,
+                     Description *description, Job *job)
+{
+    *description = (Description){0};
+    Work work = {.input.image = holder, .map = code->map};
+    Input *input = &work.input;
+    if (image_section_named(holder, ".zdebug_info"))
+        job_warn(job,
+                 "%s has its DWARF in the obsolete .zdebug sections, so the copies have no debug "
+                 "information\nlink with --compress-debug-sections=zlib",
+                 holder->path);
+    if (!load_parts(input, DEBUG_INFO, DEBUG_STR, job))
+        return true;
+    Bytes frames = input->sections.of[DEBUG_FRAME];
+    if (frames.size)
+        extend_section(input, DEBUG_FRAME, unwind_extend_debug_frame(holder, frames, code, job),
+                       description, job->arena);
+
+    find_tasks(&work, job);
+    if (work.has_skeletons && !load_parts(input, DEBUG_STR, DEBUG_PART_COUNT, job))
+        return true;
+    if (work.has_skeletons && !split_files_open(program_path, &work.split, job))
+        return false;
+    add_units(&work, description, job);
+    forget_sections(input);
+    return true;
+}
+
+bool description_outdates(const Description *description, const char *section_name)
+{
+    static const char *const indexes[] = {
+        ".debug_names",    ".gdb_index",          ".debug_pubnames",
+        ".debug_pubtypes", ".debug_gnu_pubnames", ".debug_gnu_pubtypes",
+    };
+    for (size_t i = 0; i < COUNT_OF(indexes) && description->unit_count; i++)
+        if (strcmp(section_name, indexes[i]) == 0)
+            return true;
+    return false;
+}

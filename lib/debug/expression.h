@@ -1,0 +1,25 @@
+/* Copying a DWARF expression into a new unit, where entries and tables are elsewhere. */
+#ifndef RIVET_DEBUG_EXPRESSION_H
+#define RIVET_DEBUG_EXPRESSION_H
+
+#include "debug/addition.h"
+#include "debug/unit.h"
+
+/* A place in an old expression, and one in the new. */
+typedef struct {
+    uint64_t old_position, new_position;
+} Step;
+
+typedef struct {
+    Unit *unit;
+    const uint8_t *takes; /* from select_entries */
+    Addition *addition;
+    VEC(Step) steps;    /* where operations start */
+    VEC(Step) branches; /* old targets, and new operands */
+} Expressions;
+
+/* Appends one to `part`, without its length. False if it is not understood or needs an entry that
+ * is out of reach; the caller then drops what was written. */
+bool expression_write(Expressions *expressions, Bytes old, DebugPart part);
+
+#endif

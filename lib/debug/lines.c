@@ -1,0 +1,330 @@
+#include "debug/lines.h"
+
+#include "support/sort.h"
+
+enum {
+    DW_LNS_extended,
+    DW_LNS_copy,
+    DW_LNS_advance_pc,
+    DW_LNS_advance_line,
+    DW_LNS_set_file,
+    DW_LNS_set_column,
+    DW_LNS_negate_stmt,
+    DW_LNS_set_basic_block,
+    DW_LNS_const_add_pc,
+    DW_LNS_fixed_advance_pc,
+    DW_LNS_set_prologue_end,
+    DW_LNS_set_epilogue_begin,
+};
+enum { DW_LNE_end_sequence = 1, DW_LNE_set_address = 2, DW_LNE_set_discriminator = 4 };
+enum { MAX_OPCODE = 255 };
+
+typedef struct {
+    Bytes bytes; /* from the table's length to its first opcode */
+    uint8_t instruction_size, line_range, opcode_base;
+    int64_t line_base;
+    bool default_is_statement;
+    Bytes operand_counts;
+} Header;
+
+typedef struct {
+    uint64_t address;
+    uint32_t file, line, column, discriminator;
+    bool is_statement, ends_prologue, begins_epilogue, ends_sequence;
+} Row;
+
+typedef VEC(Row) RowVec;
+
+typedef struct {
+    uint64_t start, end;
+    size_t first_row, row_count;
+} Sequence;
+
+typedef struct {
+    const Header *header;
+    const Copies *copies;
+    Row state;
+    RowVec rows;
+    size_t first_row; /* of the sequence being read */
+    VEC(Sequence) sequences;
+} Decoder;
+
+typedef struct {
+    const Header *header;
+    Buffer *out;
+    Row state;
+    bool in_sequence;
+} Encoder;
+
+static Header read_header(Reader *table, uint8_t offset_size)
+{
+    Header header = {0};
+    uint64_t version = read_le(table, 2);
+    if (version >= 5)
+        read_bytes(table, 2);
+    Reader fields = reader_of(read_bytes(table, read_le(table, offset_size)));
+    header.bytes = (Bytes){table->data, table->position};
+    header.instruction_size = (uint8_t)read_le(&fields, 1);
+    if (version >= 4)
+        read_le(&fields, 1);
+    header.default_is_statement = read_le(&fields, 1);
+    header.line_base = sign_extend(read_le(&fields, 1), 8);
+    header.line_range = (uint8_t)read_le(&fields, 1);
+    header.opcode_base = (uint8_t)read_le(&fields, 1);
+    header.operand_counts = read_bytes(&fields, header.opcode_base - 1U);
+    if (fields.failed || version < 2 || version > 5 || !header.instruction_size
+        || !header.line_range || header.opcode_base <= DW_LNS_fixed_advance_pc)
+        reader_fail(table);
+    return header;
+}
+
+static Row first_state(const Header *header)
+{
+    return (Row){.file = 1, .line = 1, .is_statement = header->default_is_statement};
+}
+
+static void add_row(Decoder *decoder)
+{
+    VEC_PUSH(decoder->copies->arena, &decoder->rows, decoder->state);
+    decoder->state.discriminator = 0;
+    decoder->state.ends_prologue = decoder->state.begins_epilogue = false;
+}
+
+/* Keeps the sequence only if it has copies. One at address 0 is of discarded code. */
+static void end_old_sequence(Decoder *decoder)
+{
+    RowVec *rows = &decoder->rows;
+    while (rows->count > decoder->first_row && VEC_LAST(rows)->address >= decoder->state.address)
+        rows->count--;
+    decoder->state.ends_sequence = true;
+    add_row(decoder);
+    Range code = {rows->items[decoder->first_row].address, decoder->state.address};
+    if (code.start && copies_overlap(decoder->copies, code))
+        VEC_PUSH(
+            decoder->copies->arena, &decoder->sequences,
+            (Sequence){code.start, code.end, decoder->first_row, rows->count - decoder->first_row});
+    else
+        rows->count = decoder->first_row;
+    decoder->first_row = rows->count;
+    decoder->state = first_state(decoder->header);
+}
+
+static void run_extended(Decoder *decoder, Reader operation)
+{
+    switch (read_le(&operation, 1)) {
+    case DW_LNE_end_sequence: end_old_sequence(decoder); break;
+    case DW_LNE_set_address: decoder->state.address = read_le(&operation, ADDRESS_SIZE); break;
+    case DW_LNE_set_discriminator:
+        decoder->state.discriminator = (uint32_t)read_uleb(&operation);
+        break;
+    default: break;
+    }
+}
+
+static uint64_t special_advance(const Header *header, unsigned opcode)
+{
+    return (uint64_t)((opcode - header->opcode_base) / header->line_range)
+           * header->instruction_size;
+}
+
+static void run_opcode(Decoder *decoder, Reader *table)
+{
+    const Header *header = decoder->header;
+    Row *state = &decoder->state;
+    unsigned opcode = (unsigned)read_le(table, 1);
+    if (opcode >= header->opcode_base) {
+        state->address += special_advance(header, opcode);
+        state->line +=
+            (uint32_t)header->line_base + (opcode - header->opcode_base) % header->line_range;
+        add_row(decoder);
+        return;
+    }
+    switch (opcode) {
+    case DW_LNS_extended:
+        run_extended(decoder, reader_of(read_bytes(table, read_uleb(table))));
+        break;
+    case DW_LNS_copy: add_row(decoder); break;
+    case DW_LNS_advance_pc: state->address += read_uleb(table) * header->instruction_size; break;
+    case DW_LNS_advance_line: state->line += (uint32_t)read_sleb(table); break;
+    case DW_LNS_set_file: state->file = (uint32_t)read_uleb(table); break;
+    case DW_LNS_set_column: state->column = (uint32_t)read_uleb(table); break;
+    case DW_LNS_negate_stmt: state->is_statement = !state->is_statement; break;
+    case DW_LNS_const_add_pc: state->address += special_advance(header, MAX_OPCODE); break;
+    case DW_LNS_fixed_advance_pc: state->address += read_le(table, 2); break;
+    case DW_LNS_set_prologue_end: state->ends_prologue = true; break;
+    case DW_LNS_set_epilogue_begin: state->begins_epilogue = true; break;
+    default:
+        for (unsigned i = 0; i < header->operand_counts.data[opcode - 1]; i++)
+            read_uleb(table);
+    }
+}
+
+/* The rows of the sequences that have copies, by address. Of functions that the linker folded
+ * into one, the first is taken. */
+static RowVec read_rows(const Header *header, Reader *table, const Copies *copies)
+{
+    Decoder decoder = {.header = header, .copies = copies, .state = first_state(header)};
+    while (reader_left(table))
+        run_opcode(&decoder, table);
+    SORT_BY(copies->arena, decoder.sequences.items, decoder.sequences.count, start);
+    RowVec sorted = {0};
+    uint64_t end = 0;
+    VEC_EACH (sequence, &decoder.sequences) {
+        if (sequence->start < end)
+            continue;
+        VEC_APPEND(copies->arena, &sorted, decoder.rows.items + sequence->first_row,
+                   sequence->row_count);
+        end = sequence->end;
+    }
+    VEC_RELEASE(copies->arena, &decoder.rows);
+    return sorted;
+}
+
+static void put_operation(Buffer *out, unsigned opcode, uint64_t operand)
+{
+    buffer_le(out, 1, opcode);
+    buffer_uleb(out, operand);
+}
+
+static void put_extended(Buffer *out, unsigned opcode, size_t operand_size)
+{
+    put_operation(out, DW_LNS_extended, 1 + operand_size);
+    buffer_le(out, 1, opcode);
+}
+
+/* Returns how many instructions are still to be advanced by. */
+static uint64_t begin_advance(Encoder *encoder, uint64_t address)
+{
+    uint64_t distance = address - encoder->state.address;
+    if (encoder->in_sequence && distance % encoder->header->instruction_size == 0)
+        return distance / encoder->header->instruction_size;
+    put_extended(encoder->out, DW_LNE_set_address, ADDRESS_SIZE);
+    buffer_le(encoder->out, ADDRESS_SIZE, address);
+    return 0;
+}
+
+static void end_new_sequence(Encoder *encoder, uint64_t address)
+{
+    if (!encoder->in_sequence)
+        return;
+    put_operation(encoder->out, DW_LNS_advance_pc, begin_advance(encoder, address));
+    put_extended(encoder->out, DW_LNE_end_sequence, 0);
+    encoder->state = first_state(encoder->header);
+    encoder->in_sequence = false;
+}
+
+static void put_registers(const Encoder *encoder, const Row *row)
+{
+    Buffer *out = encoder->out;
+    if (row->file != encoder->state.file)
+        put_operation(out, DW_LNS_set_file, row->file);
+    if (row->column != encoder->state.column)
+        put_operation(out, DW_LNS_set_column, row->column);
+    if (row->is_statement != encoder->state.is_statement)
+        buffer_le(out, 1, DW_LNS_negate_stmt);
+    if (row->ends_prologue)
+        buffer_le(out, 1, DW_LNS_set_prologue_end);
+    if (row->begins_epilogue)
+        buffer_le(out, 1, DW_LNS_set_epilogue_begin);
+    if (row->discriminator) {
+        size_t bits = 32 - (size_t)__builtin_clz(row->discriminator);
+        put_extended(out, DW_LNE_set_discriminator, (bits + 6) / 7);
+        buffer_uleb(out, row->discriminator);
+    }
+}
+
+/* The opcode that advances by both and adds a row, or 0 if there is none. */
+static unsigned special_opcode(const Header *header, int64_t lines, uint64_t instructions)
+{
+    uint64_t line_part = (uint64_t)(lines - header->line_base);
+    uint64_t opcode = header->opcode_base + line_part + instructions * header->line_range;
+    bool fits =
+        line_part < header->line_range && instructions <= MAX_OPCODE && opcode <= MAX_OPCODE;
+    return fits ? (unsigned)opcode : 0;
+}
+
+static void put_row(Encoder *encoder, Row row, uint64_t address)
+{
+    const Header *header = encoder->header;
+    uint64_t instructions = begin_advance(encoder, address);
+    int64_t lines = (int64_t)row.line - encoder->state.line;
+    put_registers(encoder, &row);
+    if (!special_opcode(header, lines, 0)) {
+        buffer_le(encoder->out, 1, DW_LNS_advance_line);
+        buffer_sleb(encoder->out, lines);
+        lines = 0;
+    }
+    if (!special_opcode(header, lines, instructions)) {
+        put_operation(encoder->out, DW_LNS_advance_pc, instructions);
+        instructions = 0;
+    }
+    unsigned opcode = special_opcode(header, lines, instructions);
+    buffer_le(encoder->out, 1, opcode ? opcode : DW_LNS_copy);
+    encoder->state = row;
+    encoder->state.address = address;
+    encoder->in_sequence = true;
+}
+
+/* For code that belongs to a row but is not where it starts: no breakpoint should go there. */
+static void continue_row(Encoder *encoder, Row row, uint64_t address)
+{
+    const Row *state = &encoder->state;
+    if (encoder->in_sequence && row.file == state->file && row.line == state->line
+        && row.column == state->column && row.discriminator == state->discriminator)
+        return;
+    row.is_statement = row.ends_prologue = row.begins_epilogue = false;
+    put_row(encoder, row, address);
+}
+
+static void put_span(Encoder *encoder, const RowVec *rows, const Span *span, bool arrives)
+{
+    size_t next = LOWER_BOUND(rows->items, rows->count, address, span->old_address + 1);
+    const Row *current = next ? &rows->items[next - 1] : NULL;
+    if (!current || current->ends_sequence)
+        end_new_sequence(encoder, span->new_address);
+    else if (!arrives || current->address < span->old_address)
+        continue_row(encoder, *current, span->new_address);
+    else
+        while (next && rows->items[next - 1].address == span->old_address
+               && !rows->items[next - 1].ends_sequence)
+            next--;
+    for (; next < rows->count && rows->items[next].address < span_old_end(span); next++) {
+        const Row *row = &rows->items[next];
+        uint64_t address = span_translate(span, row->address);
+        if (row->ends_sequence)
+            end_new_sequence(encoder, address);
+        else
+            put_row(encoder, *row, address);
+    }
+}
+
+static void put_fragment(Encoder *encoder, const RowVec *rows, const AddressMap *map,
+                         const Fragment *fragment)
+{
+    /* Code added before an instruction starts the statement in its place. */
+    uint64_t arrived_at = 0;
+    for (uint32_t i = 0; i < fragment->span_count; i++) {
+        const Span *span = &map->spans[fragment->first_span + i];
+        put_span(encoder, rows, span, span_is_arrival(span) && span->old_address != arrived_at);
+        arrived_at = span_is_arrival(span) && !span->old_size ? span->old_address : 0;
+    }
+    end_new_sequence(encoder, fragment->range.end);
+}
+
+void lines_write(Unit *unit, uint64_t offset, const Copies *copies, Buffer *out)
+{
+    Reader section = unit_reader(unit, DEBUG_LINE, offset);
+    uint8_t offset_size;
+    Reader table = read_with_length(&section, &offset_size);
+    size_t length_end = out->size + table.position;
+    Header header = read_header(&table, offset_size);
+    RowVec rows = read_rows(&header, &table, copies);
+    unit->damaged |= table.failed;
+    if (table.failed)
+        return;
+    buffer_append(out, header.bytes.data, header.bytes.size);
+    Encoder encoder = {.header = &header, .out = out, .state = first_state(&header)};
+    VEC_EACH (index, &copies->fragments)
+        put_fragment(&encoder, &rows, copies->map, &copies->map->fragments[*index]);
+    store_le(out->data + length_end - offset_size, offset_size, out->size - length_end);
+}

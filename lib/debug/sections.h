@@ -1,0 +1,45 @@
+/* The sections that DWARF is spread over. */
+#ifndef RIVET_DEBUG_SECTIONS_H
+#define RIVET_DEBUG_SECTIONS_H
+
+#include "support/basics.h"
+
+typedef enum {
+    DEBUG_INFO,
+    DEBUG_ABBREV,
+    DEBUG_LINE,
+    DEBUG_ARANGES,
+    DEBUG_RANGES,
+    DEBUG_RNGLISTS,
+    DEBUG_LOC,
+    DEBUG_LOCLISTS,
+    DEBUG_FRAME,
+    /* Nothing is added to those from here on. */
+    DEBUG_ADDR,
+    DEBUG_STR_OFFSETS,
+    DEBUG_CU_INDEX,
+    /* Only split DWARF needs those from here on. */
+    DEBUG_STR,
+    DEBUG_LINE_STR,
+    DEBUG_PART_COUNT,
+} DebugPart;
+
+enum { DEBUG_WRITTEN_COUNT = DEBUG_ADDR };
+
+/* Decompressed; empty where there is no such section. */
+typedef struct {
+    Bytes of[DEBUG_PART_COUNT];
+} DebugSections;
+
+static inline const char *debug_part_name(DebugPart part)
+{
+    static const char *const names[DEBUG_PART_COUNT] = {
+        ".debug_info",   ".debug_abbrev",   ".debug_line",        ".debug_aranges",
+        ".debug_ranges", ".debug_rnglists", ".debug_loc",         ".debug_loclists",
+        ".debug_frame",  ".debug_addr",     ".debug_str_offsets", ".debug_cu_index",
+        ".debug_str",    ".debug_line_str",
+    };
+    return names[part];
+}
+
+#endif
