@@ -10,6 +10,9 @@ typedef struct {
     uint32_t block, insn; /* indices in the body */
     uint64_t target;      /* an address, or OUTSIDE */
     uint64_t count;
+    /* The function that starts at `target`, or that the stub there leads to unless it is
+     * interposed; or NO_INDEX. */
+    uint32_t callee;
 } CallCount;
 
 typedef struct {
@@ -20,11 +23,13 @@ typedef struct {
     uint64_t instructions; /* how many ran in it; for samples, in proportion to time */
     /* By block: the profile saw an indirect jump arrive here, or a sample fall here. */
     bool *observed;
+    bool is_guessed; /* it must have run, but the profile shows nothing inside it */
 } BodyCounts;
 
 typedef struct {
-    BodyCounts *of_body; /* in the order of Bodies.all */
-    bool is_inferred;    /* from samples */
+    BodyCounts *of_body;      /* in the order of Bodies.all */
+    BodyCounts **of_function; /* by function index, as Bodies.of_function */
+    bool is_inferred;         /* from samples */
 } Counts;
 
 /* Lifts the functions that the profile names, and those that they must have called, and counts

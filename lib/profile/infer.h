@@ -3,6 +3,7 @@
 #define RIVET_PROFILE_INFER_H
 
 #include "profile/counts.h"
+#include "profile/infer_hints.h"
 
 #define COUNT_UNKNOWN UINT64_MAX
 
@@ -20,10 +21,22 @@ typedef struct {
 
 /* Sets `entries`, `blocks` and `edges` of `counts` to the conserved flow that is closest to the
  * evidence. Where that is silent, the flow takes the paths that look likely. */
-void body_infer(const Program *program, const Body *body, const Evidence *evidence,
-                BodyCounts *counts, Arena *scratch);
+void body_infer(const Body *body, const Hints *hints, const Evidence *evidence, BodyCounts *counts,
+                Arena *scratch);
 
 /* The same for `counts` in which some of those are COUNT_UNKNOWN and the rest are trusted. */
 void body_infer_gaps(const Program *program, const Body *body, BodyCounts *counts, Arena *scratch);
+
+/* How much code that was not seen may have run. */
+typedef struct {
+    double most;  /* executed instructions that could have escaped notice in one block */
+    double least; /* a block that would run less often than this stays cold */
+    double share; /* of its chance, for an edge that the flow passed by */
+} Unseen;
+
+/* Gives small counts to the blocks that lead to those that have counts, and that likely follow
+ * them. An entry block without a count gets `entries`. */
+void body_spread(const Body *body, const Hints *hints, Unseen unseen, BodyCounts *counts,
+                 Arena *scratch);
 
 #endif

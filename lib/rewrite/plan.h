@@ -11,6 +11,7 @@ typedef struct {
     bool split;                             /* blocks that did not run stay in the old body */
 
     bool split_warm;      /* blocks that seldom ran go apart from their function's hot ones */
+    bool interleave;      /* a large function is cut up, so that callees lie near their calls */
     bool duplicate_tails; /* a small block is copied in place of a hot jump to it */
     bool align_functions;
     bool align_loops;

@@ -1,0 +1,168 @@
+/* Cache-directed function order: the two clusters with the most calls between them for their size
+ * are joined, again and again, each time the way round that makes those calls shorter. */
+#include "layout/chains.h"
+#include "support/heap.h"
+#include "support/map.h"
+
+#include <math.h>
+
+static const double MAX_CLUSTER_SIZE = 1048576;
+static const double MAX_CLUSTER_DENSITY_RATIO = 32;
+static const double PAGE_SIZE = 4096;
+static const double SIZE_POWER = 1;
+static const double SMALL_POWER = 0;
+static const double HEAT_POWER = 0;
+static const double COUNT_POWER = 1;
+static const double SIZE_BIAS = 0;
+
+/* A bond that keeps this much of its strength is not put back in the queue. */
+static const double CLOSE_ENOUGH = 0.9;
+
+/* All the arcs between two clusters. It has the index of its first arc. */
+typedef struct {
+    uint32_t ends[2];
+    uint32_t next[2]; /* in the list of each end */
+    uint32_t next_arc, last_arc;
+    double count; /* 0 once it is inside a cluster, or part of another bond */
+} Bond;
+
+typedef struct {
+    const LayoutGraph *graph;
+    Chains chains;
+    Bond *bonds;
+    uint32_t *first_bond; /* by cluster */
+    IntMap bond_between;
+    Heap queue;
+    Arena *arena;
+} Clustering;
+
+static double strength(const Clustering *clustering, const Bond *bond)
+{
+    const Chain *a = &clustering->chains.chains[bond->ends[0]];
+    const Chain *b = &clustering->chains.chains[bond->ends[1]];
+    double size = (double)(a->size + b->size), one = chain_density(a), other = chain_density(b);
+    if (size > MAX_CLUSTER_SIZE || MAX(one, other) > MAX_CLUSTER_DENSITY_RATIO * MIN(one, other))
+        return 0;
+    return bond->count / pow(size + SIZE_BIAS, SIZE_POWER)
+           / pow((double)MIN(a->size, b->size), SMALL_POWER) / pow(MAX(one, other), HEAT_POWER);
+}
+
+/* Lists a bond at one of its ends, or adds it to the bond that its ends already have. Returns
+ * whichever stands for it now. */
+static uint32_t register_bond(Clustering *clustering, uint32_t index)
+{
+    Bond *bond = &clustering->bonds[index];
+    uint64_t key =
+        (uint64_t)MIN(bond->ends[0], bond->ends[1]) << 32 | MAX(bond->ends[0], bond->ends[1]);
+    uint32_t *slot = int_map_slot(clustering->arena, &clustering->bond_between, key);
+    if (*slot == NO_INDEX)
+        return *slot = index;
+    Bond *existing = &clustering->bonds[*slot];
+    existing->count += bond->count;
+    clustering->bonds[existing->last_arc].next_arc = index;
+    existing->last_arc = bond->last_arc;
+    bond->count = 0;
+    return *slot;
+}
+
+static void list_at_end(Clustering *clustering, uint32_t index, int side)
+{
+    Bond *bond = &clustering->bonds[index];
+    bond->next[side] = clustering->first_bond[bond->ends[side]];
+    clustering->first_bond[bond->ends[side]] = index;
+}
+
+static void enqueue(Clustering *clustering, uint32_t index)
+{
+    const Bond *bond = &clustering->bonds[index];
+    double priority = bond->count > 0 ? strength(clustering, bond) : 0;
+    if (priority > 0)
+        heap_push(clustering->arena, &clustering->queue, priority, index);
+}
+
+static void create_bonds(Clustering *clustering)
+{
+    const LayoutGraph *graph = clustering->graph;
+    for (uint32_t node = 0; node < graph->node_count; node++)
+        clustering->first_bond[node] = NO_INDEX;
+    for (uint32_t i = 0; i < graph->arc_count; i++) {
+        const LayoutArc *arc = &graph->arcs[i];
+        if (arc->from == arc->to || !arc->count)
+            continue;
+        clustering->bonds[i] = (Bond){.ends = {arc->from, arc->to},
+                                      .next_arc = NO_INDEX,
+                                      .last_arc = i,
+                                      .count = pow((double)arc->count, COUNT_POWER)};
+        if (register_bond(clustering, i) == i) {
+            list_at_end(clustering, i, 0);
+            list_at_end(clustering, i, 1);
+        }
+    }
+    for (uint32_t i = 0; i < graph->arc_count; i++)
+        enqueue(clustering, i);
+}
+
+/* About how many of a bond's calls would stay within a page. */
+static double nearness(const Clustering *clustering, uint32_t bond, Splice splice)
+{
+    const Chains *chains = &clustering->chains;
+    int64_t seam = splice_seam(chains, splice);
+    double sum = 0;
+    for (uint32_t i = bond; i != NO_INDEX; i = clustering->bonds[i].next_arc) {
+        const LayoutArc *arc = &clustering->graph->arcs[i];
+        int64_t distance = splice_position(chains, splice, seam, arc->to)
+                           - splice_position(chains, splice, seam, arc->from) - arc->offset;
+        sum += (double)arc->count / (1 + 2 * fabs((double)distance) / PAGE_SIZE);
+    }
+    return sum;
+}
+
+static void hand_over_bonds(Clustering *clustering, uint32_t guest, uint32_t host)
+{
+    for (uint32_t index = clustering->first_bond[guest], next; index != NO_INDEX; index = next) {
+        Bond *bond = &clustering->bonds[index];
+        int side = bond->ends[1] == guest;
+        next = bond->next[side];
+        if (bond->count == 0)
+            continue;
+        bond->ends[side] = host;
+        uint32_t survivor = register_bond(clustering, index);
+        if (survivor == index)
+            list_at_end(clustering, index, side);
+        enqueue(clustering, survivor);
+    }
+}
+
+static void join(Clustering *clustering, uint32_t index)
+{
+    Bond *bond = &clustering->bonds[index];
+    const Chain *chains = clustering->chains.chains;
+    int side = chains[bond->ends[1]].length > chains[bond->ends[0]].length;
+    uint32_t host = bond->ends[side], guest = bond->ends[!side];
+    Splice behind = {host, guest, chains[host].tail}, in_front = {host, guest, NO_INDEX};
+    bool goes_behind = nearness(clustering, index, behind) >= nearness(clustering, index, in_front);
+    chains_splice(&clustering->chains, goes_behind ? behind : in_front);
+    bond->count = 0;
+    hand_over_bonds(clustering, guest, host);
+}
+
+uint32_t *layout_order_functions(const LayoutGraph *graph, Arena *arena)
+{
+    Clustering clustering = {.graph = graph,
+                             .chains = chains_create(graph, arena),
+                             .bonds = ARENA_NEW(arena, Bond, graph->arc_count),
+                             .first_bond = ARENA_NEW(arena, uint32_t, graph->node_count),
+                             .arena = arena};
+    create_bonds(&clustering);
+    while (clustering.queue.count) {
+        HeapItem top = heap_pop(&clustering.queue);
+        const Bond *bond = &clustering.bonds[top.index];
+        if (bond->count == 0)
+            continue;
+        if (strength(&clustering, bond) >= CLOSE_ENOUGH * top.priority)
+            join(&clustering, top.index);
+        else
+            enqueue(&clustering, top.index);
+    }
+    return chains_by_density(&clustering.chains, NO_INDEX, arena);
+}

@@ -1,0 +1,45 @@
+/* BOLT's instrumentation leaves out the functions that it cannot rewrite, such as interpreter loops
+ * with computed gotos. They are often the hottest. All that shows of them is how often they were
+ * entered, and how often the functions that they call were entered from nowhere. */
+#include "profile/counts_parts.h"
+#include "profile/infer.h"
+
+#include <math.h>
+
+static const double SHARED_CALLEE_WEIGHT = 10;
+static const double BLIND_SHARE = 0.5;
+
+/* A block ran no more often than the rarest of its calls. */
+static Estimate estimate_from_calls(const Counting *counting, const Body *body, const Block *block)
+{
+    Estimate estimate = {0};
+    for (uint32_t i = 0; i < block->insn_count; i++) {
+        const Insn *insn = &body->insns[block->first_insn + i];
+        uint32_t callee =
+            insn->flow == FLOW_CALL ? counting_callee(counting, insn_target(insn)) : NO_INDEX;
+        if (callee == NO_INDEX || counting->program->functions[callee].pin == PIN_STUB)
+            continue;
+        const Traffic *traffic = &counting->traffic[callee];
+        double sites = MAX(traffic->blind_sites, 1);
+        double count =
+            (double)(traffic->unexplained - MIN(traffic->unexplained, traffic->through_stub))
+            / sites;
+        if (estimate.weight == 0 || count < estimate.count)
+            estimate = (Estimate){count, 1 + SHARED_CALLEE_WEIGHT / sites};
+    }
+    return estimate;
+}
+
+void guess_blind(const Counting *counting, const Body *body, BodyCounts *counts, Worker *worker)
+{
+    Arena *scratch = &worker->scratch;
+    Estimate *estimates = ARENA_NEW(scratch, Estimate, body->block_count);
+    for (uint32_t i = 0; i < body->block_count; i++)
+        estimates[i] = estimate_from_calls(counting, body, &body->blocks[i]);
+    Hints hints = hints_of(counting->program, body, scratch);
+    Evidence evidence = {.blocks = estimates, .entries = {(double)counts->entries, 1000}};
+    body_infer(body, &hints, &evidence, counts, scratch);
+    body_spread(body, &hints, (Unseen){.most = HUGE_VAL, .least = 0, .share = BLIND_SHARE}, counts,
+                scratch);
+    complete_calls(counting, body, &(CallCountVec){0}, counts, worker);
+}

@@ -1,0 +1,187 @@
+#include "rewrite/plan.h"
+
+#include "layout/layout.h"
+#include "rewrite/plan_body.h"
+#include "support/parallel.h"
+
+/* The blocks that make up this share of the execution are hot. */
+static const double HOT_SHARE = 0.99;
+
+static const struct {
+    const char *name;
+    size_t offset;
+} SWITCHES[] = {
+    {"split-warm", offsetof(PlanOptions, split_warm)},
+    {"interleave", offsetof(PlanOptions, interleave)},
+    {"duplicate-tails", offsetof(PlanOptions, duplicate_tails)},
+    {"align-functions", offsetof(PlanOptions, align_functions)},
+    {"align-loops", offsetof(PlanOptions, align_loops)},
+};
+
+PlanOptions plan_default_options(void)
+{
+    return (PlanOptions){.split = true,
+                         .split_warm = true,
+                         .interleave = true,
+                         .duplicate_tails = true,
+                         .align_functions = true,
+                         .align_loops = true};
+}
+
+bool *plan_switch(PlanOptions *options, const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(SWITCHES); i++)
+        if (strcmp(name, SWITCHES[i].name) == 0)
+            return (bool *)((char *)options + SWITCHES[i].offset);
+    return NULL;
+}
+
+const char *plan_switch_name(size_t index)
+{
+    return index < COUNT_OF(SWITCHES) ? SWITCHES[index].name : NULL;
+}
+
+typedef struct {
+    const Program *program;
+    const Bodies *bodies;
+    const Counts *counts;
+    PlanOptions options;
+    uint64_t hot_count;
+    BodyPlan *plans;       /* by body */
+    uint32_t *first_nodes; /* by body: the node of its first stretch */
+    VEC(LayoutNode) nodes;
+    VEC(LayoutArc) arcs;
+    Arena *arena;
+} Planner;
+
+/* To the nearest power of two. */
+static uint64_t least_hot_count(const Bodies *bodies, const Counts *counts)
+{
+    double by_magnitude[64] = {0}, total = 0;
+    for (size_t index = 0; index < bodies->all.count; index++) {
+        const Body *body = bodies->all.items[index];
+        for (uint32_t i = 0; i < body->block_count; i++) {
+            uint64_t count = counts->of_body[index].blocks[i];
+            double instructions = (double)count * body->blocks[i].insn_count;
+            by_magnitude[63 - __builtin_clzll(count | 1)] += instructions;
+            total += instructions;
+        }
+    }
+    unsigned magnitude = 0;
+    for (double cold = by_magnitude[0]; cold < (1 - HOT_SHARE) * total;)
+        cold += by_magnitude[++magnitude];
+    return UINT64_C(1) << magnitude;
+}
+
+static void plan_one(void *context, size_t index, Worker *worker)
+{
+    const Planner *planner = context;
+    BodyRequest request = {planner->program, &planner->options, planner->bodies->all.items[index],
+                           &planner->counts->of_body[index], planner->hot_count};
+    if (!request.body->pin && request.counts->instructions)
+        planner->plans[index] = plan_body(&request, worker);
+}
+
+static void add_arc(Planner *planner, size_t from_body, BlockPlace from, size_t to_body,
+                    BlockPlace to, uint64_t count)
+{
+    if (from.stretch == NO_INDEX || to.stretch == NO_INDEX || !count)
+        return;
+    LayoutArc arc = {planner->first_nodes[from_body] + from.stretch,
+                     planner->first_nodes[to_body] + to.stretch, from.offset, ARC_FAR, count};
+    if (arc.from != arc.to)
+        VEC_PUSH(planner->arena, &planner->arcs, arc);
+}
+
+static const double EDGE_WORTH = 0.5;
+
+static void add_arcs_from(Planner *planner, size_t index)
+{
+    const Body *body = planner->bodies->all.items[index];
+    const BodyCounts *counts = &planner->counts->of_body[index];
+    const BlockPlace *places = planner->plans[index].places;
+    /* A call crosses twice, and a branch once. */
+    for (uint32_t i = 0; i < body->edge_count && planner->plans[index].stretch_count > 1; i++)
+        add_arc(planner, index, places[body->edges[i].from], index, places[body->edges[i].to],
+                (uint64_t)((double)counts->edges[i] * EDGE_WORTH + 0.5));
+    for (uint32_t i = 0; i < counts->call_count; i++) {
+        const CallCount *call = &counts->calls[i];
+        if (call->callee == NO_INDEX || !planner->counts->of_function[call->callee])
+            continue;
+        size_t callee =
+            (size_t)(planner->counts->of_function[call->callee] - planner->counts->of_body);
+        if (planner->plans[callee].stretch_count)
+            add_arc(planner, index, places[call->block], callee,
+                    planner->plans[callee].places[planner->bodies->all.items[callee]->entry],
+                    call->count);
+    }
+}
+
+static void append_stretch(const BodyPlan *body_plan, uint32_t index, Plan *plan, Arena *arena)
+{
+    const Stretch *stretch = &body_plan->stretches[index];
+    VEC_APPEND(arena, &plan->blocks, body_plan->placements + stretch->first, stretch->count);
+}
+
+static void order_by_profile(Planner *planner, Plan *plan, Job *job)
+{
+    size_t body_count = planner->bodies->all.count;
+    IndexVec owners = {0};
+    planner->first_nodes = ARENA_NEW(planner->arena, uint32_t, body_count);
+    for (uint32_t body = 0; body < body_count; body++) {
+        planner->first_nodes[body] = (uint32_t)owners.count;
+        for (uint32_t i = 0; i < planner->plans[body].stretch_count; i++) {
+            const Stretch *stretch = &planner->plans[body].stretches[i];
+            VEC_PUSH(planner->arena, &planner->nodes, (LayoutNode){stretch->size, stretch->heat});
+            VEC_PUSH(planner->arena, &owners, body);
+        }
+    }
+    for (size_t body = 0; body < body_count; body++)
+        if (planner->plans[body].stretch_count)
+            add_arcs_from(planner, body);
+
+    LayoutGraph graph = {planner->nodes.items, planner->arcs.items, (uint32_t)planner->nodes.count,
+                         (uint32_t)planner->arcs.count};
+    const uint32_t *order = layout_order_functions(&graph, planner->arena);
+    for (size_t i = 0; i < owners.count; i++) {
+        uint32_t body = owners.items[order[i]];
+        append_stretch(&planner->plans[body], order[i] - planner->first_nodes[body], plan,
+                       job->arena);
+    }
+}
+
+static void destroy_arena(void *arena)
+{
+    arena_destroy(arena);
+}
+
+void plan_from_counts(const Program *program, const Bodies *bodies, const Counts *counts,
+                      const PlanOptions *options, Plan *plan, Job *job)
+{
+    Arena *scratch = ARENA_NEW(job->arena, Arena, 1);
+    scratch->out_of_memory = job->arena->out_of_memory;
+    job_defer(job, destroy_arena, scratch);
+    Planner planner = {.program = program,
+                       .bodies = bodies,
+                       .counts = counts,
+                       .options = *options,
+                       .hot_count = least_hot_count(bodies, counts),
+                       .plans = ARENA_NEW(scratch, BodyPlan, bodies->all.count),
+                       .arena = scratch};
+    planner.options.split_warm &= options->split;
+    planner.options.interleave &= options->split;
+    parallel_for(job, bodies->all.count, plan_one, &planner);
+
+    *plan = (Plan){0};
+    size_t total = 0;
+    for (size_t body = 0; body < bodies->all.count; body++)
+        total += planner.plans[body].placement_count;
+    VEC_RESERVE(job->arena, &plan->blocks, total);
+    if (options->function_order == RIVET_ORDER_BEST)
+        order_by_profile(&planner, plan, job);
+    else
+        for (size_t body = 0; body < bodies->all.count; body++)
+            for (uint32_t i = 0; i < planner.plans[body].stretch_count; i++)
+                append_stretch(&planner.plans[body], i, plan, job->arena);
+    arena_destroy(scratch);
+}
