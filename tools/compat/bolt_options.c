@@ -55,15 +55,19 @@ static const LlvmOption OPTIONS[] = {
      ONE_OF("none", "double-jumps", "tailcall-traps", "useless-branches", "all")},
     {"align-blocks-min-size align-blocks-threshold align-functions align-functions-max-bytes "
      "align-text block-alignment cold-threshold cu-processing-batch-size debug-thread-count "
-     "dyno-stats-scale execution-count-threshold icp-*-threshold icp-*topn icp-top-callsites "
-     "indirect-call-promotion-*threshold indirect-call-promotion-*topn inline-limit "
+     "dyno-stats-scale execution-count-threshold icp-calls-remaining-percent-threshold "
+     "icp-calls-topn icp-calls-total-percent-threshold icp-jt-remaining-percent-threshold "
+     "icp-jt-topn icp-jt-total-percent-threshold icp-mp-threshold icp-top-callsites icp-topn "
+     "indirect-call-promotion-calls-topn indirect-call-promotion-jump-tables-topn "
+     "indirect-call-promotion-mispredict-threshold indirect-call-promotion-topn inline-limit "
      "inline-max-iters inline-small-functions-bytes instrumentation-max-size "
      "instrumentation-sleep-time lite-threshold-count lite-threshold-pct max-data-relocations "
-     "max-samples name-similarity-function-matching-threshold *-for-profile-quality-check "
-     "print-dyno-opcode-stats print-function-statistics reorder-data-max-bytes "
-     "reorder-data-max-symbols report-bad-layout shrink-wrapping-threshold split-align-threshold "
-     "split-threshold stale-matching-max-func-size stale-matching-min-matched-block "
-     "tasks-per-thread top-called-limit tsp-threshold v",
+     "max-samples name-similarity-function-matching-threshold "
+     "percentile-for-profile-quality-check print-dyno-opcode-stats print-function-statistics "
+     "reorder-data-max-bytes reorder-data-max-symbols report-bad-layout shrink-wrapping-threshold "
+     "split-align-threshold split-threshold stale-matching-max-func-size "
+     "stale-matching-min-matched-block tasks-per-thread top-called-limit "
+     "top-functions-for-profile-quality-check tsp-threshold v",
      TAKES_NUMBER, .treatment = IGNORED},
     {"align-macro-fusion bolt-id comp-dir-override dwarf-output-path force-inline function-order "
      "hot-text-move-sections icp-funcs memcpy1-spec print-only print-only-file "
@@ -83,12 +87,23 @@ static const LlvmOption OPTIONS[] = {
      "instrument-calls instrument-hot-only iterative-guess jt-footprint-optimize-for-icache "
      "jt-footprint-reduction keep-aranges keep-nops keep-tmp match-profile-with-function-hash "
      "match-with-call-graph min-branch-clusters no-inline no-lse-atomics no-scan "
-     "parse-mem-profile preserve-blocks-alignment print-* profile-ignore-hash profile-use-dfs "
-     "profile-write-pseudo-probes reg-reassign reorder-data-inplace report-stale "
-     "sequential-disassembly shorten-instructions show-density simplify-conditional-tail-calls "
-     "simplify-rodata-loads strict strip-rep-ret terminal-trap terminal-x86-hlt "
-     "use-aggr-reg-reassign use-compact-aligner use-edge-counts use-gnu-stack use-old-text "
-     "verify-cfg x86-align-branch-boundary-hot-only x86-strip-redundant-address-size",
+     "parse-mem-profile preserve-blocks-alignment print-adr-ldr-relaxation "
+     "print-after-branch-fixup print-after-jt-footprint-reduction print-after-lowering "
+     "print-aliases print-all print-all-options print-cfg print-clusters print-debug-info "
+     "print-disasm print-dyno-stats-only print-estimate-edge-counts print-exceptions "
+     "print-finalized print-fix-relaxations print-fix-riscv-calls print-fop print-globals "
+     "print-icf print-icp print-inline print-jump-tables print-large-functions print-longjmp "
+     "print-loops print-mem-data print-normalized print-optimize-bodyless print-options print-orc "
+     "print-output-address-range print-peepholes print-plt print-pointer-auth-cfi-analyzer "
+     "print-pointer-auth-cfi-fixup print-profile print-profile-stats print-regreassign "
+     "print-relocations print-reordered print-reordered-data print-reordered-functions "
+     "print-retpoline-insertion print-sctc print-sdt print-sections print-simplify-rodata-loads "
+     "print-split print-stoke print-uce print-unknown print-veneer-elimination "
+     "profile-ignore-hash profile-use-dfs profile-write-pseudo-probes reg-reassign "
+     "reorder-data-inplace report-stale sequential-disassembly shorten-instructions show-density "
+     "simplify-conditional-tail-calls simplify-rodata-loads strict strip-rep-ret terminal-trap "
+     "terminal-x86-hlt use-aggr-reg-reassign use-compact-aligner use-edge-counts use-gnu-stack "
+     "use-old-text verify-cfg x86-align-branch-boundary-hot-only x86-strip-redundant-address-size",
      TAKES_BOOL, .treatment = IGNORED},
 
     {"insert-retpolines retpoline-lfence", TAKES_BOOL, REFUSED,

@@ -3,7 +3,6 @@
 #include "common/text.h"
 #include "response_file.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -63,18 +62,20 @@ static void answer_generic_option(const LlvmTool *tool, const char *name)
     }
 }
 
+static bool has_word(const char *words, const char *word)
+{
+    for (size_t length; (length = strcspn(words, " ")); words += length + (words[length] == ' '))
+        if (strncmp(words, word, length) == 0 && !word[length])
+            return true;
+    return false;
+}
+
 static const LlvmOption *find_option(const LlvmTool *tool, const char *name, const char *word)
 {
     Guess guess = {.given = name};
-    for (const LlvmOption *option = tool->options; option->names; option++) {
-        for (const char *at = option->names; *at; at += strspn(at, " ")) {
-            char known[64];
-            int length = snprintf(known, sizeof known, "%.*s", (int)strcspn(at, " "), at);
-            if (fnmatch(known, name, 0) == 0)
-                return option;
-            at += length;
-        }
-    }
+    for (const LlvmOption *option = tool->options; option->names; option++)
+        if (has_word(option->names, name))
+            return option;
     for (const LlvmOption *option = tool->options; option->names; option++) {
         RivetStrings names = names_of(option);
         for (size_t i = 0; i < names.count; i++)

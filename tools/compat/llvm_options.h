@@ -22,7 +22,7 @@ typedef enum {
 } Treatment;
 
 typedef struct {
-    const char *names; /* with spaces between; "a*" is any that starts so. NULL ends a table. */
+    const char *names; /* with spaces between; NULL ends a table */
     Takes takes;
     Treatment treatment;
     const char *const *choices; /* ends with NULL */
