@@ -9,5 +9,6 @@
 #include "rivet/job.h"
 #include "rivet/merge.h"
 #include "rivet/optimize.h"
+#include "rivet/verify.h"
 
 #endif

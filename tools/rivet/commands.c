@@ -4,6 +4,7 @@
 /* clang-format off */
 #define EACH_COMMAND(X) \
     X(OPTIMIZE_COMMAND) \
+    X(VERIFY_COMMAND) \
     X(CHECK_COMMAND)
 /* clang-format on */
 

@@ -1,0 +1,270 @@
+/* Few AArch64 instructions depend on their address, and fixed bits tell them apart. */
+#include "verify/machine.h"
+
+#define NO_OP 0xd503201fU
+#define ADR 0x10000000U
+#define ADR_FIELD 0x60ffffe0U
+#define ADD_FIELD 0x003ffc00U
+#define PAGE_MASK (~UINT64_C(0xfff))
+
+/* An undefined instruction stands in for bytes that are not there. */
+static uint32_t word_at(Bytes code, size_t index)
+{
+    return code.size >= 4 * index + 4 ? (uint32_t)load_le(code.data + 4 * index, 4) : UINT32_MAX;
+}
+
+static bool is_adr(uint32_t word)
+{
+    return (word & 0x9f000000) == ADR;
+}
+
+static bool is_adrp(uint32_t word)
+{
+    return (word & 0x9f000000) == 0x90000000;
+}
+
+static bool is_add(uint32_t word)
+{
+    return (word & 0xffc00000) == 0x91000000;
+}
+
+static bool is_trap(uint32_t word)
+{
+    return word >> 16 == 0 || (word & 0xffe0001f) == 0xd4200000; /* udf, brk */
+}
+
+static unsigned destination(uint32_t word)
+{
+    return word & 31;
+}
+
+static unsigned base(uint32_t word)
+{
+    return word >> 5 & 31;
+}
+
+static uint64_t low_12(uint32_t word)
+{
+    return (word & ADD_FIELD) >> 10;
+}
+
+/* Sets the aim and the target, and returns the bits that hold the target. */
+static uint32_t read_target(uint32_t word, Instruction *instruction)
+{
+    static const struct {
+        uint32_t mask, bits;
+        uint8_t shift, width;
+        Aim aim;
+    } forms[] = {
+        {0xfc000000, 0x14000000, 0, 26, AIM_JUMP},   /* b */
+        {0xfc000000, 0x94000000, 0, 26, AIM_CALL},   /* bl */
+        {0xff00000e, 0x5400000e, 5, 19, AIM_JUMP},   /* b.al, b.nv */
+        {0xff000000, 0x54000000, 5, 19, AIM_BRANCH}, /* b.cond, bc.cond */
+        {0x7e000000, 0x34000000, 5, 19, AIM_BRANCH}, /* cbz, cbnz */
+        {0x7e000000, 0x36000000, 5, 14, AIM_BRANCH}, /* tbz, tbnz */
+        {0x3b000000, 0x18000000, 5, 19, AIM_MEMORY}, /* literal loads */
+    };
+    uint64_t address = instruction->address;
+    if (is_adr(word) || is_adrp(word)) {
+        uint64_t distance = (uint64_t)sign_extend((word >> 3 & 0x1ffffc) | (word >> 29 & 3), 21);
+        instruction->aim = is_adr(word) ? AIM_ADDRESS : AIM_PAGE;
+        instruction->target =
+            is_adr(word) ? address + distance : (address & PAGE_MASK) + (distance << 12);
+        return ADR_FIELD;
+    }
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        if ((word & forms[i].mask) != forms[i].bits)
+            continue;
+        instruction->aim = forms[i].aim;
+        instruction->target =
+            address + 4 * (uint64_t)sign_extend(word >> forms[i].shift, forms[i].width);
+        return ((1U << forms[i].width) - 1) << forms[i].shift;
+    }
+    return 0;
+}
+
+static Instruction read_instruction(uint32_t word, uint64_t address)
+{
+    Instruction instruction = {.address = address, .size = 4};
+    uint32_t shape = word & ~read_target(word, &instruction);
+    store_le(instruction.shape, 4, shape);
+    bool through_register = (word & 0xfe000000) == 0xd6000000;
+    instruction.is_call =
+        instruction.aim == AIM_CALL || (through_register && (word >> 21 & 7) == 1);
+    instruction.falls_through =
+        instruction.is_call || !(instruction.aim == AIM_JUMP || through_register || is_trap(word));
+    if (instruction.aim == AIM_BRANCH) {
+        /* Bit 24 inverts those that test a register. */
+        bool tests_flags = word >> 24 == 0x54;
+        instruction.condition =
+            tests_flags ? shape : (shape & 0xfef80000) | destination(word) << 1 | (word >> 24 & 1);
+    }
+    return instruction;
+}
+
+static bool decode(const Disassembler *disassembler, Bytes code, uint64_t address,
+                   Instruction *instruction)
+{
+    (void)disassembler;
+    *instruction = read_instruction(word_at(code, 0), address);
+    return code.size >= 4 && address % 4 == 0;
+}
+
+/* The literal load that does what a load from a register plus an offset does. */
+static bool as_literal_load(uint32_t word, uint32_t *literal, uint64_t *offset)
+{
+    static const struct {
+        uint32_t with_offset, literal;
+        uint8_t scale;
+    } loads[] = {
+        {0xb9400000, 0x18000000, 4}, /* ldr w */
+        {0xf9400000, 0x58000000, 8}, /* ldr x */
+        {0xb9800000, 0x98000000, 4}, /* ldrsw */
+    };
+    for (size_t i = 0; i < COUNT_OF(loads); i++) {
+        if ((word & 0xffc00000) == loads[i].with_offset) {
+            *literal = loads[i].literal | destination(word);
+            *offset = low_12(word) * loads[i].scale;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* adrp, then an add, a load or both, all through the one register that the result goes to. */
+static bool decode_expansion(Bytes code, uint64_t address, Instruction *instruction)
+{
+    uint32_t word = word_at(code, 0);
+    unsigned result = destination(word);
+    if (!is_adrp(word) || result == 31 || code.size < 8)
+        return false;
+    uint64_t target = read_instruction(word, address).target;
+    uint32_t shape = ADR | result;
+    for (size_t i = 1; i < code.size / 4; i++) {
+        word = word_at(code, i);
+        uint64_t offset = low_12(word);
+        if (!is_adr(shape) || base(word) != result || destination(word) != result
+            || !(is_add(word) || as_literal_load(word, &shape, &offset)))
+            return false;
+        target += offset;
+    }
+    *instruction = read_instruction(shape, address);
+    instruction->target = target;
+    instruction->size = (uint8_t)code.size;
+    return code.size == 8 || code.size == 12;
+}
+
+static bool passes_on(Bytes code, uint64_t address, uint64_t *next)
+{
+    Instruction instruction = read_instruction(word_at(code, 0), address);
+    *next = instruction.aim == AIM_JUMP ? instruction.target : address + 4;
+    return instruction.aim == AIM_JUMP || word_at(code, 0) == NO_OP;
+}
+
+static size_t padding_size(Bytes code)
+{
+    return word_at(code, 0) == NO_OP ? 4 : 0;
+}
+
+static size_t trap_size(Bytes code)
+{
+    return is_trap(word_at(code, 0)) ? 4 : 0;
+}
+
+static size_t landing_size(Bytes code)
+{
+    uint32_t word = word_at(code, 0);
+    bool is_bti = (word & 0xffffff3f) == 0xd503241f;
+    return is_bti || word == 0xd503233f || word == 0xd503237f ? 4 : 0; /* paciasp, pacibsp */
+}
+
+static bool read_field(Holding holding, uint32_t original, uint32_t changed, uint64_t site,
+                       uint64_t *value)
+{
+    Instruction instruction = {.address = site};
+    uint32_t field = holding == HOLDS_PAGE_OFFSET ? ADD_FIELD : read_target(changed, &instruction);
+    *value = holding == HOLDS_PAGE_OFFSET ? low_12(changed) : instruction.target;
+    return !((original ^ changed) & ~field);
+}
+
+/* Linkers relax these, so the instruction tells what the field is, and the type does not. */
+static Reference code_reference(const Relocation *relocation)
+{
+    uint32_t word = (uint32_t)load_le(relocation->bytes, 4);
+    uint64_t site = relocation->site;
+    uint64_t wanted = relocation_value(relocation);
+    Instruction instruction = read_instruction(word, site);
+    switch (instruction.aim) {
+    case AIM_JUMP:
+    case AIM_BRANCH:
+    case AIM_CALL: return (Reference){site, instruction.target, HOLDS_BRANCH};
+    case AIM_ADDRESS:
+        /* The cure for erratum 843419 turns an adrp into an adr of the page. */
+        return relocation->type == R_AARCH64_ADR_PREL_PG_HI21
+                   ? (Reference){site, wanted, HOLDS_FIXED}
+                   : (Reference){site, instruction.target, HOLDS_PC_ADDRESS};
+    case AIM_PAGE:
+        return (Reference){site, wanted,
+                           instruction.target == (wanted & PAGE_MASK) ? HOLDS_PAGE : HOLDS_NOTHING};
+    default:
+        return (Reference){site, wanted,
+                           is_add(word) && low_12(word) == (wanted & ~PAGE_MASK) ? HOLDS_PAGE_OFFSET
+                                                                                 : HOLDS_NOTHING};
+    }
+}
+
+static Reference reference(const Relocation *relocation)
+{
+    uint64_t site = relocation->site;
+    switch (relocation->type) {
+    case R_AARCH64_ABS64: return (Reference){site, 0, HOLDS_WORD_64};
+    case R_AARCH64_ABS32: return (Reference){site, 0, HOLDS_WORD_32};
+    case R_AARCH64_PREL32: return (Reference){site, 0, HOLDS_DISTANCE};
+    case R_AARCH64_MOVW_UABS_G0_NC:
+        return (Reference){site, relocation_value(relocation), HOLDS_FIXED};
+    case R_AARCH64_CALL26:
+    case R_AARCH64_JUMP26:
+    case R_AARCH64_CONDBR19:
+    case R_AARCH64_TSTBR14:
+    case R_AARCH64_ADR_PREL_LO21:
+    case R_AARCH64_ADR_PREL_PG_HI21:
+    case R_AARCH64_ADR_PREL_PG_HI21_NC:
+    case R_AARCH64_ADD_ABS_LO12_NC:
+    case R_AARCH64_ADR_GOT_PAGE:
+    case R_AARCH64_LD64_GOT_LO12_NC: return code_reference(relocation);
+    default: return (Reference){0};
+    }
+}
+
+static bool find_pc_address(Bytes code, uint64_t address, size_t *offset, Reference *found)
+{
+    while (*offset + 4 <= code.size) {
+        uint32_t word = (uint32_t)load_le(code.data + *offset, 4);
+        uint64_t site = address + *offset;
+        *offset += 4;
+        if (is_adr(word)) {
+            *found = (Reference){site, read_instruction(word, site).target, HOLDS_PC_ADDRESS};
+            return true;
+        }
+    }
+    return false;
+}
+
+const Machine verify_aarch64 = {
+    .number = EM_AARCH64,
+    .triple = "aarch64-linux-gnu",
+    .features = "+all",
+    .pc_name = "",
+    .alignment = 4,
+    .relative_type = R_AARCH64_RELATIVE,
+    .ifunc_type = R_AARCH64_IRELATIVE,
+    .decode = decode,
+    .decode_expansion = decode_expansion,
+    .passes_on = passes_on,
+    .padding_size = padding_size,
+    .trap_size = trap_size,
+    .landing_size = landing_size,
+    .reference = reference,
+    .read_field = read_field,
+    .find_pc_address = find_pc_address,
+};

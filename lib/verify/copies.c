@@ -1,0 +1,212 @@
+/* New code: each instruction does what the old one that the map names did, and so do its
+ * successors. */
+#include "support/parallel.h"
+#include "support/sort.h"
+#include "verify/equivalence.h"
+
+static uint64_t span_end(const Span *span)
+{
+    return span->new_address + span->new_size;
+}
+
+static Bytes span_rest(const Proof *proof, const Span *span, uint64_t address)
+{
+    Bytes bytes = image_bytes_from(proof->output, address);
+    return (Bytes){bytes.data, MIN(bytes.size, span_end(span) - address)};
+}
+
+static void count_instruction(Checker *checker, uint64_t address)
+{
+    proof_mark(checker->proof, MARK_CHECKED, address, 1);
+    checker->tallies[TALLY_INSTRUCTIONS]++;
+}
+
+static bool check_successor(Checker *checker, const Instruction *instruction, uint64_t original)
+{
+    uint64_t next = instruction->address + instruction->size;
+    return !instruction->falls_through || proof_stands_for(checker->proof, next, original)
+           || differs(checker, instruction->address, "what follows %s does not stand for " HEX,
+                      proof_disassemble(checker, checker->proof->output, instruction->address),
+                      original);
+}
+
+/* An instruction with a relocated pointer to code may differ in just that field. */
+static bool compare_with_pointer(Checker *checker, const Instruction *original, uint64_t address,
+                                 const Reference *reference)
+{
+    const uint8_t *before = image_bytes_from(checker->proof->input, original->address).data;
+    const uint8_t *after = image_bytes_from(checker->proof->output, address).data;
+    size_t field = reference->site - original->address;
+    size_t rest = field + reference_size(reference);
+    Instruction copy;
+    if (rest > original->size || !proof_decode(checker, checker->proof->output, address, &copy)
+        || !proof_field_holds(checker, reference, address + field))
+        return proof_mismatch(checker, address, original->address);
+    if (original->aim == AIM_MEMORY) {
+        before = original->shape;
+        after = copy.shape;
+    }
+    return (memcmp(before, after, field) == 0
+            && memcmp(before + rest, after + rest, original->size - rest) == 0
+            && (original->aim != AIM_MEMORY || copy.target == original->target))
+           || proof_mismatch(checker, address, original->address);
+}
+
+/* The relocated pointer to code in an instruction, where decoding alone would not see it. */
+static const Reference *pointer_in(const Proof *proof, const Instruction *original, size_t *cursor)
+{
+    const Reference *all = proof->code_pointers.items;
+    while (*cursor < proof->code_pointers.count && all[*cursor].site < original->address)
+        ++*cursor;
+    if (*cursor == proof->code_pointers.count || original->aim == AIM_ADDRESS
+        || all[*cursor].site >= original->address + original->size)
+        return NULL;
+    return all[*cursor].holding == HOLDS_FIXED ? NULL : &all[*cursor];
+}
+
+static bool compare_copy(Checker *checker, const Instruction *original, Bytes code,
+                         uint64_t address)
+{
+    if (original->aim == AIM_NONE)
+        return memcmp(code.data, original->shape, original->size) == 0
+               || proof_mismatch(checker, address, original->address);
+    Instruction copy;
+    uint64_t next;
+    if (!checker->proof->machine->decode(&checker->disassembler, code, address, &copy)
+        || memcmp(copy.shape, original->shape, sizeof copy.shape) != 0)
+        return proof_mismatch(checker, address, original->address);
+    if (original->aim == AIM_JUMP && !proof_stands_for(checker->proof, address, original->address))
+        return proof_mismatch(checker, address, original->address);
+    return proof_compare(checker, &copy, original, &next);
+}
+
+static bool check_copy(Checker *checker, const Span *span)
+{
+    const Proof *proof = checker->proof;
+    size_t cursor = LOWER_BOUND(proof->code_pointers.items, proof->code_pointers.count, site,
+                                span->old_address);
+    Instruction original = {0};
+    for (uint64_t address = span->new_address; address < span_end(span); address += original.size) {
+        Bytes code = span_rest(proof, span, address);
+        uint64_t origin = span_origin(span, address);
+        if (!proof_decode(checker, proof->input, origin, &original) || original.size > code.size)
+            return proof_mismatch(checker, address, origin);
+        count_instruction(checker, address);
+        const Reference *pointer = pointer_in(proof, &original, &cursor);
+        if (!(pointer ? compare_with_pointer(checker, &original, address, pointer)
+                      : compare_copy(checker, &original, code, address)))
+            return false;
+    }
+    Instruction last = original;
+    last.address = span_end(span) - last.size;
+    return check_successor(checker, &last, original.address + original.size);
+}
+
+/* The rest of a span may hold only jumps and no-ops; whatever leads to them looks through them. */
+static bool check_only_passes(Checker *checker, const Span *span, uint64_t address)
+{
+    const Proof *proof = checker->proof;
+    while (address < span_end(span)) {
+        Bytes code = span_rest(proof, span, address);
+        size_t size = proof->machine->padding_size(code);
+        Instruction jump;
+        uint64_t next;
+        if (!size) {
+            if (!proof->machine->passes_on(code, address, &next)
+                || !proof->machine->decode(&checker->disassembler, code, address, &jump)
+                || jump.aim != AIM_JUMP)
+                return differs(checker, address, "%s was added, and is no jump or padding",
+                               proof_disassemble(checker, proof->output, address));
+            proof_mark(proof, MARK_ENTERED, next, 1);
+            size = jump.size;
+        }
+        count_instruction(checker, address);
+        address += size;
+    }
+    return true;
+}
+
+static bool check_passage(Checker *checker, const Span *span)
+{
+    return check_only_passes(checker, span, span->new_address)
+           && (proof_stands_for(checker->proof, span->new_address, span->old_address)
+               || differs(checker, span->new_address, "%s does not lead to what stands for " HEX,
+                          proof_disassemble(checker, checker->proof->output, span->new_address),
+                          span->old_address));
+}
+
+static bool check_recoded(Checker *checker, const Span *span)
+{
+    const Proof *proof = checker->proof;
+    const Machine *machine = proof->machine;
+    uint64_t address = span->new_address;
+    Bytes code = span_rest(proof, span, address);
+    uint64_t next;
+    if (machine->passes_on(code, address, &next))
+        return check_passage(checker, span);
+
+    Instruction recoded;
+    Instruction original;
+    uint64_t origin = proof_settle(proof, proof->input, span->old_address);
+    if (!proof_decode(checker, proof->input, origin, &original)
+        || !(machine->decode_expansion(code, address, &recoded)
+             || machine->decode(&checker->disassembler, code, address, &recoded)))
+        return proof_mismatch(checker, address, origin);
+    count_instruction(checker, address);
+    return proof_compare(checker, &recoded, &original, &next)
+           && check_successor(checker, &recoded, next)
+           && check_only_passes(checker, span, address + recoded.size);
+}
+
+static bool check_span(Checker *checker, const Span *span)
+{
+    switch (span->kind) {
+    case SPAN_COPY: return check_copy(checker, span);
+    case SPAN_RECODED: return check_recoded(checker, span);
+    case SPAN_JUMP:
+    case SPAN_PADDING: return check_passage(checker, span);
+    default:
+        return differs(checker, span->new_address, "%s was added",
+                       proof_disassemble(checker, checker->proof->output, span->new_address));
+    }
+}
+
+static void check_traps(Checker *checker, Range gap)
+{
+    const Proof *proof = checker->proof;
+    for (uint64_t address = gap.start, size; address < gap.end; address += size) {
+        size = proof->machine->trap_size(image_bytes_from(proof->output, address));
+        if (!size) {
+            differs(checker, address, "%s lies between the copies, where only traps should",
+                    proof_disassemble(checker, proof->output, address));
+            return;
+        }
+    }
+}
+
+static void check_fragment(void *context, size_t index, Worker *worker)
+{
+    const Proof *proof = context;
+    Checker *checker = proof_checker(proof, worker);
+    const Fragment *fragment = &proof->map.fragments[index];
+    const Section *section = image_section_at(proof->output, fragment->range.start);
+    if (!section || !section_is_code(section) || fragment->range.start < proof->input->loaded.end
+        || fragment->range.end > section_range(section).end) {
+        differs(checker, fragment->range.start, "the address map names code that is not there");
+        return;
+    }
+    for (uint32_t i = 0; i < fragment->span_count; i++)
+        check_span(checker, &proof->map.spans[fragment->first_span + i]);
+
+    Range whole = section_range(section);
+    if (!index)
+        check_traps(checker, (Range){whole.start, fragment->range.start});
+    bool is_last = index + 1 == proof->map.fragment_count;
+    check_traps(checker, (Range){fragment->range.end,
+                                 is_last ? whole.end : MIN(whole.end, fragment[1].range.start)});
+}
+
+void verify_copies(const Proof *proof, Job *job)
+{
+    parallel_for(job, proof->map.fragment_count, check_fragment, (void *)proof);
+}

@@ -1,0 +1,156 @@
+#include "verify/equivalence.h"
+
+#define ENDLESS UINT64_MAX
+#define PAGE_OFFSET_BITS UINT64_C(0xfff)
+
+uint64_t proof_settle(const Proof *proof, const Image *image, uint64_t address)
+{
+    /* Brent's way to find a cycle: remember the address at each power of two. */
+    uint64_t remembered = address;
+    for (uint64_t steps = 1, next;; steps++) {
+        if (!proof->machine->passes_on(image_bytes_from(image, address), address, &next))
+            return address;
+        if (next == remembered)
+            return ENDLESS;
+        address = next;
+        if (!(steps & (steps - 1)))
+            remembered = address;
+    }
+}
+
+static bool claimed_origin(const Proof *proof, uint64_t address, uint64_t *origin)
+{
+    *origin = address;
+    if (address == ENDLESS || address < proof->input->loaded.end)
+        return true;
+    const Span *span = address_map_find(&proof->map, address);
+    if (!span)
+        return !image_bytes_from(proof->output, address).size;
+    *origin = span_origin(span, address);
+    return span->kind == SPAN_COPY || address == span->new_address;
+}
+
+bool proof_stands_for(const Proof *proof, uint64_t address, uint64_t original)
+{
+    uint64_t origin;
+    return claimed_origin(proof, proof_settle(proof, proof->output, address), &origin)
+           && (origin == original
+               || proof_settle(proof, proof->input, origin)
+                      == proof_settle(proof, proof->input, original));
+}
+
+bool proof_branch_holds(const Proof *proof, uint64_t address, uint64_t original)
+{
+    /* verify_old_bytes shows that each old address still stands for itself. */
+    if (address != original && !proof_stands_for(proof, address, original))
+        return false;
+    proof_mark(proof, MARK_ENTERED, address, 1);
+    return address != original || address < proof->input->loaded.end
+           || !image_bytes_from(proof->output, address).size;
+}
+
+bool proof_entry_holds(const Proof *proof, uint64_t address, uint64_t original)
+{
+    size_t (*landing_size)(Bytes) = proof->machine->landing_size;
+    if (address != original
+        && (!range_contains(proof->old_code, original)
+            || (landing_size(image_bytes_from(proof->input, original))
+                && !landing_size(image_bytes_from(proof->output, address)))))
+        return false;
+    return proof_branch_holds(proof, address, original);
+}
+
+bool proof_pointer_holds(Checker *checker, uint64_t site, uint64_t value, uint64_t original)
+{
+    const Proof *proof = checker->proof;
+    if (!range_contains(proof->old_code, original))
+        return value == original;
+    if (!proof_entry_holds(proof, value, original))
+        return false;
+    if (proof_marked(proof, MARK_FUNCTION, original))
+        VEC_PUSH(checker->arena, &checker->pointers, (Pointer){original, value, site, UINT64_MAX});
+    return true;
+}
+
+/* A label whose address an instruction takes may be the base of differences, so it cannot move. */
+static bool taken_address_holds(Checker *checker, uint64_t site, uint64_t value, uint64_t original)
+{
+    return (value == original || proof_marked(checker->proof, MARK_FUNCTION, original))
+           && proof_pointer_holds(checker, site, value, original);
+}
+
+bool proof_field_holds(Checker *checker, const Reference *reference, uint64_t site)
+{
+    const Proof *proof = checker->proof;
+    size_t size = reference_size(reference);
+    Bytes before = image_bytes_from(proof->input, reference->site);
+    Bytes after = image_bytes_from(proof->output, site);
+    if (after.size < size)
+        return false;
+    uint64_t old_bits = load_le(before.data, size);
+    uint64_t value = load_le(after.data, size);
+    uint64_t target = reference->target;
+    switch (reference->holding) {
+    case HOLDS_FIXED:
+        return (site != reference->site || value == old_bits)
+               && proof_pointer_holds(checker, site, target, target);
+    case HOLDS_WORD_32:
+        /* The instruction may extend the sign. */
+        return (value == target || value <= INT32_MAX)
+               && proof_pointer_holds(checker, site, value, target);
+    case HOLDS_WORD_64: return proof_pointer_holds(checker, site, value, target);
+    default: break;
+    }
+    if (!proof->machine->read_field(reference->holding, (uint32_t)old_bits, (uint32_t)value, site,
+                                    &value))
+        return false;
+    if (reference->holding == HOLDS_BRANCH)
+        return proof_branch_holds(proof, value, target);
+    if (reference->holding == HOLDS_PC_ADDRESS)
+        return taken_address_holds(checker, site, value, target);
+    uint64_t mask = reference->holding == HOLDS_PAGE ? ~PAGE_OFFSET_BITS : PAGE_OFFSET_BITS;
+    VEC_PUSH(checker->arena, &checker->pointers, (Pointer){target, value, site, mask});
+    return true;
+}
+
+bool proof_mismatch(Checker *checker, uint64_t address, uint64_t original)
+{
+    return differs(checker, address, "%s stands in for %s at " HEX,
+                   proof_disassemble(checker, checker->proof->output, address),
+                   proof_disassemble(checker, checker->proof->input, original), original);
+}
+
+static bool target_holds(Checker *checker, const Instruction *instruction, uint64_t original)
+{
+    switch (instruction->aim) {
+    case AIM_JUMP:
+    case AIM_BRANCH:
+    case AIM_CALL: return proof_branch_holds(checker->proof, instruction->target, original);
+    case AIM_ADDRESS:
+        return taken_address_holds(checker, instruction->address, instruction->target, original);
+    default: return instruction->target == original;
+    }
+}
+
+bool proof_compare(Checker *checker, const Instruction *instruction, const Instruction *original,
+                   uint64_t *next)
+{
+    uint64_t target = original->target;
+    *next = original->address + original->size;
+    bool alike = memcmp(instruction->shape, original->shape, sizeof original->shape) == 0;
+    if (original->aim == AIM_BRANCH && instruction->condition >> 1 == original->condition >> 1) {
+        alike = true;
+        if (instruction->condition != original->condition) {
+            target = *next;
+            *next = original->target;
+        }
+    }
+    if (!alike || instruction->aim != original->aim)
+        return proof_mismatch(checker, instruction->address, original->address);
+    return target_holds(checker, instruction, target)
+           || differs(checker, instruction->address,
+                      "%s leads to " HEX ", which does not stand for " HEX
+                      " as the instruction at " HEX " needs",
+                      proof_disassemble(checker, checker->proof->output, instruction->address),
+                      instruction->target, target, original->address);
+}

@@ -1,0 +1,106 @@
+/* Reads exception tables as the personality routines of C, C++ and Rust do. */
+#include "verify/frames.h"
+
+/* Ends a chain of actions, or a list of types, that has no end. */
+enum { LONGEST_CHAIN = 1 << 16 };
+
+bool handlers_read(const Image *image, const FrameRecord *record, Arena *arena, Handlers *handlers)
+{
+    Cursor cursor = cursor_at(image, record->lsda);
+    Reader *reader = &cursor.reader;
+    *handlers = (Handlers){0};
+    uint8_t base_encoding = (uint8_t)read_le(reader, 1);
+    uint64_t pad_base = record->start;
+    if (base_encoding != ENCODING_OMITTED) {
+        pad_base = cursor_pointer(&cursor, base_encoding);
+        if (base_encoding & ENCODING_INDIRECT)
+            return false;
+    }
+    handlers->type_encoding = (uint8_t)read_le(reader, 1);
+    if (handlers->type_encoding != ENCODING_OMITTED) {
+        uint64_t distance = read_uleb(reader);
+        handlers->types_end = cursor_address(&cursor) + distance;
+    }
+    uint8_t encoding = (uint8_t)read_le(reader, 1);
+    Cursor sites = {reader_of(read_bytes(reader, read_uleb(reader))), 0};
+    handlers->actions = cursor_address(&cursor);
+    for (uint64_t last_end = record->start; reader_left(&sites.reader);) {
+        HandledRange range = {.start = record->start + cursor_pointer(&sites, encoding)};
+        range.end = range.start + cursor_pointer(&sites, encoding);
+        range.pad = cursor_pointer(&sites, encoding);
+        range.pad += range.pad ? pad_base : 0;
+        range.action = read_uleb(&sites.reader);
+        if (range.start < last_end || range.end < range.start)
+            return false;
+        last_end = range.end;
+        if (range.start < range.end)
+            VEC_PUSH(arena, &handlers->ranges, range);
+    }
+    return !reader->failed && !sites.reader.failed && encoding <= 0x0f;
+}
+
+typedef struct {
+    const Image *image;
+    const Handlers *handlers;
+    uint64_t value;
+    bool failed;
+} Digest;
+
+static void add(Digest *digest, uint64_t value)
+{
+    digest->value = mix64(digest->value + 1) + value;
+}
+
+static void add_type(Digest *digest, uint64_t index)
+{
+    static const uint8_t sizes[8] = {[0] = 8, [2] = 2, [3] = 4, [4] = 8};
+    uint8_t encoding = digest->handlers->type_encoding;
+    Cursor cursor =
+        cursor_at(digest->image, digest->handlers->types_end - index * sizes[encoding & 7]);
+    uint64_t type = cursor_pointer(&cursor, encoding);
+    add(digest, type);
+    add(digest, type && encoding & ENCODING_INDIRECT);
+    digest->failed |= cursor.reader.failed || !sizes[encoding & 7];
+}
+
+static void add_filter(Digest *digest, int64_t filter)
+{
+    add(digest, (uint64_t)filter);
+    /* Rust's filters are only signs: its tables may have no types. */
+    if (!filter || digest->handlers->type_encoding == ENCODING_OMITTED)
+        return;
+    if (filter > 0) {
+        add_type(digest, (uint64_t)filter);
+        return;
+    }
+    Cursor list = cursor_at(digest->image, digest->handlers->types_end + ~(uint64_t)filter);
+    for (uint64_t index, count = 0; !digest->failed && (index = read_uleb(&list.reader)); count++) {
+        add_type(digest, index);
+        digest->failed |= count > LONGEST_CHAIN;
+    }
+    digest->failed |= list.reader.failed;
+}
+
+static void add_chain(Digest *digest, uint64_t action)
+{
+    uint64_t address = digest->handlers->actions + action - 1;
+    for (uint64_t count = 0, step = 1; step && !digest->failed; count++) {
+        Cursor cursor = cursor_at(digest->image, address);
+        add_filter(digest, read_sleb(&cursor.reader));
+        address = cursor_address(&cursor);
+        step = (uint64_t)read_sleb(&cursor.reader);
+        address += step;
+        add(digest, step);
+        digest->failed |= cursor.reader.failed || count > LONGEST_CHAIN;
+    }
+}
+
+bool handlers_digest(const Image *image, const Handlers *handlers, const AddressVec *actions,
+                     uint64_t *value)
+{
+    Digest digest = {.image = image, .handlers = handlers};
+    VEC_EACH (action, actions)
+        add_chain(&digest, *action);
+    *value = digest.value;
+    return !digest.failed;
+}

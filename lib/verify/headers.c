@@ -1,0 +1,251 @@
+/* The ELF header, and the tables of segments and sections: the input is loaded as it was, but for
+ * loader's tables that have moved whole, and what is new lies past it. */
+#include "support/sort.h"
+#include "verify/proof.h"
+
+#define OLD_PREFIX ".rivet.old"
+
+enum { SMALLEST_PAGE = 4096 };
+
+static void check_file_header(Checker *checker)
+{
+    Elf64_Ehdr before = *checker->proof->input->header;
+    const Elf64_Ehdr *after = checker->proof->output->header;
+    before.e_entry = after->e_entry;
+    before.e_phnum = after->e_phnum;
+    before.e_shoff = after->e_shoff;
+    before.e_shnum = after->e_shnum;
+    before.e_shstrndx = after->e_shstrndx;
+    if (memcmp(&before, after, sizeof before) != 0)
+        differs(checker, checker->proof->output->loaded.start, "the ELF header has changed");
+}
+
+/* Only program headers and dynamic tags lead to these. */
+static bool may_move(const Section *section)
+{
+    switch (section->header->sh_type) {
+    case SHT_NOTE:
+    case SHT_HASH:
+    case SHT_GNU_HASH:
+    case SHT_DYNSYM:
+    case SHT_STRTAB:
+    case SHT_GNU_versym:
+    case SHT_GNU_verdef:
+    case SHT_GNU_verneed:
+    case SHT_RELA:
+    case SHT_RELR: return true;
+    default: return strcmp(section->name, ".interp") == 0;
+    }
+}
+
+static const char *original_name(const char *name)
+{
+    return strncmp(name, OLD_PREFIX, strlen(OLD_PREFIX)) == 0 ? name + strlen(OLD_PREFIX) : name;
+}
+
+static bool is_counterpart(const Section *section, const Section *original)
+{
+    const Elf64_Shdr *a = section->header;
+    const Elf64_Shdr *b = original->header;
+    bool is_placed = a->sh_addr == b->sh_addr
+                     || (may_move(original) && a->sh_addr % MAX(b->sh_addralign, 1) == 0);
+    return is_placed && a->sh_type == b->sh_type && a->sh_flags == b->sh_flags
+           && a->sh_size == b->sh_size && strcmp(original_name(section->name), original->name) == 0;
+}
+
+/* The search starts after the last match, since sections mostly keep their order. */
+static void pair_sections(Proof *proof, Checker *checker)
+{
+    const Image *output = proof->output;
+    proof->counterparts = ARENA_NEW(checker->arena, const Section *, proof->input->section_count);
+    for (size_t i = 0, at = 0; i < proof->input->section_count; i++) {
+        const Section *original = &proof->input->sections[i];
+        if (!section_is_loaded(original))
+            continue;
+        for (size_t tries = 0; tries < output->section_count && !proof->counterparts[i]; tries++) {
+            at = (at + 1) % output->section_count;
+            if (is_counterpart(&output->sections[at], original))
+                proof->counterparts[i] = &output->sections[at];
+        }
+        if (!proof->counterparts[i])
+            differs(checker, original->header->sh_addr,
+                    "section %s is gone, or has another place, size or kind", original->name);
+        else if (proof->counterparts[i]->header->sh_addr != original->header->sh_addr)
+            VEC_PUSH(checker->arena, &proof->vacated, section_range(original));
+    }
+}
+
+uint64_t proof_moved(const Proof *proof, uint64_t address)
+{
+    const Section *original = image_section_at(proof->input, address);
+    const Section *section =
+        original ? proof->counterparts[original - proof->input->sections] : NULL;
+    return section ? address - original->header->sh_addr + section->header->sh_addr : address;
+}
+
+/* An old segment may have grown into the rest of its last page. */
+static bool is_same_load(const Elf64_Phdr *a, const Elf64_Phdr *b)
+{
+    bool has_grown =
+        a->p_filesz > b->p_filesz && a->p_filesz == a->p_memsz && b->p_filesz == b->p_memsz;
+    return a->p_vaddr == b->p_vaddr && a->p_offset == b->p_offset && a->p_flags == b->p_flags
+           && a->p_align >= b->p_align
+           && (has_grown || (a->p_filesz == b->p_filesz && a->p_memsz == b->p_memsz));
+}
+
+static bool is_same_segment(const Proof *proof, const Elf64_Phdr *a, const Elf64_Phdr *b)
+{
+    if (a->p_type != b->p_type)
+        return false;
+    if (b->p_type == PT_LOAD)
+        return is_same_load(a, b);
+    uint64_t size = b->p_type == PT_PHDR ? proof->output->segment_count * sizeof *a : b->p_filesz;
+    uint64_t address =
+        b->p_filesz && b->p_type != PT_PHDR ? proof_moved(proof, b->p_vaddr) : b->p_vaddr;
+    return a->p_vaddr == address && a->p_flags == b->p_flags && a->p_align == b->p_align
+           && a->p_filesz == size && a->p_memsz == b->p_memsz - b->p_filesz + size
+           && (address != b->p_vaddr || a->p_offset == b->p_offset);
+}
+
+/* The loader needs no note but that of PT_GNU_PROPERTY, and the unwind index has its own check. */
+static bool may_be_replaced(const Elf64_Phdr *segment)
+{
+    return segment->p_type == PT_NOTE || segment->p_type == PT_GNU_EH_FRAME
+           || segment->p_type == PT_NULL;
+}
+
+static bool holds_sections(const Image *image, const Elf64_Phdr *segment, uint32_t type)
+{
+    uint64_t end = segment->p_vaddr + segment->p_filesz;
+    uint64_t address = segment->p_vaddr;
+    while (address < end) {
+        const Section *section = image_section_at(image, address);
+        if (!section || section->header->sh_type != type || section->header->sh_addr != address)
+            return false;
+        address = align_up(section_range(section).end, MIN(MAX(segment->p_align, 1), 8));
+    }
+    return segment->p_filesz == segment->p_memsz;
+}
+
+static bool is_valid_addition(const Proof *proof, const Elf64_Phdr *segment)
+{
+    switch (segment->p_type) {
+    case PT_LOAD:
+        return segment->p_vaddr >= proof->input->loaded.end && segment->p_flags & PF_R
+               && !(segment->p_flags & PF_W) && segment->p_filesz == segment->p_memsz;
+    case PT_NOTE: return holds_sections(proof->output, segment, SHT_NOTE);
+    case PT_GNU_EH_FRAME: return segment == image_segment_of_type(proof->output, PT_GNU_EH_FRAME);
+    default: return segment->p_type == PT_NULL;
+    }
+}
+
+static void pair_segments(Checker *checker)
+{
+    const Proof *proof = checker->proof;
+    const Image *output = proof->output;
+    bool *is_old = ARENA_NEW(checker->arena, bool, output->segment_count);
+    for (size_t i = 0; i < proof->input->segment_count; i++) {
+        const Elf64_Phdr *original = &proof->input->segments[i];
+        size_t at = 0;
+        while (at < output->segment_count
+               && (is_old[at] || !is_same_segment(proof, &output->segments[at], original)))
+            at++;
+        if (at < output->segment_count)
+            is_old[at] = true;
+        else if (!may_be_replaced(original))
+            differs(checker, original->p_vaddr,
+                    "program header %zu of the input is gone or has changed", i);
+    }
+    for (size_t i = 0; i < output->segment_count; i++)
+        if (!is_old[i] && !is_valid_addition(proof, &output->segments[i]))
+            differs(checker, output->segments[i].p_vaddr,
+                    "program header %zu is neither the input's nor a valid addition", i);
+}
+
+static void check_mapping(Checker *checker)
+{
+    const Image *output = checker->proof->output;
+    uint64_t last_end = 0;
+    for (size_t i = 0; i < output->segment_count; i++) {
+        const Elf64_Phdr *segment = &output->segments[i];
+        Bytes loaded = image_bytes_from(output, segment->p_vaddr);
+        uint64_t page = MAX(segment->p_align, SMALLEST_PAGE);
+        if (segment->p_filesz && loaded.size
+            && image_offset_of(output, loaded.data) != segment->p_offset)
+            differs(checker, segment->p_vaddr, "program header %zu has the wrong file offset", i);
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (segment->p_vaddr >= checker->proof->input->loaded.end
+            && (page & (page - 1) || (segment->p_vaddr - segment->p_offset) % page
+                || segment->p_vaddr / SMALLEST_PAGE * SMALLEST_PAGE < last_end))
+            differs(checker, segment->p_vaddr, "segment %zu cannot have pages of its own", i);
+        last_end = segment->p_vaddr + segment->p_memsz;
+    }
+}
+
+static const Elf64_Phdr *segment_at(const Image *image, uint64_t address)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+            return segment;
+    }
+    return NULL;
+}
+
+/* Bytes of a segment that are in no section are as they were, or zero where a section was. */
+static void check_gap(Checker *checker, Range gap)
+{
+    const Proof *proof = checker->proof;
+    for (uint64_t address = gap.start; address < gap.end; address++) {
+        uint64_t byte = proof_read(proof->output, address, 1);
+        if (byte != proof_read(proof->input, address, 1)
+            && image_bytes_from(proof->input, address).size
+            && (byte || !image_section_at(proof->input, address))) {
+            differs(checker, address, "a byte that is in no section has changed");
+            return;
+        }
+    }
+}
+
+typedef struct {
+    uint64_t address;
+    const Section *section;
+} Placed;
+
+static void check_sections(Checker *checker)
+{
+    const Image *output = checker->proof->output;
+    VEC(Placed) all = {0};
+    for (size_t i = 0; i < output->section_count; i++) {
+        const Section *section = &output->sections[i];
+        if (section_is_loaded(section) && section->bytes.size)
+            VEC_PUSH(checker->arena, &all, (Placed){section->header->sh_addr, section});
+    }
+    SORT_BY(checker->arena, all.items, all.count, address);
+    uint64_t headers_end = output->header->e_phoff + output->segment_count * sizeof(Elf64_Phdr);
+    uint64_t last_end = 0;
+    VEC_EACH (placed, &all) {
+        const Elf64_Phdr *segment = segment_at(output, placed->address);
+        const Elf64_Shdr *header = placed->section->header;
+        bool may_run = segment && segment->p_flags & PF_X;
+        if (!segment || placed->address < last_end || (section_is_code(placed->section) && !may_run)
+            || (header->sh_offset < headers_end
+                && header->sh_offset + header->sh_size > output->header->e_phoff))
+            differs(checker, placed->address, "section %s overlaps another, or cannot be used",
+                    placed->section->name);
+        else if (last_end > segment->p_vaddr)
+            check_gap(checker, (Range){last_end, placed->address});
+        last_end = section_range(placed->section).end;
+    }
+}
+
+void verify_headers(Proof *proof)
+{
+    Checker *checker = proof_own_checker(proof);
+    check_file_header(checker);
+    pair_sections(proof, checker);
+    pair_segments(checker);
+    check_mapping(checker);
+    check_sections(checker);
+}

@@ -1,0 +1,211 @@
+/* The input's loaded sections: every byte that has changed, and that no relocation has explained,
+ * must be a door or a field of a decoded instruction. */
+#include "support/parallel.h"
+#include "support/sort.h"
+#include "verify/equivalence.h"
+
+enum { STRETCH_SIZE = 1 << 18, COMPARED_AT_ONCE = 64 };
+
+/* Part of a section, in both files. */
+typedef struct {
+    uint64_t address; /* in the output */
+    const uint8_t *before, *after;
+    size_t size;
+    bool is_code;
+} Stretch;
+
+typedef struct {
+    const Proof *proof;
+    VEC(Stretch) stretches;
+} Pass;
+
+static Stretch part_of(const Stretch *stretch, size_t start, size_t end)
+{
+    return (Stretch){stretch->address + start, stretch->before + start, stretch->after + start,
+                     end - start, stretch->is_code};
+}
+
+/* The offset of the first unexplained change from `at` up to `end`, or `end`. */
+static size_t next_change(const Proof *proof, const Stretch *stretch, size_t at, size_t end)
+{
+    while (at < end) {
+        size_t stop = MIN(at + COMPARED_AT_ONCE, end);
+        if (memcmp(stretch->before + at, stretch->after + at, stop - at) == 0)
+            at = stop;
+        for (; at < stop; at++)
+            if (stretch->before[at] != stretch->after[at]
+                && !proof_marked(proof, MARK_EXPLAINED, stretch->address + at))
+                return at;
+    }
+    return end;
+}
+
+static void report_change(Checker *checker, const Stretch *stretch)
+{
+    size_t at = next_change(checker->proof, stretch, 0, stretch->size);
+    if (at < stretch->size)
+        differs(checker, stretch->address + at,
+                "the byte 0x%02x has become 0x%02x, which is no patch to an equivalent address",
+                stretch->before[at], stretch->after[at]);
+}
+
+/* The end of the last old instruction that a door's jump touches. */
+static uint64_t covered_end(Checker *checker, const Instruction *door)
+{
+    uint64_t end = door->address;
+    Instruction old = {.falls_through = true};
+    while (end < door->address + door->size && old.falls_through
+           && proof_decode(checker, checker->proof->input, end, &old))
+        end += old.size;
+    return MAX(end, door->address + door->size);
+}
+
+static bool check_door(Checker *checker, const Instruction *door)
+{
+    const Proof *proof = checker->proof;
+    if (!proof_stands_for(proof, door->address, door->address))
+        return differs(checker, door->address, "%s has become %s, which does not lead to its copy",
+                       proof_disassemble(checker, proof->input, door->address),
+                       proof_disassemble(checker, proof->output, door->address));
+    Range range = {door->address, covered_end(checker, door)};
+    proof_mark(proof, MARK_ENTERED, door->target, 1);
+    proof_mark(proof, MARK_COVERED, range.start + 1, range.end - range.start - 1);
+    VEC_PUSH(checker->arena, &checker->doors, range);
+    checker->tallies[TALLY_DOORS]++;
+    return true;
+}
+
+static void check_patch(Checker *checker, const Instruction *original)
+{
+    const Proof *proof = checker->proof;
+    Instruction patched;
+    uint64_t next;
+    if (!proof_decode(checker, proof->output, original->address, &patched)) {
+        proof_mismatch(checker, original->address, original->address);
+        patched.size = original->size;
+    } else if (patched.aim == AIM_JUMP
+               && proof->machine->passes_on(image_bytes_from(proof->output, patched.address),
+                                            patched.address, &next)) {
+        check_door(checker, &patched);
+    } else if (memcmp(patched.shape, original->shape, sizeof patched.shape) != 0) {
+        proof_mismatch(checker, original->address, original->address);
+    } else if (proof_compare(checker, &patched, original, &next)) {
+        checker->tallies[patched.aim == AIM_ADDRESS ? TALLY_POINTERS : TALLY_BRANCHES]++;
+    }
+    proof_mark(proof, MARK_EXPLAINED, original->address, patched.size);
+}
+
+static bool is_direct_flow(const Instruction *instruction)
+{
+    return instruction->aim == AIM_JUMP || instruction->aim == AIM_BRANCH
+           || instruction->aim == AIM_CALL;
+}
+
+static void check_old_instruction(Checker *checker, const Stretch *code, const Instruction *old)
+{
+    const Proof *proof = checker->proof;
+    size_t start = old->address - code->address;
+    size_t end = MIN(start + old->size, code->size);
+    if (memcmp(code->before + start, code->after + start, end - start) != 0) {
+        if (next_change(proof, code, start, end) < end
+            && !proof_marked(proof, MARK_COVERED, old->address))
+            check_patch(checker, old);
+    } else if (old->aim == AIM_NONE || proof_marked(proof, MARK_COVERED, old->address)) {
+        return;
+    } else if (is_direct_flow(old)) {
+        proof_mark(proof, MARK_ENTERED, old->target, 1);
+    } else if (old->aim == AIM_ADDRESS) {
+        proof_pointer_holds(checker, old->address, old->target, old->target);
+    }
+}
+
+/* Decodes from one symbol to the next. What control is seen to reach comes first, so that data in
+ * between cannot put the decoder out of step there; then come the gaps. */
+static void sweep(Checker *checker, const Stretch *code, Arena *scratch)
+{
+    enum { UNSEEN, INSIDE, START };
+    uint8_t *seen = ARENA_NEW(scratch, uint8_t, code->size + LONGEST_INSTRUCTION);
+    AddressVec pending = {0};
+    for (size_t gap = 0; gap < code->size; gap += checker->proof->machine->alignment) {
+        if (seen[gap] == UNSEEN)
+            VEC_PUSH(scratch, &pending, gap);
+        while (pending.count) {
+            Instruction old = {.falls_through = true};
+            for (uint64_t at = pending.items[--pending.count];
+                 old.falls_through && at < code->size && seen[at] != START
+                 && proof_decode(checker, checker->proof->input, code->address + at, &old);
+                 at += old.size) {
+                for (size_t i = 1; i < old.size; i++)
+                    seen[at + i] = MAX(seen[at + i], INSIDE);
+                seen[at] = START;
+                check_old_instruction(checker, code, &old);
+                if (is_direct_flow(&old))
+                    VEC_PUSH(scratch, &pending, old.target - code->address);
+            }
+        }
+    }
+}
+
+/* The assembler leaves no relocation where code takes the address of a function in its section. */
+static bool may_take_function_address(const Proof *proof, const Stretch *code)
+{
+    Reference found;
+    size_t offset = 0;
+    while (proof->machine->find_pc_address((Bytes){code->before, code->size}, code->address,
+                                           &offset, &found))
+        if (range_contains(proof->old_code, found.target)
+            && proof_marked(proof, MARK_FUNCTION, found.target)
+            && !proof_marked(proof, MARK_EXPLAINED, found.site))
+            return true;
+    return false;
+}
+
+/* The offset in a stretch of the first symbol past `offset`, or the stretch's size. */
+static size_t next_symbol(const Proof *proof, const Stretch *code, size_t offset)
+{
+    const AddressVec *symbols = &proof->symbols;
+    size_t at = lower_bound_by_key(symbols->items, symbols->count, sizeof(uint64_t), 0,
+                                   code->address + offset + 1);
+    return at < symbols->count ? MIN(symbols->items[at] - code->address, code->size) : code->size;
+}
+
+static void check_stretch(void *context, size_t index, Worker *worker)
+{
+    const Pass *pass = context;
+    const Proof *proof = pass->proof;
+    const Stretch *stretch = &pass->stretches.items[index];
+    Checker *checker = proof_checker(proof, worker);
+    if (!stretch->is_code) {
+        report_change(checker, stretch);
+        return;
+    }
+    for (size_t start = 0, end; start < stretch->size; start = end) {
+        end = next_symbol(proof, stretch, start);
+        Stretch code = part_of(stretch, start, end);
+        if (next_change(proof, &code, 0, code.size) < code.size
+            || may_take_function_address(proof, &code)) {
+            sweep(checker, &code, &worker->scratch);
+            report_change(checker, &code);
+        }
+    }
+}
+
+void verify_old_bytes(const Proof *proof, Job *job)
+{
+    Pass pass = {.proof = proof};
+    for (size_t i = 0; i < proof->input->section_count; i++) {
+        const Section *section = &proof->input->sections[i];
+        const Section *counterpart = proof->counterparts[i];
+        if (!counterpart)
+            continue;
+        Stretch whole = {counterpart->header->sh_addr, section->bytes.data, counterpart->bytes.data,
+                         section->bytes.size, section_is_code(section)};
+        for (size_t start = 0, end; start < whole.size; start = end) {
+            end = MIN(start + STRETCH_SIZE, whole.size);
+            if (whole.is_code)
+                end = next_symbol(proof, &whole, end - 1);
+            VEC_PUSH(job->arena, &pass.stretches, part_of(&whole, start, end));
+        }
+    }
+    parallel_for(job, pass.stretches.count, check_stretch, &pass);
+}

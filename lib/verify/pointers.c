@@ -1,0 +1,63 @@
+/* Pointers compare as they did: a function has one address, and no two functions share one. */
+#include "support/map.h"
+#include "support/sort.h"
+#include "verify/equivalence.h"
+
+/* Puts the address together from all the places that hold it or a half of it. */
+static bool agree(Checker *checker, const Pointer *pointers, size_t count, uint64_t *address)
+{
+    uint64_t known = 0;
+    *address = pointers->original;
+    for (const Pointer *pointer = pointers; pointer < pointers + count; pointer++) {
+        if ((pointer->value ^ *address) & known & pointer->mask)
+            return differs(
+                checker, pointer->site, "the address " HEX " is " HEX " here, but " HEX " at " HEX,
+                pointer->original, pointer->value, *address & pointer->mask, pointers->site);
+        *address = (*address & ~pointer->mask) | pointer->value;
+        known |= pointer->mask;
+    }
+    return true;
+}
+
+static void check_move(Checker *checker, const Pointer *first, uint64_t address, IntMap *taken)
+{
+    const Proof *proof = checker->proof;
+    uint64_t original = first->original;
+    uint32_t *owner = int_map_slot(checker->arena, taken, address);
+    if (!proof_marked(proof, MARK_FUNCTION, original)
+        || !proof_entry_holds(proof, address, original))
+        differs(checker, first->site,
+                "a pointer to " HEX " has become " HEX ", which does not stand for it", original,
+                address);
+    else if (*owner != NO_INDEX || address < proof->input->loaded.end)
+        differs(checker, first->site, "the function at " HEX " now shares the address " HEX,
+                original, address);
+    else if (address % 2 > original % 2) /* C++ takes an odd pointer for a virtual member */
+        differs(checker, first->site, "the function at " HEX " now has the odd address " HEX,
+                original, address);
+    *owner = 0;
+}
+
+void verify_pointers(const Proof *proof, Job *job)
+{
+    VEC(Pointer) all = {0};
+    VEC_EACH (checker, &proof->checkers) {
+        VEC_EACH (pointer, &checker->pointers)
+            if (!range_contains(proof->old_code, pointer->site)
+                || !proof_marked(proof, MARK_COVERED, pointer->site))
+                VEC_PUSH(job->arena, &all, *pointer);
+    }
+    SORT_BY(job->arena, all.items, all.count, site);
+    SORT_BY(job->arena, all.items, all.count, original);
+
+    Checker *checker = proof_own_checker(proof);
+    IntMap taken = {0};
+    for (size_t first = 0, end = 0; first < all.count; first = end) {
+        while (end < all.count && all.items[end].original == all.items[first].original)
+            end++;
+        uint64_t address;
+        if (agree(checker, &all.items[first], end - first, &address)
+            && address != all.items[first].original)
+            check_move(checker, &all.items[first], address, &taken);
+    }
+}

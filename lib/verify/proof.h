@@ -1,0 +1,137 @@
+/* What the verifier's checks share: the two files, what has been learnt of them, and the
+ * differences found. docs/verify.md gives the argument that the checks add up to. */
+#ifndef RIVET_VERIFY_PROOF_H
+#define RIVET_VERIFY_PROOF_H
+
+#include "elf/address_map.h"
+#include "verify/machine.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+
+/* Prints a uint64_t. */
+#define HEX "0x%" PRIx64
+
+/* Facts about an address of the output, which any thread may set. */
+typedef enum {
+    MARK_FUNCTION,   /* a function of the input starts here, so pointers to it may be compared */
+    MARK_TAKEN,      /* code takes this address of data, so a table may start here */
+    MARK_LOADER_SET, /* the loader overwrites the word here */
+    MARK_EXPLAINED,  /* if this old byte has changed, that has been checked */
+    MARK_ENTERED,    /* control may arrive here other than from the instruction before */
+    MARK_COVERED,    /* an old byte, other than the first, of instructions that a door replaced */
+    MARK_CHECKED,    /* a new instruction that has been checked starts here */
+    MARK_COUNT,
+} Mark;
+
+typedef struct {
+    uint64_t address; /* in the output */
+    const char *text;
+} Difference;
+
+/* A place in the output that held the address `original`, and now holds `value`. */
+typedef struct {
+    uint64_t original, value, site;
+    uint64_t mask; /* the bits of the address that it holds */
+} Pointer;
+
+typedef enum {
+    TALLY_INSTRUCTIONS,
+    TALLY_BRANCHES,
+    TALLY_DOORS,
+    TALLY_POINTERS,
+    TALLY_TABLE_ENTRIES,
+    TALLY_FRAMES,
+    TALLY_DIFFERENCES,
+    TALLY_COUNT,
+} Tally;
+
+typedef struct Checker Checker;
+
+typedef struct {
+    const Image *input, *output;
+    const Machine *machine;
+    AddressMap map; /* a hint: nothing that it says is believed unchecked */
+    Range old_code; /* from the input's first executable section to the end of its last */
+    const Section **counterparts; /* by the index of a loaded input section: the output's */
+    VEC(Range) vacated;           /* where the sections that have moved were */
+    AddressVec symbols;           /* the input's addresses of code that have a name, sorted */
+    VEC(Reference) code_pointers; /* fields of old instructions that point to code, by site */
+    _Atomic uint64_t *marks[MARK_COUNT]; /* a bit for each loaded byte of the output file */
+    VEC(Checker) checkers;               /* by Worker.index, then one for the job's own thread */
+} Proof;
+
+/* One thread's part. */
+struct Checker {
+    const Proof *proof;
+    Arena *arena;
+    Disassembler disassembler;
+    VEC(Difference) differences;
+    VEC(Pointer) pointers;
+    VEC(Reference) code_pointers;
+    VEC(Range) doors; /* the old instructions that each one covers */
+    uint64_t tallies[TALLY_COUNT];
+};
+
+/* Reads a file through LLVM. NULL on failure. */
+const Image *proof_read_file(const char *path, const char *name, Job *job);
+
+/* Makes the marks and the checkers, once the two files are set. */
+bool proof_prepare(Proof *proof, Job *job);
+
+/* The checker for the body of a parallel loop, and for the job's own thread. */
+static inline Checker *proof_checker(const Proof *proof, const Worker *worker)
+{
+    return &proof->checkers.items[worker->index];
+}
+
+static inline Checker *proof_own_checker(const Proof *proof)
+{
+    return VEC_LAST(&proof->checkers);
+}
+
+/* Addresses that are not in the output file have no marks. */
+void proof_mark(const Proof *proof, Mark mark, uint64_t address, size_t size);
+bool proof_marked(const Proof *proof, Mark mark, uint64_t address);
+
+/* Records a difference at an address of the output, and returns false. */
+bool differs(Checker *checker, uint64_t address, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Where the output has what the input had at an address of a section. */
+uint64_t proof_moved(const Proof *proof, uint64_t address);
+
+/* The sum over all checkers. */
+uint64_t proof_tally(const Proof *proof, Tally tally);
+
+/* An instruction as text, for a message. */
+const char *proof_disassemble(Checker *checker, const Image *image, uint64_t address);
+
+/* Writes the summary and the JSON, and fails the job if there is a difference. */
+bool proof_report(const Proof *proof, Job *job);
+
+static inline bool proof_decode(const Checker *checker, const Image *image, uint64_t address,
+                                Instruction *instruction)
+{
+    return checker->proof->machine->decode(&checker->disassembler, image_bytes_from(image, address),
+                                           address, instruction);
+}
+
+/* A little-endian number at an address; 0 if it is not in the file. */
+static inline uint64_t proof_read(const Image *image, uint64_t address, size_t size)
+{
+    Bytes bytes = image_bytes_from(image, address);
+    return bytes.size >= size ? load_le(bytes.data, size) : 0;
+}
+
+/* The checks, in the order in which they run. The others need the first to have found nothing. */
+void verify_headers(Proof *proof);
+void verify_symbols(Proof *proof, Job *job);
+void verify_dynamic_tables(const Proof *proof, Job *job);
+void verify_references(Proof *proof, Job *job);
+void verify_copies(const Proof *proof, Job *job);
+void verify_unwinding(const Proof *proof, Job *job);
+void verify_old_bytes(const Proof *proof, Job *job);
+void verify_pointers(const Proof *proof, Job *job);
+void verify_entries(const Proof *proof);
+
+#endif

@@ -1,0 +1,161 @@
+/* The output's .eh_frame still describes the old code, and its index finds every record. */
+#include "verify/unwinding.h"
+
+#include "support/parallel.h"
+#include "support/sort.h"
+#include "verify/equivalence.h"
+
+typedef struct {
+    const Image *image;
+    FrameList list;
+} Side;
+
+static void read_side(void *context, size_t index, Worker *worker)
+{
+    Side *side = (Side *)context + index;
+    side->list = frame_list_read(side->image, &worker->arena);
+}
+
+/* Records are padded with zeros, which do nothing. */
+static bool same_instructions(Bytes a, Bytes b)
+{
+    size_t shared = MIN(a.size, b.size);
+    Bytes longer = a.size > b.size ? a : b;
+    for (size_t i = shared; i < longer.size; i++)
+        if (longer.data[i])
+            return false;
+    return !shared || memcmp(a.data, b.data, shared) == 0;
+}
+
+bool proof_same_common(Checker *checker, const FrameRecord *record, const FrameRecord *original)
+{
+    const FrameCommon *a = record->common;
+    const FrameCommon *b = original->common;
+    if (a->personality != b->personality
+        || (a->personality
+            && (a->personality_encoding ^ b->personality_encoding) & ENCODING_INDIRECT))
+        return differs(checker, record->start, "the personality routine is " HEX ", and was " HEX,
+                       a->personality, b->personality);
+    return (a->code_factor == b->code_factor && a->data_factor == b->data_factor
+            && a->return_column == b->return_column && a->letters == b->letters
+            && same_instructions(a->instructions, b->instructions))
+           || differs(checker, record->start, "the CIE of the unwind record at " HEX " has changed",
+                      record->address);
+}
+
+static size_t first_at(const FrameList *list, uint64_t start)
+{
+    return LOWER_BOUND(list->records.items, list->records.count, start, start);
+}
+
+/* Linkers that fold functions may leave several records for one; any of them will do. */
+static void check_kept(Checker *checker, const FrameRecord *record, const FrameRecord *original,
+                       const FrameRecord *end)
+{
+    for (; original < end && original->start == record->start; original++) {
+        if (original->end == record->end && original->lsda == record->lsda
+            && same_instructions(original->instructions, record->instructions)) {
+            proof_same_common(checker, record, original);
+            return;
+        }
+    }
+    differs(checker, record->start, "the unwind record at " HEX " is not one that the input had",
+            record->address);
+}
+
+static void check_old_records(Checker *checker, const FrameList *before, const FrameList *after)
+{
+    const Proof *proof = checker->proof;
+    size_t next = 0;
+    VEC_EACH (original, &before->records) {
+        const FrameRecord *records = after->records.items;
+        for (; next < after->records.count && records[next].start <= original->start; next++)
+            check_kept(checker, &records[next], original,
+                       before->records.items + before->records.count);
+        if (range_contains(proof->old_code, original->start)
+            && (!next || records[next - 1].start != original->start))
+            differs(checker, original->start, "the unwind record for this code is gone");
+    }
+    for (; next < after->records.count; next++) {
+        const FrameRecord *record = &after->records.items[next];
+        size_t at =
+            LOWER_BOUND(proof->map.fragments, proof->map.fragment_count, range, record->start);
+        if (at == proof->map.fragment_count || proof->map.fragments[at].range.start != record->start
+            || (next && record[-1].end > record->start))
+            differs(checker, record->address, "an unwind record describes no copy");
+    }
+}
+
+static bool lists_record(const FrameList *list, size_t first, uint64_t address)
+{
+    const FrameRecord *records = list->records.items;
+    for (size_t i = first; i < list->records.count && records[i].start == records[first].start; i++)
+        if (records[i].address == address)
+            return true;
+    return false;
+}
+
+static void check_index_entries(Checker *checker, Cursor *cursor, const FrameList *list)
+{
+    uint64_t last = 0;
+    size_t next = 0; /* the first record that no entry has named */
+    while (reader_left(&cursor->reader)) {
+        uint64_t site = cursor_address(cursor);
+        uint64_t code = cursor->address + (uint64_t)sign_extend(read_le(&cursor->reader, 4), 32);
+        uint64_t record = cursor->address + (uint64_t)sign_extend(read_le(&cursor->reader, 4), 32);
+        size_t first = next && code == last ? first_at(list, code) : next;
+        if (first == list->records.count || list->records.items[first].start != code
+            || !lists_record(list, first, record)) {
+            differs(checker, site,
+                    "the unwind index leads from " HEX " to " HEX ", which is not the next record",
+                    code, record);
+            return;
+        }
+        for (last = code; next < list->records.count && list->records.items[next].start == code;)
+            next++;
+    }
+    if (next < list->records.count)
+        differs(checker, list->records.items[next].start, "the unwind index lacks this code");
+}
+
+static void check_index(Checker *checker, const FrameList *list)
+{
+    enum { VERSION = 1, SEARCH_TABLE = 0x3b, ENTRY_SIZE = 8 };
+    const Image *output = checker->proof->output;
+    const Elf64_Phdr *segment = image_segment_of_type(output, PT_GNU_EH_FRAME);
+    const Section *frames = image_section_named(output, ".eh_frame");
+    if (!segment) {
+        differs(checker, frames->header->sh_addr, "no PT_GNU_EH_FRAME leads to the unwind tables");
+        return;
+    }
+    Cursor cursor = cursor_at(output, segment->p_vaddr);
+    cursor.reader.size = MIN(cursor.reader.size, segment->p_filesz);
+    uint8_t header[4];
+    store_le(header, sizeof header, read_le(&cursor.reader, sizeof header));
+    uint64_t start = cursor_pointer(&cursor, header[1]);
+    uint64_t count = cursor_pointer(&cursor, header[2]);
+    if (header[0] != VERSION || header[3] != SEARCH_TABLE || cursor.reader.failed
+        || (header[1] | header[2]) & ENCODING_INDIRECT || start != frames->header->sh_addr
+        || count * ENTRY_SIZE != reader_left(&cursor.reader))
+        differs(checker, segment->p_vaddr, "the header of the unwind index is wrong");
+    else
+        check_index_entries(checker, &cursor, list);
+}
+
+void verify_unwinding(const Proof *proof, Job *job)
+{
+    Checker *checker = proof_own_checker(proof);
+    Side sides[] = {{.image = proof->input}, {.image = proof->output}};
+    parallel_for(job, COUNT_OF(sides), read_side, sides);
+    const FrameList *before = &sides[0].list;
+    const FrameList *after = &sides[1].list;
+    if (before->damage || after->damage) {
+        differs(checker, before->damage ? before->damage : after->damage,
+                "an unwind record cannot be read");
+        return;
+    }
+    check_old_records(checker, before, after);
+    if (after->records.count)
+        check_index(checker, after);
+    verify_copied_frames(proof, before, after, job);
+}

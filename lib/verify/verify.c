@@ -1,0 +1,63 @@
+#include "verify/verify.h"
+
+#include "verify/proof.h"
+
+static bool same_bytes(Bytes a, Bytes b)
+{
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static bool read_map(Proof *proof, Job *job)
+{
+    const char *input = proof->input->path;
+    const char *output = proof->output->path;
+    RewriteNote note;
+    if (image_is_rewritten(proof->input))
+        return job_fail(job, "%s was written by rivet\ngive the original first, then its rewrite",
+                        input);
+    if (!rewrite_note_read(proof->output, &note, job))
+        return false;
+    if (note.is_instrumented)
+        return job_fail(job,
+                        "%s is instrumented, so it is meant to do more than %s\n"
+                        "give an output of rivet optimize",
+                        output, input);
+    proof->map = note.map;
+    return same_bytes(note.original_build_id, proof->input->build_id)
+           || job_fail(job,
+                       "%s was made from a file with another build-id than %s\n"
+                       "give the very file that was optimised",
+                       output, input);
+}
+
+static void run_checks(Proof *proof, Job *job)
+{
+    verify_headers(proof);
+    if (proof_tally(proof, TALLY_DIFFERENCES))
+        return;
+    job_step(job, "verify references");
+    verify_symbols(proof, job);
+    verify_dynamic_tables(proof, job);
+    verify_references(proof, job);
+    job_step(job, "verify copies");
+    verify_copies(proof, job);
+    job_step(job, "verify unwinding");
+    verify_unwinding(proof, job);
+    job_step(job, "verify patches");
+    verify_old_bytes(proof, job);
+    /* These two need every pointer and every branch to have been seen. */
+    verify_pointers(proof, job);
+    verify_entries(proof);
+}
+
+bool verify_rewrite(const char *input_path, const char *output_path, const char *output_name,
+                    Job *job)
+{
+    job_step(job, "verify headers");
+    Proof proof = {.input = proof_read_file(input_path, input_path, job)};
+    if (!proof.input || !(proof.output = proof_read_file(output_path, output_name, job))
+        || !read_map(&proof, job) || !proof_prepare(&proof, job))
+        return false;
+    run_checks(&proof, job);
+    return proof_report(&proof, job);
+}
