@@ -1,0 +1,61 @@
+"""A gdb script: steps through a call, and prints all frames and variables at each instruction.
+
+Addresses in new code are printed as the old ones that they stand for, so a program and its
+optimised form print the same. $FUNCTION names the function to step through.
+"""
+
+import os
+import re
+import sys
+
+import gdb  # type: ignore
+
+sys.path.insert(0, os.path.join(os.environ["SOURCE"], "utils"))
+sys.dont_write_bytecode = True
+from compare_debug_info import SPAN_COPY, Span, origin, read_spans  # noqa: E402
+
+MOST_STEPS = 150
+
+
+def variables(frame: gdb.Frame) -> list[str]:
+    found = []
+    block = frame.block()
+    while block:
+        for symbol in block:
+            if symbol.is_argument or symbol.is_variable:
+                try:
+                    value = str(symbol.value(frame))
+                except gdb.error as error:
+                    value = str(error)
+                found.append(f"{symbol.type} {symbol.name}={value}")
+        block = None if block.function else block.superblock
+    return sorted(found)
+
+
+def describe(frame: gdb.Frame) -> str:
+    text = f"{frame.name()}:{frame.find_sal().line} {variables(frame)}"
+    return re.sub(r"0x[0-9a-f]+( <[^>]*>)?", "ADDRESS", text)
+
+
+def main() -> None:
+    path = gdb.current_progspace().filename
+    is_optimised = ".text.rivet" in gdb.execute("info files", to_string=True)
+    spans: list[Span] = read_spans(path) if is_optimised else []
+    gdb.execute("tbreak " + os.environ["FUNCTION"], to_string=True)
+    gdb.execute("run", to_string=True)
+    for _ in range(MOST_STEPS):
+        frame = gdb.newest_frame()
+        found = origin(spans, frame.pc()) if spans else None
+        old, kind = found or (frame.pc(), SPAN_COPY)
+        instruction = frame.architecture().disassemble(frame.pc())[0]["asm"]
+        # Layout adds and removes jumps and padding, and moves the branches' targets.
+        if kind == SPAN_COPY and not re.match(r"j|nop|cs nop|data16|xchg +%ax|b\b|[ct]bn?z",
+                                              instruction):
+            print(f"AT {old:#x} {'new' if found else 'old'}")
+            while frame:
+                print("IN", describe(frame))
+                frame = frame.older()
+        gdb.execute("stepi", to_string=True)
+
+
+main()

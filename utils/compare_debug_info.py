@@ -1,0 +1,151 @@
+#!/usr/bin/env python3
+"""Checks an optimised binary's DWARF against its original's, with other people's readers.
+
+Every instruction of the new code must have the file, line and inlined frames of the instruction
+that it stands for, and `llvm-dwarfdump --verify` must find no new kind of error.
+"""
+
+import argparse
+import bisect
+import re
+import struct
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+READERS = {
+    "llvm": ["llvm-symbolizer-19", "--no-demangle", "--functions=short", "-i", "-a", "--obj"],
+    "binutils": ["addr2line", "-f", "-i", "-a", "-e"],
+    "elfutils": ["eu-addr2line", "-f", "-i", "-a", "-e"],
+}
+SPAN_COPY, SPAN_RECODED = 0, 1
+VERIFY_SECONDS = 300
+
+
+class Span(NamedTuple):
+    new: int
+    size: int
+    old: int
+    kind: int
+
+
+class Numbers:
+    """Reads LEB128 numbers."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.position = 0
+
+    def next(self, signed: bool = False) -> int:
+        value = shift = 0
+        while True:
+            byte = self.data[self.position]
+            self.position += 1
+            value |= (byte & 0x7F) << shift
+            shift += 7
+            if byte < 0x80:
+                return value - (1 << shift) if signed and byte & 0x40 else value
+
+
+def output_of(command: list[str], text: str = "") -> str:
+    return subprocess.run(command, input=text, stdout=subprocess.PIPE, check=True,
+                          encoding="utf-8", errors="replace").stdout
+
+
+def read_spans(path: str) -> list[Span]:
+    """The address map in the note, whose format is in docs/output.md."""
+    found = re.search(r"\.note\.rivet +NOTE +\w+ (\w+)", output_of(["readelf", "-SW", path]))
+    if not found:
+        sys.exit(f"{path} was not written by rivet")
+    with Path(path).open("rb") as file:
+        file.seek(int(found[1], 16))
+        _, note_size, _ = struct.unpack("<III8x", file.read(20))
+        numbers = Numbers(file.read(note_size))
+    _version, _flags, build_id_size = numbers.next(), numbers.next(), numbers.next()
+    numbers.position += build_id_size
+    fragment_count, _span_count = numbers.next(), numbers.next()
+    spans = []
+    new = function = 0
+    for _ in range(fragment_count):
+        new += numbers.next()
+        function += numbers.next(signed=True)
+        _function_size, count = numbers.next(), numbers.next()
+        old = function
+        for _ in range(count):
+            size, kind = divmod(numbers.next(), 8)
+            old += numbers.next(signed=True)
+            spans.append(Span(new, size, old, kind))
+            new += size
+            old += size if kind == SPAN_COPY else numbers.next() if kind == SPAN_RECODED else 0
+    return spans
+
+
+def origin(spans: list[Span], address: int) -> tuple[int, int] | None:
+    """The old address that a new one stands for, and the kind of its span."""
+    span = spans[bisect.bisect_right(spans, address, key=lambda span: span.new) - 1]
+    if not span.new <= address < span.new + span.size:
+        return None
+    return span.old + (address - span.new if span.kind == SPAN_COPY else 0), span.kind
+
+
+def instruction_pairs(path: str) -> list[tuple[int, int]]:
+    """The address of each new instruction, and of the old one that it stands for."""
+    spans = read_spans(path)
+    listing = output_of(["llvm-objdump-19", "-d", "--no-show-raw-insn", "-j", ".text.rivet", path])
+    addresses = (int(address, 16) for address in re.findall(r"(?m)^ *([0-9a-f]+):\s", listing))
+    return [(new, found[0]) for new in addresses if (found := origin(spans, new))]
+
+
+def frames_at(reader: str, path: str, addresses: list[int]) -> list[str]:
+    text = output_of([*READERS[reader], path], "".join(f"{a:#x}\n" for a in addresses))
+    # Readers fall back on symbols, and those of the parts of a function have suffixes.
+    text = re.sub(r"(?m)(\.(old|hot|cold|part|isra|constprop|llvm)(\.\d+)?)+(?=$| in )", "", text)
+    return [frames.strip() for frames in re.split(r"(?m)^0x[0-9a-f]+\n", text)[1:]]
+
+
+def has_line(frames: str) -> bool:
+    return bool(re.search(r"[^?]:[1-9]", frames))
+
+
+def compare_frames(reader: str, original: str, output: str, pairs: list[tuple[int, int]]) -> bool:
+    before = frames_at(reader, original, [old for _, old in pairs])
+    after = frames_at(reader, output, [new for new, _ in pairs])
+    different = [(pair, old, new) for pair, old, new in zip(pairs, before, after, strict=True)
+                 if old != new and (has_line(old) or has_line(new))]
+    for (new_address, old_address), old, new in different[:3]:
+        print(f"{old_address:#x} is\n{old}\nbut its copy at {new_address:#x} is\n{new}\n")
+    inlined = sum(frames.count("\n") > 1 for frames in before)
+    print(f"{reader}: {len(pairs)} instructions, {sum(map(has_line, before))} with lines, "
+          f"{inlined} inlined, {len(different)} different")
+    return not different
+
+
+def error_kinds(path: str) -> set[str]:
+    report = subprocess.run(["llvm-dwarfdump-19", "--verify", path], capture_output=True,
+                            encoding="utf-8", errors="replace", timeout=VERIFY_SECONDS, check=False)
+    lines = re.findall(r"(?m)^(?:error|warning): .*", report.stdout + report.stderr)
+    return {re.sub(r"0x[0-9a-f]+|\d+", "N", line) for line in lines}
+
+
+def compare_errors(original: str, output: str) -> bool:
+    new = error_kinds(output) - error_kinds(original)
+    print(*sorted(new), f"llvm-dwarfdump: {len(new)} new kinds of error", sep="\n")
+    return not new
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("original")
+    parser.add_argument("output")
+    parser.add_argument("--readers", nargs="+", choices=READERS, default=["llvm"])
+    arguments = parser.parse_args()
+    pairs = instruction_pairs(arguments.output)
+    results = [compare_frames(reader, arguments.original, arguments.output, pairs)
+               for reader in arguments.readers]
+    results.append(compare_errors(arguments.original, arguments.output))
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
