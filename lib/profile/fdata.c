@@ -243,3 +243,46 @@ bool fdata_load(const Source *source, Loader *loader, Job *job)
     }
     return true;
 }
+
+static void put_place(const NamedProfile *profile, Place place, const char *kind, Buffer *out)
+{
+    if (place.function == NO_INDEX) {
+        buffer_puts(out, "0 [unknown] 0");
+        return;
+    }
+    buffer_puts(out, kind);
+    text_put_escaped(out, profile->functions.items[place.function].name);
+    text_put_hex(out, place.offset);
+}
+
+static void put_records(const NamedProfile *profile, RecordKind kind, Buffer *out)
+{
+    const char *symbol_kind = kind == RECORD_CHAIN_CALL ? "4 " : "1 ";
+    VEC_EACH (record, &profile->records) {
+        if (record->kind != kind)
+            continue;
+        put_place(profile, record->from, symbol_kind, out);
+        if (kind != RECORD_SAMPLE) {
+            buffer_puts(out, " ");
+            put_place(profile, record->to, symbol_kind, out);
+        }
+        if (kind == RECORD_TRANSFER)
+            text_put_decimal(out, record->mispredicted);
+        text_put_decimal(out, record->count);
+        buffer_puts(out, "\n");
+    }
+}
+
+void fdata_write(const NamedProfile *profile, Buffer *out)
+{
+    bool has_samples = named_total(profile, RECORD_SAMPLE);
+    if (has_samples && profile->event && !strchr(profile->event, ' '))
+        buffer_printf(out, "no_lbr %s:\n", profile->event);
+    else if (has_samples)
+        buffer_puts(out, "no_lbr\n");
+    if (profile->is_translated)
+        buffer_puts(out, "boltedcollection\n");
+    put_records(profile, has_samples ? RECORD_SAMPLE : RECORD_TRANSFER, out);
+    if (has_samples)
+        put_records(profile, RECORD_CHAIN_CALL, out);
+}

@@ -10,4 +10,7 @@ bool fdata_read(const Source *source, NamedProfile *profile, Job *job);
 /* Parses on all threads, straight to addresses. */
 bool fdata_load(const Source *source, Loader *loader, Job *job);
 
+/* The profile is tidy, and has no block edges, nor both transfers and samples. */
+void fdata_write(const NamedProfile *profile, Buffer *out);
+
 #endif

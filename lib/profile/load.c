@@ -1,63 +1,39 @@
+#include "elf/address_map.h"
+#include "profile/bind.h"
 #include "profile/fit.h"
 #include "profile/gather.h"
 #include "profile/source.h"
-#include "profile/text.h"
 
 #include <inttypes.h>
 
-static uint64_t address_of(Place place, const uint64_t *starts)
+static bool load_source(const Source *source, Arena *arena, void *context, Job *job)
 {
-    return place.function == NO_INDEX ? OUTSIDE
-                                      : offset_address(starts[place.function], place.offset);
-}
-
-static void bind(const NamedProfile *named, Loader *loader, Job *job)
-{
-    uint64_t *starts = ARENA_NEW(named->arena, uint64_t, named->functions.count);
-    for (size_t i = 0; i < named->functions.count; i++)
-        if (!names_find(loader->names, text_bytes(named->functions.items[i].name), &starts[i],
-                        named->arena))
-            starts[i] = UNKNOWN_CODE;
-    VEC_EACH (record, &named->records) {
-        Transfer found = {address_of(record->from, starts), address_of(record->to, starts),
-                          record->count, record->mispredicted};
-        profile_add(loader->profile, job->arena, record->kind, found, &loader->unknown);
-    }
-    loader->profile->is_sampled |= named->is_sampled;
-    loader->has_named = true;
-}
-
-static bool load_source(const Source *source, Loader *loader, Arena *arena, Job *job)
-{
-    if (source->format->load)
-        return source->format->load(source, loader, job);
+    Loader *loader = context;
     NamedProfile named = {.arena = arena};
-    if (!source->format->read(source, &named, job))
+    if (source->format->load ? !source->format->load(source, loader, job)
+                             : !source_read(source, &named, job))
         return false;
-    bind(&named, loader, job);
+    if (!source->format->load)
+        profile_bind(&named, loader, job);
+    profile_tidy(loader->profile, job->arena);
     return true;
 }
 
-static bool load_files(const NameVec *files, Loader *loader, Job *job)
+static void summarize_builds(const Loader *loader, Job *job)
 {
-    Arena *arena = source_arena(job);
-    VEC_EACH (path, files) {
-        Source source;
-        if (!source_open(*path, &source, arena, job))
-            return false;
-        if (!source.format && files->count == 1)
-            job_fail(job, "%s is empty\nprofile the program again", source.path);
-        else if (!source.format)
-            job_warn(job, "%s is empty", source.path);
-        else
-            load_source(&source, loader, arena, job);
-        source_close(&source);
-        arena_destroy(arena);
-        if (job->error)
-            return false;
-        profile_tidy(loader->profile, job->arena);
-    }
-    return true;
+    if (!loader->functions.same && !loader->functions.edited && !loader->functions.renamed)
+        return;
+    buffer_printf(&job->summary,
+                  "  functions of another build: %zu unchanged, %zu edited, %zu renamed, %zu not "
+                  "found\n",
+                  loader->functions.same, loader->functions.edited, loader->functions.renamed,
+                  loader->functions.missing);
+    json_begin_object(&job->json, "other_build");
+    json_count(&job->json, "unchanged", loader->functions.same);
+    json_count(&job->json, "edited", loader->functions.edited);
+    json_count(&job->json, "renamed", loader->functions.renamed);
+    json_count(&job->json, "not_found", loader->functions.missing);
+    json_end_object(&job->json);
 }
 
 static void summarize(const Profile *profile, const Fit *fit, double share, Job *job)
@@ -68,12 +44,14 @@ static void summarize(const Profile *profile, const Fit *fit, double share, Job 
     for (size_t i = 0; i < profile->samples.count && !profile->transfers.count; i++)
         total = saturating_add(total, profile->samples.items[i].count);
     const char *kind = profile->transfers.count ? "branches" : "samples";
-    buffer_printf(&job->summary, "profile: %" PRIu64 " %s in %zu functions; %.1f%% of it matches\n",
-                  total, kind, fit->functions, 100 * share);
+    buffer_printf(&job->summary, "profile: %" PRIu64 " %s", total, kind);
+    if (fit->functions)
+        buffer_printf(&job->summary, " in %zu functions; %.1f%% of it matches", fit->functions, 100 * share);
+    buffer_puts(&job->summary, "\n");
     json_string(&job->json, "kind", kind);
     json_count(&job->json, "weight", total);
     json_count(&job->json, "functions", fit->functions);
-    json_count(&job->json, "changed_functions", fit->misfitting_functions);
+    json_count(&job->json, "misfitting_functions", fit->misfitting_functions);
     json_number(&job->json, "match", share);
 }
 
@@ -81,7 +59,11 @@ static bool judge(const Loader *loader, const char *subject, Job *job)
 {
     const Profile *profile = loader->profile;
     const char *binary = loader->program->image->path;
-    Fit fit = profile_fit(loader->program, profile, job);
+    /* The old code in an output has doors in it. */
+    Fit fit = image_is_rewritten(loader->program->image)
+                  ? (Fit){0}
+                  : profile_fit(loader->program, profile, job);
+    fit.fitting = MAX(fit.fitting - loader->inferred, 0);
     double total = fit.fitting + fit.misfitting + (double)loader->unknown;
     double share = total > 0 ? fit.fitting / total : 1;
     if (loader->has_named && fit_is_foreign(&fit, loader->unknown))
@@ -106,25 +88,30 @@ static bool judge(const Loader *loader, const char *subject, Job *job)
         job_warn(job, "%s has both branches and plain samples; only the branches are used",
                  subject);
     summarize(profile, &fit, share, job);
+    summarize_builds(loader, job);
     return true;
+}
+
+static const char *subject_of(RivetStrings paths, Job *job)
+{
+    if (paths.count > 1)
+        return arena_format(job->arena, "the sum of %s and %zu more", paths.items[0], paths.count - 1);
+    return strcmp(paths.items[0], "-") ? paths.items[0] : "standard input";
 }
 
 bool profile_load(const Program *program, const ProfileRequest *request, Profile *profile, Job *job)
 {
     job_step(job, "read profile");
     *profile = (Profile){0};
-    NameVec files = {0};
-    if (!source_expand(request->paths, &files, job))
-        return false;
     Loader loader = {.program = program,
                      .request = request,
-                     .names = names_create(program, job),
+                     .names = request->names ? request->names : names_create(program, job),
                      .profile = profile};
-    const char *subject = files.count == 1 ? files.items[0]
-                                           : arena_format(job->arena, "the sum of %s and %zu more",
-                                                          files.items[0], files.count - 1);
     json_begin_object(&job->json, "profile");
-    bool loaded = load_files(&files, &loader, job) && judge(&loader, subject, job);
+    json_begin_array(&job->json, "recordings");
+    bool loaded = sources_visit(request->paths, load_source, &loader, job);
+    json_end_array(&job->json);
+    loaded = loaded && judge(&loader, subject_of(request->paths, job), job);
     json_end_object(&job->json);
     profile->is_sampled |= !profile->transfers.count;
     return loaded;

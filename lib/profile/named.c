@@ -210,3 +210,9 @@ uint64_t named_total(const NamedProfile *profile, RecordKind kind)
             total = saturating_add(total, record->count);
     return total;
 }
+
+uint64_t named_branches(const NamedProfile *profile)
+{
+    return saturating_add(named_total(profile, RECORD_TRANSFER),
+                          named_total(profile, RECORD_BLOCK_EDGE));
+}

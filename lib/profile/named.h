@@ -57,6 +57,7 @@ typedef struct {
     VEC(const char *) build_ids; /* of the profiled binaries, in hexadecimal, where known */
     bool is_sampled;             /* its transfers are known to be only some of those that ran */
     bool is_translated;          /* BOLT's "boltedcollection" */
+    const char *event;           /* as in Profile */
     StringMap index;
 } NamedProfile;
 
@@ -83,6 +84,7 @@ void named_subtract(NamedProfile *profile, const NamedProfile *other);
 
 /* The sum of the counts of one kind of record. */
 uint64_t named_total(const NamedProfile *profile, RecordKind kind);
+uint64_t named_branches(const NamedProfile *profile);
 
 /* The index of the block that holds an offset, or NO_INDEX. */
 uint32_t shape_block_at(const Shape *shape, uint64_t offset);

@@ -26,6 +26,7 @@ struct Names {
     uint32_t *slots; /* symbols, hashed by name and number; 0 is free */
     size_t slot_mask;
     uint32_t *first_alias; /* by function */
+    const char *build;
     StringMap stubs;       /* to functions */
     StringMap stems;       /* to symbols, or AMBIGUOUS; only for names with a suffix */
 };
@@ -221,6 +222,11 @@ static void link_functions(Names *names, Arena *arena)
     }
 }
 
+const char *name_of_build(Bytes build_id, Arena *arena)
+{
+    return arena_format(arena, "[build-id:%s]", text_of_id(build_id, arena));
+}
+
 const Names *names_create(const Program *program, Job *job)
 {
     Names *names = ARENA_NEW(job->arena, Names, 1);
@@ -233,6 +239,7 @@ const Names *names_create(const Program *program, Job *job)
                      .of_symbol = ARENA_NEW(job->arena, SymbolName, count + 1),
                      .slots = ARENA_NEW(job->arena, uint32_t, slot_count),
                      .slot_mask = slot_count - 1};
+    names->build = name_of_build(program->image->build_id, job->arena);
     parallel_for(job, count / SYMBOLS_PER_TASK + 1, hash_symbols, names);
     insert_symbols(names, job->arena);
     link_functions(names, job->arena);
@@ -293,6 +300,10 @@ bool names_find(const Names *names, Bytes name, uint64_t *address, Arena *scratc
     if (!name.size || name.size >= UINT32_MAX)
         return false;
     uint32_t symbol = find_symbol(names, name);
+    if (!symbol && text_is(name, names->build)) {
+        *address = 0;
+        return true;
+    }
     if (!symbol) {
         uint32_t stub = string_map_get(&names->stubs, (const char *)name.data, name.size);
         if (stub != NO_INDEX) {

@@ -21,6 +21,9 @@ const char *names_of_function(const Names *names, uint32_t function, Arena *aren
 /* Every name that finds it: each alias, in both forms if it is local. */
 NameVec names_all_of_function(const Names *names, uint32_t function, Arena *arena);
 
+/* A name for address 0 of the binary with a build-id, for when its symbols are not at hand. */
+const char *name_of_build(Bytes build_id, Arena *arena);
+
 /* A profile's name without "/N", "/file/N", the suffixes that link-time optimisation and cloning
  * number anew in each build, and Rust's hash. */
 const char *name_stem(Bytes name, Arena *arena);

@@ -30,15 +30,22 @@ typedef struct {
     VEC(Transfer) transfers;
     VEC(Sample) samples; /* used only if there are no transfers */
     VEC(ChainCall) chain_calls;
-    bool is_sampled; /* known to have missed code that ran; false for fdata with branches */
+    /* Known to have missed code that ran. For fdata with branches, only mispredictions tell. */
+    bool is_sampled;
+    const char *event; /* what perf sampled, or NULL */
 } Profile;
 
 typedef struct {
     RivetStrings paths;
+    const struct Names *names; /* made if NULL */
     double min_match; /* as in RivetOptimizeOptions */
+    /* As in RivetConvertOptions. */
+    const char *recorded_binary;
+    uint32_t pid;
+    bool ignore_build_id, ignore_branches;
 } ProfileRequest;
 
-/* Reads and adds up files of any format. The program has its references. A profile that has
+/* Reads and adds up files of any format. The program need not have its references. A profile that has
  * nothing for this program is an error. Adds lines to the job's summary, and "profile" to its
  * JSON. */
 bool profile_load(const Program *program, const ProfileRequest *request, Profile *profile,

@@ -1,7 +1,11 @@
 #include "profile/source.h"
 
 #include "profile/fdata.h"
+#include "profile/perf/load.h"
+#include "profile/preaggregated.h"
+#include "profile/stored.h"
 #include "profile/text.h"
+#include "profile/yaml.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,10 +15,14 @@
 #include <unistd.h>
 
 enum { MAGIC_SIZE = 8, MAX_FOLDER_DEPTH = 32 };
-#define MAX_PIPED_TEXT (UINT64_C(4) << 30)
+#define MAX_PIPED_TEXT (UINT64_C(1) << 30)
 
 /* The first that recognises a file reads it. */
 static const Format FORMATS[] = {
+    {"perf.data", false, recording_recognize, NULL, recording_load},
+    {"rivet", true, stored_recognize, stored_read, NULL},
+    {"YAML", true, yaml_recognize, yaml_read, NULL},
+    {"pre-aggregated", true, preaggregated_recognize, NULL, preaggregated_load},
     {"fdata", true, fdata_recognize, fdata_read, fdata_load},
 };
 
@@ -25,10 +33,10 @@ static bool fail_reading(const char *path, Job *job)
                     strerror_r(errno, text, sizeof text));
 }
 
-static bool read_stream(Source *source, Buffer *contents, size_t limit, Job *job)
+bool source_read_more(const Source *source, Buffer *contents, size_t size, Job *job)
 {
-    while (contents->size < limit) {
-        size_t room = MIN(limit - contents->size, (size_t)1 << 16);
+    while (contents->size < size) {
+        size_t room = MIN(size - contents->size, (size_t)1 << 16);
         ssize_t count = read(source->stream, buffer_extend(contents, room), room);
         contents->size -= room - (size_t)MAX(count, 0);
         if (!count)
@@ -36,7 +44,6 @@ static bool read_stream(Source *source, Buffer *contents, size_t limit, Job *job
         if (count < 0 && errno != EINTR)
             return fail_reading(source->path, job);
     }
-    source->bytes = buffer_bytes(contents);
     return true;
 }
 
@@ -47,26 +54,32 @@ static bool open_stream(Source *source, bool is_standard_input, Arena *arena, Jo
     if (source->stream < 0)
         return fail_reading(source->path, job);
     Buffer contents = {.arena = arena};
-    if (!read_stream(source, &contents, MAGIC_SIZE, job))
+    if (!source_read_more(source, &contents, MAGIC_SIZE, job)
+        || (!recording_recognize(buffer_bytes(&contents))
+            && !source_read_more(source, &contents, MAX_PIPED_TEXT, job)))
         return false;
-    if (text_is(source->bytes, "PERFILE2"))
-        return true;
-    return read_stream(source, &contents, MAX_PIPED_TEXT, job)
-           && (contents.size < MAX_PIPED_TEXT
-               || job_fail(job, "%s has 4 GiB or more\nsave it to a file, and name that",
-                           source->path));
+    source->bytes = buffer_bytes(&contents);
+    return contents.size < MAX_PIPED_TEXT
+           || job_fail(job, "%s has 1 GiB or more\nsave it to a file, and name that", source->path);
+}
+
+InputFile *source_try_file(const char *path, Job *job)
+{
+    struct stat status;
+    if (job->error || stat(path, &status) || !S_ISREG(status.st_mode))
+        return NULL;
+    InputFile *file = input_open(path, job);
+    job->error = NULL;
+    return file;
 }
 
 static const char *recording_in(const char *folder, Job *job)
 {
     const char *path = arena_format(job->arena, "%s/data", folder);
-    char magic[MAGIC_SIZE] = {0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return NULL;
-    bool found =
-        read(descriptor, magic, sizeof magic) > 0 && !memcmp(magic, "PERFILE2", MAGIC_SIZE);
-    close(descriptor);
+    InputFile *file = source_try_file(path, job);
+    bool found = file && recording_recognize(file->bytes);
+    if (file)
+        input_close(file);
     return found ? path : NULL;
 }
 
@@ -118,17 +131,9 @@ static bool tell_format(Source *source, Arena *arena, Job *job)
                         "uncompressed");
 }
 
-bool source_open(const char *path, Source *source, Arena *arena, Job *job)
+static void close_source(void *argument)
 {
-    *source = (Source){.path = path, .stream = -1};
-    if (open_contents(source, arena, job) && tell_format(source, arena, job))
-        return true;
-    source_close(source);
-    return false;
-}
-
-void source_close(Source *source)
-{
+    Source *source = argument;
     if (source->file)
         input_close(source->file);
     if (source->stream >= 0)
@@ -180,7 +185,7 @@ static bool expand(const char *path, unsigned depth, NameVec *files, Job *job)
     return true;
 }
 
-bool source_expand(RivetStrings paths, NameVec *files, Job *job)
+static bool expand_all(RivetStrings paths, NameVec *files, Job *job)
 {
     for (size_t i = 0; i < paths.count; i++) {
         size_t before = files->count;
@@ -203,4 +208,41 @@ Arena *source_arena(Job *job)
     arena->out_of_memory = job->arena->out_of_memory;
     job_defer(job, destroy_arena, arena);
     return arena;
+}
+
+bool sources_visit(RivetStrings paths, SourceVisitor *visit, void *context, Job *job)
+{
+    NameVec files = {0};
+    if (!expand_all(paths, &files, job))
+        return false;
+    Arena *arena = source_arena(job);
+    Source *source = ARENA_NEW(job->arena, Source, 1);
+    source->stream = -1;
+    job_defer(job, close_source, source);
+    NameVec empty = {0};
+    VEC_EACH (path, &files) {
+        *source = (Source){.path = *path, .stream = -1};
+        if (!open_contents(source, arena, job) || !tell_format(source, arena, job)
+            || (source->format && !visit(source, arena, context, job)))
+            return false;
+        if (!source->format)
+            VEC_PUSH(job->arena, &empty, source->path);
+        close_source(source);
+        arena_destroy(arena);
+    }
+    if (empty.count == files.count)
+        return job_fail(job, "%s is empty\nprofile the program again", source->path);
+    VEC_EACH (path, &empty)
+        job_warn(job, "%s is empty", *path);
+    return true;
+}
+
+bool source_read(const Source *source, NamedProfile *profile, Job *job)
+{
+    if (source->format->read)
+        return source->format->read(source, profile, job);
+    return job_fail(job,
+                    "%s is a %s file, whose addresses mean nothing without the binary\n"
+                    "use `rivet convert BINARY -p %s -o OUTPUT`, which also adds files up",
+                    source->path, source->format->name, source->path);
 }

@@ -15,7 +15,11 @@ typedef struct {
     const Names *names;
     Profile *profile; /* in any order, with repeats */
     uint64_t unknown; /* the weight of records that start in code which the program lacks */
+    double inferred;  /* the weight that was added to `profile` for code that has changed */
     bool has_named;   /* some of it came by name, and may be of another program */
+    struct {
+        size_t same, edited, renamed, missing;
+    } functions; /* of other builds */
 } Loader;
 
 /* To add a format, add a row to FORMATS in source.c. It needs one of the two readers. */
@@ -37,15 +41,23 @@ struct Source {
     int stream;      /* a pipe that has the rest of a recording, or -1 */
 };
 
-/* "-" is standard input. Text that is converted or read from a pipe goes to `arena`. An empty file
- * has a NULL format. */
-bool source_open(const char *path, Source *source, Arena *arena, Job *job);
-void source_close(Source *source);
+/* `arena` is emptied after the call. */
+typedef bool SourceVisitor(const Source *source, Arena *arena, void *context, Job *job);
 
-/* An arena to destroy after each file. The job's end destroys it too. */
+/* Opens each file in turn, and stops at a failure. "-" is standard input. A folder that is not one
+ * recording stands for the files under it. An empty file is passed over, unless all are. */
+bool sources_visit(RivetStrings paths, SourceVisitor *visit, void *context, Job *job);
+
+/* Format.read, or a failure if the format means nothing without a binary. */
+bool source_read(const Source *source, NamedProfile *profile, Job *job);
+
+/* Reads from the source's stream until `contents` has `size` bytes or the stream ends. */
+bool source_read_more(const Source *source, Buffer *contents, size_t size, Job *job);
+
+/* A regular file that a profile mentions; NULL, with no failure, if it cannot be read. */
+InputFile *source_try_file(const char *path, Job *job);
+
+/* An arena that may be destroyed early. The job's end destroys it too. */
 Arena *source_arena(Job *job);
-
-/* Replaces each folder, unless it is one recording, with the files under it, in order of name. */
-bool source_expand(RivetStrings paths, NameVec *files, Job *job);
 
 #endif

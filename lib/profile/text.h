@@ -29,6 +29,12 @@ static inline bool text_starts(Bytes text, const char *prefix)
     return text.size >= strlen(prefix) && text_is((Bytes){text.data, strlen(prefix)}, prefix);
 }
 
+static inline const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 /* Without a byte-order mark, in UTF-8 if it was in UTF-16, and with LF if lines ended in CR. */
 Bytes text_normalize(Bytes text, Arena *arena);
 

@@ -1,0 +1,164 @@
+#include "profile/perf/spaces.h"
+
+#include <stdlib.h>
+
+enum { CACHED_REGIONS = 8, MAX_ANCESTORS = 1024, GROUP_SIZE = 64 };
+
+typedef enum { CHANGE_MAP, CHANGE_FORK, CHANGE_EXEC } ChangeKind;
+
+typedef struct {
+    Moment when;
+    Region region; /* a fork or an exec covers every address */
+    ChangeKind kind;
+    uint32_t parent;
+} Change;
+
+struct Process {
+    uint32_t pid;
+    VEC(Change) changes;
+    size_t sorted_count;
+    /* The addresses that each group of changes spans. A JIT makes very many, close together. */
+    VEC(Range) groups;
+
+    /* The cache holds after `epoch` changes, until any process is told of another. */
+    size_t epoch;
+    uint64_t change_count;
+    Region cache[CACHED_REGIONS];
+    unsigned next_cached;
+};
+
+static const Range EVERYWHERE = {0, UINT64_MAX};
+
+static Process *process_of(Spaces *spaces, uint32_t pid)
+{
+    uint32_t *index = int_map_slot(spaces->arena, &spaces->by_pid, pid);
+    if (*index == NO_INDEX) {
+        *index = (uint32_t)spaces->processes.count;
+        Process *process = ARENA_NEW(spaces->arena, Process, 1);
+        process->pid = pid;
+        VEC_PUSH(spaces->arena, &spaces->processes, process);
+    }
+    return spaces->processes.items[*index];
+}
+
+static void add_change(Spaces *spaces, uint32_t pid, Change change)
+{
+    Process *process = process_of(spaces, pid);
+    VEC_PUSH(spaces->arena, &process->changes, change);
+    spaces->change_count++;
+}
+
+void spaces_map(Spaces *spaces, uint32_t pid, Moment when, Region region)
+{
+    add_change(spaces, pid, (Change){when, region, CHANGE_MAP, 0});
+}
+
+void spaces_fork(Spaces *spaces, uint32_t pid, Moment when, uint32_t parent)
+{
+    add_change(spaces, pid, (Change){when, {EVERYWHERE, 0, NO_INDEX}, CHANGE_FORK, parent});
+}
+
+void spaces_exec(Spaces *spaces, uint32_t pid, Moment when)
+{
+    add_change(spaces, pid, (Change){when, {EVERYWHERE, 0, NO_INDEX}, CHANGE_EXEC, 0});
+}
+
+static bool is_before(Moment a, Moment b)
+{
+    return a.time < b.time || (a.time == b.time && a.sequence < b.sequence);
+}
+
+static int compare_changes(const void *first, const void *second)
+{
+    const Change *a = first;
+    const Change *b = second;
+    return is_before(b->when, a->when) - is_before(a->when, b->when);
+}
+
+static void sort_changes(Process *process, Arena *arena)
+{
+    qsort(process->changes.items, process->changes.count, sizeof(Change), compare_changes);
+    process->sorted_count = process->changes.count;
+    process->groups.count = 0;
+    for (size_t i = 0; i < process->changes.count; i++) {
+        Range range = process->changes.items[i].region.range;
+        if (i % GROUP_SIZE == 0)
+            VEC_PUSH(arena, &process->groups, range);
+        Range *group = VEC_LAST(&process->groups);
+        *group = (Range){MIN(group->start, range.start), MAX(group->end, range.end)};
+    }
+}
+
+static size_t changes_before(Process *process, Moment when, Arena *arena)
+{
+    if (process->sorted_count != process->changes.count)
+        sort_changes(process, arena);
+    size_t low = 0;
+    for (size_t high = process->changes.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (is_before(process->changes.items[middle].when, when))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void spaces_enter(Spaces *spaces, uint32_t pid, Moment when)
+{
+    if (!spaces->current || spaces->current->pid != pid)
+        spaces->current = process_of(spaces, pid);
+    Process *process = spaces->current;
+    size_t epoch = changes_before(process, when, spaces->arena);
+    if (epoch != process->epoch || process->change_count != spaces->change_count)
+        memset(process->cache, 0, sizeof process->cache);
+    process->epoch = epoch;
+    process->change_count = spaces->change_count;
+}
+
+/* Whether `range` holds the address; if not, it is cut out of `around`. */
+static bool holds_or_clips(Range range, uint64_t address, Range *around)
+{
+    if (range.end <= address)
+        around->start = MAX(around->start, range.end);
+    else if (range.start > address)
+        around->end = MIN(around->end, range.start);
+    return range_contains(range, address);
+}
+
+static const Change *latest_change(const Process *process, size_t count, uint64_t address,
+                                   Range *around)
+{
+    while (count) {
+        size_t first = (count - 1) / GROUP_SIZE * GROUP_SIZE;
+        if (holds_or_clips(process->groups.items[first / GROUP_SIZE], address, around))
+            for (size_t i = count; i-- > first;)
+                if (holds_or_clips(process->changes.items[i].region.range, address, around))
+                    return &process->changes.items[i];
+        count = first;
+    }
+    return NULL;
+}
+
+static Region search(Spaces *spaces, uint64_t address)
+{
+    Range around = EVERYWHERE;
+    const Change *change = latest_change(spaces->current, spaces->current->epoch, address, &around);
+    for (unsigned i = 0; change && change->kind == CHANGE_FORK && i < MAX_ANCESTORS; i++) {
+        Process *parent = process_of(spaces, change->parent);
+        size_t count = changes_before(parent, change->when, spaces->arena);
+        change = latest_change(parent, count, address, &around);
+    }
+    Region region = change ? change->region : (Region){EVERYWHERE, 0, NO_INDEX};
+    region.range = (Range){MAX(region.range.start, around.start), MIN(region.range.end, around.end)};
+    return region;
+}
+
+Region spaces_find(Spaces *spaces, uint64_t address)
+{
+    Process *process = spaces->current;
+    for (unsigned i = 0; i < CACHED_REGIONS; i++)
+        if (range_contains(process->cache[i].range, address))
+            return process->cache[i];
+    return process->cache[process->next_cached++ % CACHED_REGIONS] = search(spaces, address);
+}
