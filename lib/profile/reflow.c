@@ -31,7 +31,7 @@ static const Body *body_of(const Reflow *reflow, uint32_t old)
 {
     uint32_t function = reflow->matching->of_function[old].function;
     const Body *body = function == NO_INDEX ? NULL : reflow->bodies.of_function[function];
-    return body && body->block_count && reflow->evidence[body->function].blocks ? body : NULL;
+    return body && body->entry < body->block_count ? body : NULL;
 }
 
 static void lift_edited(Reflow *reflow)
@@ -143,7 +143,8 @@ static uint64_t new_start(const Reflow *reflow, uint32_t old, uint32_t block)
 {
     if (block == NO_INDEX)
         return UNKNOWN_CODE;
-    return match_address(reflow->matching, (Place){old_shape(reflow, old)->blocks[block].offset, old});
+    return match_address(reflow->matching,
+                         (Place){old_shape(reflow, old)->blocks[block].offset, old});
 }
 
 static void take_blocks(const Reflow *reflow, uint32_t old)
@@ -163,8 +164,10 @@ static void take_blocks(const Reflow *reflow, uint32_t old)
         observe(&reflow->evidence[body->function].blocks[now], count);
         if (block->taken == NO_INDEX || block->next == NO_INDEX)
             continue;
-        observe_edge(reflow, body, new_last(reflow, old, i), new_start(reflow, old, block->taken), 0);
-        observe_edge(reflow, body, new_last(reflow, old, i), new_start(reflow, old, block->next), 0);
+        observe_edge(reflow, body, new_last(reflow, old, i), new_start(reflow, old, block->taken),
+                     0);
+        observe_edge(reflow, body, new_last(reflow, old, i), new_start(reflow, old, block->next),
+                     0);
     }
 }
 
@@ -198,13 +201,14 @@ static void infer_bodies(const Reflow *reflow)
     Arena *scratch = source_arena(reflow->job);
     VEC_EACH (each, &reflow->bodies.all) {
         const Body *body = *each;
-        if (!body->block_count)
+        if (body->entry >= body->block_count)
             continue;
         const BodyEvidence *found = &reflow->evidence[body->function];
         BodyCounts counts = {.blocks = ARENA_NEW(scratch, uint64_t, body->block_count),
                              .edges = ARENA_NEW(scratch, uint64_t, body->edge_count)};
-        body_infer(reflow->loader->program, body, &(Evidence){found->blocks, found->edges, {0, 0}},
-                   &counts, scratch);
+        Hints hints = hints_of(reflow->loader->program, body, scratch);
+        body_infer(body, &hints, &(Evidence){found->blocks, found->edges, {0, 0}}, &counts,
+                   scratch);
         for (uint32_t i = 0; i < body->block_count; i++)
             add_block(reflow, body, i, &counts);
         arena_reset(scratch);
@@ -228,7 +232,8 @@ const bool *reflow_edited(const Matching *matching, Loader *loader, Job *job)
     for (uint32_t old = 0; old < named->functions.count; old++) {
         is_reflowed[old] = body_of(&reflow, old);
         if (is_reflowed[old])
-            reflow.flows[old] = ARENA_NEW(named->arena, OldFlow, old_shape(&reflow, old)->block_count);
+            reflow.flows[old] =
+                ARENA_NEW(named->arena, OldFlow, old_shape(&reflow, old)->block_count);
     }
     take_records(&reflow);
     for (uint32_t old = 0; old < named->functions.count; old++)

@@ -4,6 +4,8 @@
 /* clang-format off */
 #define EACH_COMMAND(X) \
     X(OPTIMIZE_COMMAND) \
+    X(CONVERT_COMMAND) \
+    X(MERGE_COMMAND) \
     X(VERIFY_COMMAND) \
     X(CHECK_COMMAND)
 /* clang-format on */

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 extern const Command MERGE_COMMAND;
-extern const char *const PROFILE_FORMATS[];
 
 typedef struct {
     size_t size;
