@@ -9,6 +9,7 @@
 #include "rivet/job.h"
 #include "rivet/merge.h"
 #include "rivet/optimize.h"
+#include "rivet/report.h"
 #include "rivet/verify.h"
 
 #endif

@@ -7,6 +7,7 @@
     X(CONVERT_COMMAND) \
     X(MERGE_COMMAND) \
     X(VERIFY_COMMAND) \
+    X(REPORT_COMMAND) \
     X(CHECK_COMMAND)
 /* clang-format on */
 
