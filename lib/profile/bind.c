@@ -9,12 +9,19 @@
 
 enum { MAX_BLOCK_INSNS = 1 << 14 };
 
+static bool jumps_to(const Program *program, uint64_t address, uint64_t target)
+{
+    Insn insn;
+    return program_decode(program, program->decoders[0], address, &insn) && insn.flow == FLOW_JUMP
+           && insn_target(&insn) == target;
+}
+
 /* Walks from the start of a block to the instruction that leads to the edge's target. An edge with
  * no target is that of the direct branch where it starts. */
 static void add_block_edge(Loader *loader, Transfer edge, Job *job)
 {
     const Program *program = loader->program;
-    Insn insn;
+    Insn insn = {0};
     for (unsigned i = 0;
          i < MAX_BLOCK_INSNS && program_decode(program, program->decoders[0], edge.from, &insn);
          i++, edge.from = insn_end(&insn)) {
@@ -22,6 +29,13 @@ static void add_block_edge(Loader *loader, Transfer edge, Job *job)
             edge.to = insn_target(&insn);
         if (edge.to == OUTSIDE || insn_end(&insn) == edge.to || insn_ends_block(&insn))
             break;
+    }
+    /* BOLT has no block for a jump that a branch falls into. */
+    if (insn.flow == FLOW_BRANCH && insn_target(&insn) != edge.to
+        && jumps_to(program, insn_end(&insn), edge.to)) {
+        profile_add(loader->profile, job->arena, RECORD_TRANSFER,
+                    (Transfer){edge.from, insn_end(&insn), edge.count, 0}, &loader->unknown);
+        edge.from = insn_end(&insn);
     }
     profile_add(loader->profile, job->arena, RECORD_TRANSFER, edge, &loader->unknown);
 }
@@ -92,7 +106,8 @@ static void add_record(Namer *namer, RecordKind kind, Transfer transfer)
     Record record = {.count = transfer.count, .mispredicted = transfer.mispredicted, .kind = kind};
     record.from = place_of(namer, transfer.from, transfer.from - (kind == RECORD_CHAIN_CALL));
     record.to = place_of(namer, transfer.to, transfer.to);
-    if (record.from.function != NO_INDEX || (kind == RECORD_TRANSFER && record.to.function != NO_INDEX))
+    if (record.from.function != NO_INDEX
+        || (kind == RECORD_TRANSFER && record.to.function != NO_INDEX))
         named_add(namer->named, record);
 }
 
@@ -129,10 +144,11 @@ static bool identify_build(Namer *namer, bool with_shapes, Job *job)
     const char *build_id = text_of_id(note.original_build_id, job->arena);
     bool has_names = !is_output || image->symtab.section;
     if ((is_output && with_shapes) || (!has_names && !build_id[0]))
-        return job_fail(job,
-                        "%s was made by rivet, and lacks the original's %s\ngive the original as the "
-                        "binary, and add `--recorded %s`",
-                        image->path, with_shapes ? "code to hash" : "names", image->path);
+        return job_fail(
+            job,
+            "%s was made by rivet, and lacks the original's %s\ngive the original as the "
+            "binary, and add `--recorded %s`",
+            image->path, with_shapes ? "code to hash" : "names", image->path);
     named_add_build_id(namer->named, build_id);
     if (!has_names)
         namer->build = named_function(
@@ -145,8 +161,12 @@ bool profile_name(const Program *program, const Names *names, const Profile *pro
 {
     *named = (NamedProfile){
         .arena = job->arena, .is_sampled = profile->is_sampled, .event = profile->event};
-    Namer namer = {program, names, named, ARENA_NEW(job->arena, Shape, program->function_count),
-                   ARENA_NEW(job->arena, uint32_t, program->function_count), NO_INDEX};
+    Namer namer = {program,
+                   names,
+                   named,
+                   ARENA_NEW(job->arena, Shape, program->function_count),
+                   ARENA_NEW(job->arena, uint32_t, program->function_count),
+                   NO_INDEX};
     if (!identify_build(&namer, with_shapes, job))
         return false;
     if (with_shapes)
@@ -155,13 +175,15 @@ bool profile_name(const Program *program, const Names *names, const Profile *pro
         add_record(&namer, RECORD_TRANSFER, *transfer);
     if (!profile->transfers.count) {
         VEC_EACH (sample, &profile->samples)
-            add_record(&namer, RECORD_SAMPLE, (Transfer){sample->address, OUTSIDE, sample->count, 0});
+            add_record(&namer, RECORD_SAMPLE,
+                       (Transfer){sample->address, OUTSIDE, sample->count, 0});
         VEC_EACH (call, &profile->chain_calls)
             add_record(&namer, RECORD_CHAIN_CALL,
                        (Transfer){call->return_address, call->callee, call->count, 0});
     }
     named_tidy(named);
     return named->records.count
-           || job_fail(job, "%s has no symbols for the code that ran\ngive it as it was before strip",
+           || job_fail(job,
+                       "%s has no symbols for the code that ran\ngive it as it was before strip",
                        program->image->path);
 }

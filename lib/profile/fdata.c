@@ -234,6 +234,10 @@ bool fdata_load(const Source *source, Loader *loader, Job *job)
     }
     parallel_for(job, parse.chunks.count, load_chunk, &parse);
     loader->has_named = true;
+    size_t transfer_count = 0;
+    VEC_EACH (chunk, &parse.chunks)
+        transfer_count += chunk->profile.transfers.count;
+    VEC_RESERVE(job->arena, &loader->profile->transfers, transfer_count);
     VEC_EACH (chunk, &parse.chunks) {
         if (chunk->bad_line.size)
             return fail_line(source, chunk->bad_line, parse.header, job);

@@ -39,13 +39,33 @@ void profile_release(Profile *profile, Arena *arena)
     VEC_RELEASE(arena, &profile->chain_calls);
 }
 
+/* Sorting takes a pass for each byte in which keys differ, so OUTSIDE stands in as the key just
+ * past the others, and only the short runs of equal first keys are sorted by the second. */
+static void sort_items(Arena *arena, uint64_t *numbers, size_t count, size_t width,
+                       size_t key_count)
+{
+    size_t item_size = width * sizeof *numbers;
+    uint64_t past = 0;
+    for (size_t i = 0; i < count; i++)
+        past = MAX(past, numbers[i * width] + 1);
+    for (size_t i = 0; i < count; i++)
+        numbers[i * width] = MIN(numbers[i * width], past);
+    sort_by_key(arena, numbers, count, item_size, 0);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        uint64_t key = numbers[first * width];
+        for (; end < count && numbers[end * width] == key; end++)
+            numbers[end * width] = key == past ? OUTSIDE : key;
+        if (key_count > 1)
+            sort_by_key(arena, numbers + first * width, end - first, item_size, sizeof *numbers);
+    }
+}
+
 /* Each item is `key_count` keys, then counts up to `width` numbers in all. Returns how many stay.
  */
 static size_t tidy_items(Arena *arena, void *items, size_t count, size_t width, size_t key_count)
 {
     uint64_t *numbers = items;
-    for (size_t key = key_count; key--;)
-        sort_by_key(arena, items, count, width * sizeof *numbers, key * sizeof *numbers);
+    sort_items(arena, numbers, count, width, key_count);
     size_t kept = MIN(count, 1);
     for (size_t i = 1; i < count; i++) {
         uint64_t *last = numbers + (kept - 1) * width;

@@ -27,8 +27,8 @@ struct Names {
     size_t slot_mask;
     uint32_t *first_alias; /* by function */
     const char *build;
-    StringMap stubs;       /* to functions */
-    StringMap stems;       /* to symbols, or AMBIGUOUS; only for names with a suffix */
+    StringMap stubs; /* to functions */
+    StringMap stems; /* to symbols, or AMBIGUOUS; only for names with a suffix */
 };
 
 static const char *text_of(const Names *names, uint32_t symbol)
@@ -295,23 +295,32 @@ static uint32_t find_by_stem(const Names *names, Bytes name, Arena *scratch)
     return global;
 }
 
+/* Stubs, the whole binary, and BOLT's name for a section of stubs that it cannot tell apart. */
+static bool find_without_symbol(const Names *names, Bytes name, uint64_t *address, Arena *scratch)
+{
+    static const char SECTION_PREFIX[] = "__BOLT_PSEUDO_";
+    uint32_t stub = string_map_get(&names->stubs, (const char *)name.data, name.size);
+    const Section *section = NULL;
+    if (text_starts(name, SECTION_PREFIX)) {
+        Bytes rest = text_after(name, strlen(SECTION_PREFIX));
+        section = image_section_named(names->program->image,
+                                      arena_string(scratch, (const char *)rest.data, rest.size));
+    }
+    if (stub != NO_INDEX)
+        *address = names->program->functions[stub].address;
+    else
+        *address = section ? section->header->sh_addr : 0;
+    return stub != NO_INDEX || section || text_is(name, names->build);
+}
+
 bool names_find(const Names *names, Bytes name, uint64_t *address, Arena *scratch)
 {
     if (!name.size || name.size >= UINT32_MAX)
         return false;
     uint32_t symbol = find_symbol(names, name);
-    if (!symbol && text_is(name, names->build)) {
-        *address = 0;
+    if (!symbol && find_without_symbol(names, name, address, scratch))
         return true;
-    }
-    if (!symbol) {
-        uint32_t stub = string_map_get(&names->stubs, (const char *)name.data, name.size);
-        if (stub != NO_INDEX) {
-            *address = names->program->functions[stub].address;
-            return true;
-        }
-        symbol = find_by_stem(names, name, scratch);
-    }
+    symbol = symbol ? symbol : find_by_stem(names, name, scratch);
     if (symbol)
         *address = names->symbols->items[symbol].st_value;
     return symbol != 0;
