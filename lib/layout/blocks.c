@@ -42,10 +42,26 @@ static double arc_score(const LayoutArc *arc, int64_t from, int64_t to)
     return nearness > 0 ? (double)arc->count * SHORT_JUMP * nearness : 0;
 }
 
+static double promise_of(const LayoutArc *arc)
+{
+    return arc_score(arc, 0, arc->offset);
+}
+
+/* Moves the most promising of a node's arcs to the front, where the limit does not cut them off. */
+static void keep_best_arcs(const LayoutGraph *graph, uint32_t *arcs, uint32_t count, Arena *arena)
+{
+    Heap best = {0};
+    for (uint32_t i = 0; i < count; i++)
+        heap_push(arena, &best, promise_of(&graph->arcs[arcs[i]]), arcs[i]);
+    for (uint32_t i = 0; i < MAX_ARCS_PER_NODE; i++)
+        arcs[i] = heap_pop(&best).index;
+    VEC_RELEASE(arena, &best);
+}
+
 static void index_arcs(Order *order, Arena *arena)
 {
     const LayoutGraph *graph = order->graph;
-    uint32_t *ends = ARENA_NEW(arena, uint32_t, graph->node_count + 1);
+    uint32_t *ends = order->first_incident = ARENA_NEW(arena, uint32_t, graph->node_count + 1);
     for (uint32_t i = 0; i < graph->arc_count; i++) {
         ends[graph->arcs[i].from]++;
         ends[graph->arcs[i].to]++;
@@ -53,15 +69,13 @@ static void index_arcs(Order *order, Arena *arena)
     for (uint32_t node = 0; node < graph->node_count; node++)
         ends[node + 1] += ends[node];
     order->incident = ARENA_NEW(arena, uint32_t, 2 * (size_t)graph->arc_count);
-
-    /* Filled from the back, so that the arcs that can fall through are within the limit. */
-    for (int pass = 0; pass < 2; pass++)
-        for (uint32_t i = 0; i < graph->arc_count; i++)
-            if ((graph->arcs[i].kind == ARC_FAR) == (pass == 0)) {
-                order->incident[--ends[graph->arcs[i].from]] = i;
-                order->incident[--ends[graph->arcs[i].to]] = i;
-            }
-    order->first_incident = ends;
+    for (uint32_t i = 0; i < graph->arc_count; i++) {
+        order->incident[--ends[graph->arcs[i].from]] = i;
+        order->incident[--ends[graph->arcs[i].to]] = i;
+    }
+    for (uint32_t node = 0; node < graph->node_count; node++)
+        if (ends[node + 1] - ends[node] > MAX_ARCS_PER_NODE)
+            keep_best_arcs(graph, order->incident + ends[node], ends[node + 1] - ends[node], arena);
 }
 
 /* The change in score of the arcs between a node and the host's nodes from `least` on. */
@@ -150,7 +164,7 @@ uint32_t *layout_order_blocks(const LayoutGraph *graph, uint32_t first, Arena *a
     Heap queue = {0};
     VEC_RESERVE(arena, &queue, graph->arc_count);
     for (uint32_t i = 0; i < graph->arc_count; i++)
-        heap_push(arena, &queue, arc_score(&graph->arcs[i], 0, graph->arcs[i].offset), i);
+        heap_push(arena, &queue, promise_of(&graph->arcs[i]), i);
 
     for (uint32_t chains_left = graph->node_count; queue.count && chains_left > 1;) {
         HeapItem promise = heap_pop(&queue);

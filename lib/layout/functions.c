@@ -1,19 +1,25 @@
-/* Cache-directed function order: the two clusters with the most calls between them for their size
- * are joined, again and again, each time the way round that makes those calls shorter. */
+/* Cache-directed function order. The two clusters with the strongest bond are joined, again and
+ * again, each time the way round that makes their calls shorter. A cluster's heat is how often it
+ * is entered from outside, which is how often its pages may miss.
+ *
+ * A bond is strong if its calls are many and its clusters small. It is weakened by the density of
+ * the hotter one: what everything calls stays in the TLB wherever it lies, so it should not take
+ * the place beside a caller from a callee that only runs with that caller. */
 #include "layout/chains.h"
 #include "support/heap.h"
 #include "support/map.h"
 
 #include <math.h>
 
-static const double MAX_CLUSTER_SIZE = 1048576;
+/* Clusters that differ more in density stay apart. */
 static const double MAX_CLUSTER_DENSITY_RATIO = 32;
-static const double PAGE_SIZE = 4096;
-static const double SIZE_POWER = 1;
-static const double SMALL_POWER = 0;
-static const double HEAT_POWER = 0;
-static const double COUNT_POWER = 1;
-static const double SIZE_BIAS = 0;
+/* Below about this size, a cluster's growth costs little. */
+static const double SIZE_BIAS = 1000;
+static const double COLD_POWER = 0.25;
+/* A call of this length counts half. */
+static const double NEAR_DISTANCE = 256;
+/* The share of its heat that a cluster keeps even if all calls to it come from within. */
+static const double KEPT_HEAT = 0.05;
 
 /* A bond that keeps this much of its strength is not put back in the queue. */
 static const double CLOSE_ENOUGH = 0.9;
@@ -40,15 +46,15 @@ static double strength(const Clustering *clustering, const Bond *bond)
 {
     const Chain *a = &clustering->chains.chains[bond->ends[0]];
     const Chain *b = &clustering->chains.chains[bond->ends[1]];
-    double size = (double)(a->size + b->size), one = chain_density(a), other = chain_density(b);
-    if (size > MAX_CLUSTER_SIZE || MAX(one, other) > MAX_CLUSTER_DENSITY_RATIO * MIN(one, other))
+    double hotter = MAX(chain_density(a), chain_density(b));
+    double colder = MIN(chain_density(a), chain_density(b));
+    if (hotter >= MAX_CLUSTER_DENSITY_RATIO * colder)
         return 0;
-    return bond->count / pow(size + SIZE_BIAS, SIZE_POWER)
-           / pow((double)MIN(a->size, b->size), SMALL_POWER) / pow(MAX(one, other), HEAT_POWER);
+    double bulk = ((double)(a->size + b->size) + SIZE_BIAS) * (double)MIN(a->size, b->size);
+    return bond->count * pow(colder, COLD_POWER) / (hotter * bulk);
 }
 
-/* Lists a bond at one of its ends, or adds it to the bond that its ends already have. Returns
- * whichever stands for it now. */
+/* Adds a bond to the one that its ends already have, if any. Returns whichever stands for it. */
 static uint32_t register_bond(Clustering *clustering, uint32_t index)
 {
     Bond *bond = &clustering->bonds[index];
@@ -92,7 +98,7 @@ static void create_bonds(Clustering *clustering)
         clustering->bonds[i] = (Bond){.ends = {arc->from, arc->to},
                                       .next_arc = NO_INDEX,
                                       .last_arc = i,
-                                      .count = pow((double)arc->count, COUNT_POWER)};
+                                      .count = (double)arc->count};
         if (register_bond(clustering, i) == i) {
             list_at_end(clustering, i, 0);
             list_at_end(clustering, i, 1);
@@ -102,7 +108,7 @@ static void create_bonds(Clustering *clustering)
         enqueue(clustering, i);
 }
 
-/* About how many of a bond's calls would stay within a page. */
+/* A bond's calls, each counting less the longer it would be. */
 static double nearness(const Clustering *clustering, uint32_t bond, Splice splice)
 {
     const Chains *chains = &clustering->chains;
@@ -112,7 +118,7 @@ static double nearness(const Clustering *clustering, uint32_t bond, Splice splic
         const LayoutArc *arc = &clustering->graph->arcs[i];
         int64_t distance = splice_position(chains, splice, seam, arc->to)
                            - splice_position(chains, splice, seam, arc->from) - arc->offset;
-        sum += (double)arc->count / (1 + 2 * fabs((double)distance) / PAGE_SIZE);
+        sum += (double)arc->count / (1 + fabs((double)distance) / NEAR_DISTANCE);
     }
     return sum;
 }
@@ -142,6 +148,8 @@ static void join(Clustering *clustering, uint32_t index)
     Splice behind = {host, guest, chains[host].tail}, in_front = {host, guest, NO_INDEX};
     bool goes_behind = nearness(clustering, index, behind) >= nearness(clustering, index, in_front);
     chains_splice(&clustering->chains, goes_behind ? behind : in_front);
+    Chain *joined = &clustering->chains.chains[host];
+    joined->heat = MAX(joined->heat * KEPT_HEAT, joined->heat - bond->count);
     bond->count = 0;
     hand_over_bonds(clustering, guest, host);
 }

@@ -6,7 +6,8 @@
 
 typedef struct {
     uint32_t size; /* in bytes; not 0 */
-    double heat;   /* bytes executed: for a block, its count times its size */
+    double
+        heat; /* for a block, its count times its size; for a function, how often it is entered */
 } LayoutNode;
 
 typedef enum {

@@ -14,7 +14,7 @@ static const double CALL_OVERHEAD = 4;
 
 /* A sample names the instruction after the one that took the time. At the start of a block, that
  * was in another block. */
-static const double SKIDDED_WORTH = 0.5;
+static const double SKIDDED_WORTH = 0.8;
 
 /* One stalled instruction says little about how often its block ran: its samples count in full only
  * up to this multiple of the block's other samples. */
@@ -22,9 +22,9 @@ static const double STALL_RATIO = 3;
 static const double STALL_POWER = 0.7;
 
 /* In samples for a block, and for an instruction. */
-static const double MOST_UNSEEN = 0.3;
-static const double LEAST_UNSEEN = 0.002;
-static const double LEAST_CALLED = 0.002;
+static const double MOST_UNSEEN = 0.1;
+static const double LEAST_UNSEEN = 0.0004;
+static const double LEAST_CALLED = 0.0004;
 static const double UNSEEN_SHARE = 0.5;
 static const double MOST_UNSEEN_ENTRIES = 0.03;
 

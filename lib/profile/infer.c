@@ -8,7 +8,7 @@
 #include <math.h>
 
 /* Costs of one unit of flow, on the scale of Estimate.weight. */
-static const double COST_OF_SURPRISE = 1; /* times the logarithm of an edge's chance */
+static const double COST_OF_SURPRISE = 3; /* times the logarithm of an edge's chance */
 static const double COST_OF_SIDE_DOOR = 20;
 static const double COST_OF_LANDING_PAD = 200;
 static const double TRUSTED_WEIGHT = 1000;

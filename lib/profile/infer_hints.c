@@ -3,7 +3,7 @@
 #include "support/vec.h"
 
 /* The odds of an edge, against a plain fall-through. */
-static const double ODDS_TAKEN = 0.6;
+static const double ODDS_TAKEN = 0.9;
 static const double ODDS_LOOP = 3;
 static const double ODDS_COLD_PART = 0.02;
 static const double ODDS_DEAD_END = 0.002;

@@ -7,6 +7,10 @@
 /* The blocks that make up this share of the execution are hot. */
 static const double HOT_SHARE = 0.99;
 
+/* Code that loops for long counts as entered once for this many bytes that it executes. */
+static const double BYTES_PER_VISIT = 1000;
+static const double UNSEEN_ENTRIES = 1;
+
 static const struct {
     const char *name;
     size_t offset;
@@ -93,17 +97,14 @@ static void add_arc(Planner *planner, size_t from_body, BlockPlace from, size_t 
         VEC_PUSH(planner->arena, &planner->arcs, arc);
 }
 
-static const double EDGE_WORTH = 0.5;
-
 static void add_arcs_from(Planner *planner, size_t index)
 {
     const Body *body = planner->bodies->all.items[index];
     const BodyCounts *counts = &planner->counts->of_body[index];
     const BlockPlace *places = planner->plans[index].places;
-    /* A call crosses twice, and a branch once. */
     for (uint32_t i = 0; i < body->edge_count && planner->plans[index].stretch_count > 1; i++)
         add_arc(planner, index, places[body->edges[i].from], index, places[body->edges[i].to],
-                (uint64_t)((double)counts->edges[i] * EDGE_WORTH + 0.5));
+                counts->edges[i]);
     for (uint32_t i = 0; i < counts->call_count; i++) {
         const CallCount *call = &counts->calls[i];
         if (call->callee == NO_INDEX || !planner->counts->of_function[call->callee])
@@ -114,6 +115,22 @@ static void add_arcs_from(Planner *planner, size_t index)
             add_arc(planner, index, places[call->block], callee,
                     planner->plans[callee].places[planner->bodies->all.items[callee]->entry],
                     call->count);
+    }
+}
+
+static void measure_heat(Planner *planner)
+{
+    VEC_EACH (arc, &planner->arcs)
+        planner->nodes.items[arc->to].heat += (double)arc->count;
+    for (size_t body = 0; body < planner->bodies->all.count; body++) {
+        const BodyPlan *plan = &planner->plans[body];
+        for (uint32_t i = 0; i < plan->stretch_count; i++) {
+            double *heat = &planner->nodes.items[planner->first_nodes[body] + i].heat;
+            /* Not every caller is known. */
+            if (i == plan->places[planner->bodies->all.items[body]->entry].stretch)
+                *heat = MAX(*heat, (double)planner->counts->of_body[body].entries * UNSEEN_ENTRIES);
+            *heat += 1 + plan->stretches[i].heat / BYTES_PER_VISIT;
+        }
     }
 }
 
@@ -132,13 +149,14 @@ static void order_by_profile(Planner *planner, Plan *plan, Job *job)
         planner->first_nodes[body] = (uint32_t)owners.count;
         for (uint32_t i = 0; i < planner->plans[body].stretch_count; i++) {
             const Stretch *stretch = &planner->plans[body].stretches[i];
-            VEC_PUSH(planner->arena, &planner->nodes, (LayoutNode){stretch->size, stretch->heat});
+            VEC_PUSH(planner->arena, &planner->nodes, (LayoutNode){stretch->size, 0});
             VEC_PUSH(planner->arena, &owners, body);
         }
     }
     for (size_t body = 0; body < body_count; body++)
         if (planner->plans[body].stretch_count)
             add_arcs_from(planner, body);
+    measure_heat(planner);
 
     LayoutGraph graph = {planner->nodes.items, planner->arcs.items, (uint32_t)planner->nodes.count,
                          (uint32_t)planner->arcs.count};

@@ -3,7 +3,7 @@
 
 enum { LINE_LOG2 = 6, LINE_SIZE = 1 << LINE_LOG2 };
 
-static const double MAX_ENTRY_PADDING = 48;
+static const double MAX_ENTRY_PADDING = 63;
 static const double MAIN_PATH_SHARE = 0.3;
 static const double MAX_LOOP_PADDING = 24;
 static const double MAX_LOOP_SIZE = 192;
