@@ -13,7 +13,8 @@ typedef enum {
      * made direct, a call that skips its stub, an address that is out of reach. */
     SPAN_RECODED = 1,
     /* A jump that the old code did not have; `old_address` is where the old code is at that point,
-     * which is where the jump leads. `old_size` is 0, as for the kinds below. */
+     * which is where the jump leads or, if that is outside the function, the instruction that
+     * leads there. `old_size` is 0, as for the kinds below. */
     SPAN_JUMP = 2,
     /* No-ops before the instruction at `old_address`. */
     SPAN_PADDING = 3,

@@ -56,16 +56,20 @@ typedef struct {
     const Image *image;
     Arena *arena;
     uint64_t page_size, code_alignment;
-    PatchVec patches; /* in any order; none may overlap */
+    PatchVec patches; /* in any order; only equal ones may overlap */
     VEC(NewSection) sections;
     VEC(NewSymbol) symbols;
     VEC(MovedSymbol) moved_symbols;
     VEC(const char *) dropped_sections; /* names of unloaded sections */
     uint64_t entry;
 
-    const HeaderRoom *room;
+    HeaderRoom *room;
     Area area;
     uint64_t next_address;
+    uint64_t old_file_end;        /* of the input's loaded contents */
+    uint64_t bias[AREA_UNLOADED]; /* by area: an address less this is its file offset */
+    Range extent[AREA_UNLOADED];  /* by area: the addresses in use */
+    Bytes build_id;
 } Output;
 
 /* Plans the program headers. `code_alignment` is 0, or the size of a huge page. */

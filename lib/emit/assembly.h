@@ -22,7 +22,7 @@ typedef struct Snippet {
 
 typedef enum {
     PIECE_COPY,   /* consecutive old instructions; none is a direct jump or branch */
-    PIECE_BRANCH, /* one old direct jump or branch, bound for `target` */
+    PIECE_BRANCH, /* one old instruction that has a target, encoded anew for `target` */
     PIECE_JUMP,   /* a new jump to `target` */
     PIECE_SNIPPET,
     PIECE_ALIGN,
@@ -38,6 +38,8 @@ enum {
     PIECE_TO_LABEL = 1 << 2,
     /* The old instructions of this piece may be patched to lead here. Give it to one copy only. */
     PIECE_TAKES_DOORS = 1 << 3,
+    /* Set by the assembler: a PIECE_BRANCH came out as the old instruction, but for its target. */
+    PIECE_IS_SAME = 1 << 4,
 };
 
 struct Piece {
@@ -65,6 +67,7 @@ typedef struct {
     VEC(Piece) pieces;
     VEC(Run) runs;
     uint32_t alignment, max_padding; /* as for PIECE_ALIGN */
+    uint32_t least_alignment;        /* whatever padding it takes */
     uint32_t size;                   /* the assembler sets these */
     uint64_t address;
 } Chunk;
@@ -77,5 +80,17 @@ typedef struct {
 /* Appends to a chunk, as part of `function` of `body`, and returns the piece's index. A change of
  * function starts a new run. */
 uint32_t chunk_add(Chunk *chunk, const Body *body, uint32_t function, Piece piece, Arena *arena);
+
+/* Appends copies of consecutive instructions, none of them a direct jump or branch, less their
+ * padding. Those that may need a longer form get pieces of their own. */
+void chunk_add_copies(Chunk *chunk, const Program *program, const Body *body, uint32_t function,
+                      const Insn *insns, size_t count, uint8_t flags, Arena *arena);
+
+/* Gives the chunk's conditional branches to other chunks a jump at its end, if the architecture
+ * needs that. Call it last. */
+void chunk_add_branch_stubs(Chunk *chunk, const Program *program, Arena *arena);
+
+/* The alignment that a function's home must have for its address to move there. */
+uint32_t address_alignment(const Program *program, const Function *function);
 
 #endif

@@ -12,7 +12,8 @@ typedef struct {
     uint64_t address;
     Bytes bytes;
     AddressMap map;
-    VEC(Home) homes; /* sorted by old address */
+    VEC(Home) homes;    /* sorted by old address */
+    VEC(Home) doorways; /* the same for old instructions that a door may replace */
     VEC(StackShift) shifts;
     const uint64_t *entry_homes; /* by function index: the home of its first byte, or 0 */
     const bool *address_moves;   /* by function index: pointers to it now hold its home */

@@ -53,6 +53,10 @@ struct Isa {
     uint8_t insn_alignment;
     uint8_t door_size; /* of the jump that is patched into old code */
 
+    /* Conditional branches are short, and leave their chunk by way of a jump at its end. */
+    bool needs_branch_stubs;
+    const char *code_symbol; /* that must mark the start of code, or NULL */
+
     uint64_t (*register_role)(const char *llvm_name);
 
     /* False if the bytes are not an instruction. */

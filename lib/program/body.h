@@ -60,8 +60,9 @@ typedef struct {
     uint32_t edge_count;
     JumpTable *tables;
     uint32_t table_count;
-    bool keeps_address; /* data before its entry may be found through its address */
-    bool has_data;      /* some of its bytes are not instructions */
+    bool keeps_address;  /* data before its entry may be found through its address */
+    bool has_data;       /* some of its bytes are not instructions */
+    bool computes_jumps; /* it may jump to an instruction that nothing names */
 } Body;
 
 /* The bodies that have been lifted. */

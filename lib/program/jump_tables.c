@@ -170,9 +170,11 @@ static void assign_tables(const Search *search)
         }
     }
     size_t budget = MAX_GUESSED_EDGES + lifter->insns.count;
-    VEC_EACH (jump, &lifter->jumps)
+    VEC_EACH (jump, &lifter->jumps) {
         if (!jump->is_sure && lifter->insns.items[jump->insn].use == USE_NONE)
             guess_tables(lifter, jump, is_claimed, &budget);
+        lifter->body->computes_jumps |= jump->dispatch == DISPATCH_RELATIVE && !jump->is_sure;
+    }
 }
 
 void find_jump_tables(Lifter *lifter, Arena *arena)
@@ -180,6 +182,9 @@ void find_jump_tables(Lifter *lifter, Arena *arena)
     Search search = {.lifter = lifter, .arena = arena};
     VEC_EACH (part, &lifter->parts)
         find_jumps(&search, part);
+    lifter->body->computes_jumps =
+        search.has[DISPATCH_COMPUTED]
+        || (search.has[DISPATCH_RELATIVE] && !lifter->program->has_relocations);
     if (!lifter->jumps.count || !lifter->program->references)
         return;
     VEC_RESERVE(lifter->scratch, &search.named_by, lifter->insns.count);

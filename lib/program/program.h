@@ -38,6 +38,7 @@ typedef struct {
     uint32_t next_part;  /* the function's next cold part, or NO_INDEX */
     uint8_t pin;         /* Pin; lifting may find further reasons */
     bool keeps_address;  /* some pointer to it cannot be changed */
+    bool is_pointed_at;  /* something holds its address, or it is exported */
 } Function;
 
 typedef struct References References;

@@ -60,6 +60,11 @@ ReferenceVec references_within(const ReferenceVec *all, Range sites);
 /* Adds the relocations of unloaded sections, which rewriting does not depend on, to a tally. */
 bool references_check_unloaded(const Program *program, RelocationTally *tally, Job *job);
 
+void relocation_tally_add(RelocationTally *total, const RelocationTally *part, Arena *arena);
+
+const char *unexplained_type(const Program *program, const Unexplained *item, Arena *arena);
+const char *unexplained_symbol(const Program *program, const Unexplained *item);
+
 /* One line: section, offset, type, symbol, expected and found. */
 const char *unexplained_describe(const Program *program, const Unexplained *item, Arena *arena);
 

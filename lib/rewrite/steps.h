@@ -3,9 +3,14 @@
 #define RIVET_REWRITE_STEPS_H
 
 #include "emit/code.h"
+#include "rivet/optimize.h"
 
-/* Opens a binary for rewriting: its functions, references and pins. It warns of missing and
- * unexplained relocations. The image and the program last as long as the job. NULL on failure. */
+/* Opens a binary: its functions, references and pins, which last as long as the job. NULL on
+ * failure. */
+Program *rewrite_read(const char *path, Job *job);
+
+/* The same, with a warning of missing and
+ * unexplained relocations. */
 Program *rewrite_open(const char *path, Job *job);
 
 /* Pins the functions that `skip` matches and, if `only` is not empty, those that it does not. */
@@ -17,5 +22,8 @@ bool rewrite_add_tables(const Program *program, const Code *code, bool is_instru
 
 /* Writes the output under a temporary name, with the input's mode. NULL on failure. */
 OutputFile *rewrite_write(Output *output, const char *path, Job *job);
+
+/* All of rivet_optimize, within a job. */
+bool optimize_binary(const RivetOptimizeOptions *options, Job *job);
 
 #endif

@@ -13,10 +13,12 @@
 struct OutputFile {
     const char *path;        /* as the user gave it */
     const char *destination; /* with a symbolic link followed */
-    const char *temporary;   /* NULL once renamed */
+    const char *temporary;   /* NULL while the file has no name, and once it is renamed */
+    const char *readable;    /* a path that leads to it meanwhile */
     int descriptor;
     mode_t mode;
     bool is_stream; /* the destination is a device or pipe, which must not be replaced */
+    bool is_standard_output;
     atomic_int error;
 };
 
@@ -79,6 +81,12 @@ void input_forget(const InputFile *file, Bytes part)
     madvise((void *)(part.data - into_page), part.size + into_page, MADV_DONTNEED);
 }
 
+void input_read(const InputFile *file, uint64_t offset, size_t size, uint8_t *out)
+{
+    if (pread(file->descriptor, out, size, (off_t)offset) != (ssize_t)size)
+        memcpy(out, file->bytes.data + offset, size);
+}
+
 static void discard_output(void *argument)
 {
     OutputFile *file = argument;
@@ -101,6 +109,10 @@ static bool choose_destination(OutputFile *file, Job *job)
     struct stat status;
     char resolved[PATH_MAX];
     file->destination = file->path;
+    file->is_stream = file->is_standard_output =
+        strcmp(file->path, "-") == 0 || strcmp(file->path, "/dev/stdout") == 0;
+    if (file->is_stream)
+        return true;
     if (stat(file->path, &status))
         return file->path[0] || fail_output(file, ENOENT, job);
     if (S_ISDIR(status.st_mode))
@@ -111,23 +123,45 @@ static bool choose_destination(OutputFile *file, Job *job)
     return true;
 }
 
-static bool open_temporary(OutputFile *file, Job *job)
+static const char *folder_of(const OutputFile *file, Job *job)
 {
     const char *beside = file->is_stream ? P_tmpdir "/" : file->destination;
     const char *slash = strrchr(beside, '/');
-    int folder_length = slash ? (int)(slash - beside) + 1 : 0;
+    return slash ? arena_string(job->arena, beside, (size_t)(slash - beside) + 1) : "./";
+}
+
+/* Creates the file under a name that is free, or gives such a name to the one that is open. */
+static bool take_temporary_name(OutputFile *file, Job *job)
+{
     for (unsigned attempt = 0;; attempt++) {
-        const char *name = arena_format(job->arena, "%.*s.rivet-%d-%u.tmp", folder_length, beside,
+        const char *name = arena_format(job->arena, "%s.rivet-%d-%u.tmp", folder_of(file, job),
                                         (int)getpid(), attempt);
-        file->descriptor =
-            open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, file->mode ? 0600 : 0666);
-        if (file->descriptor >= 0) {
-            file->temporary = name;
+        int result =
+            file->descriptor >= 0
+                ? linkat(AT_FDCWD, file->readable, AT_FDCWD, name, AT_SYMLINK_FOLLOW)
+                : open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, file->mode ? 0600 : 0666);
+        if (result >= 0) {
+            file->descriptor = file->descriptor >= 0 ? file->descriptor : result;
+            file->readable = file->temporary = name;
             return true;
         }
         if (errno != EEXIST)
             return fail_output(file, errno, job);
     }
+}
+
+/* A file with no name leaves nothing behind, even after SIGKILL. Not all systems can make one. */
+static bool open_temporary(OutputFile *file, Job *job)
+{
+    file->descriptor =
+        open(folder_of(file, job), O_TMPFILE | O_RDWR | O_CLOEXEC, file->mode ? 0600 : 0666);
+    file->readable = arena_format(job->arena, "/proc/self/fd/%d", file->descriptor);
+    if (file->descriptor >= 0 && access(file->readable, R_OK) == 0)
+        return true;
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    file->descriptor = -1;
+    return take_temporary_name(file, job);
 }
 
 OutputFile *output_create(const char *path, mode_t mode, Job *job)
@@ -172,7 +206,7 @@ void output_copy(OutputFile *file, uint64_t offset, const InputFile *source, Byt
 
 const char *output_temporary_path(const OutputFile *file)
 {
-    return file->temporary;
+    return file->readable;
 }
 
 bool output_check(const OutputFile *file, Job *job)
@@ -182,10 +216,11 @@ bool output_check(const OutputFile *file, Job *job)
 
 static bool pour_into_stream(const OutputFile *file, Job *job)
 {
-    const InputFile *contents = input_open(file->temporary, job);
+    const InputFile *contents = input_open(file->readable, job);
     if (!contents)
         return false;
-    FILE *stream = fopen(file->destination, "we");
+    FILE *stream =
+        file->is_standard_output ? fdopen(dup(STDOUT_FILENO), "w") : fopen(file->destination, "we");
     if (!stream)
         return fail_output(file, errno, job);
     Bytes bytes = contents->bytes;
@@ -201,6 +236,8 @@ bool output_commit(OutputFile *file, Job *job)
         return pour_into_stream(file, job);
     if (file->mode && fchmod(file->descriptor, file->mode))
         return fail_output(file, errno, job);
+    if (!file->temporary && !take_temporary_name(file, job))
+        return false;
     int closed = close(file->descriptor);
     file->descriptor = -1;
     if (closed || rename(file->temporary, file->destination))

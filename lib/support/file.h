@@ -21,10 +21,13 @@ void input_close(InputFile *file);
  * readable. Any thread may call this. */
 void input_forget(const InputFile *file, Bytes part);
 
+/* Copies a part of the file without making it resident. Any thread may call this. */
+void input_read(const InputFile *file, uint64_t offset, size_t size, uint8_t *out);
+
 typedef struct OutputFile OutputFile;
 
 /* Starts a temporary file beside `path`, which the job's end removes unless it was committed.
- * A `mode` of 0 means that of an ordinary new file. NULL on failure. */
+ * A `mode` of 0 means that of an ordinary new file. "-" is standard output. NULL on failure. */
 OutputFile *output_create(const char *path, mode_t mode, Job *job);
 
 /* Any thread may call these two. A failure is kept for output_commit to report. */

@@ -1,0 +1,198 @@
+#include "elf/header_room.h"
+
+#include "support/sort.h"
+
+enum { MOVE_ALIGNMENT = 8, SMALLEST_PAGE = 4096 };
+
+/* A section after the table, in the table's segment. */
+typedef struct {
+    uint64_t start, end;
+    bool is_note; /* or the interpreter's name: these should stay in the first page */
+    bool can_move;
+} Neighbour;
+
+typedef struct {
+    const Image *image;
+    VEC(Neighbour) neighbours; /* sorted, and ended by one that cannot move */
+    HeaderRoom *room;
+} Planner;
+
+/* Whether the program itself, and not only the loader, may know where the section is. */
+static bool is_known_to_program(const Image *image, size_t index)
+{
+    Range range = section_range(&image->sections[index]);
+    for (size_t i = 0; i < image->section_count; i++)
+        if (section_relocations(&image->sections[i]).count
+            && image->sections[i].header->sh_info == index)
+            return true;
+    for (size_t i = 0; i < image->symtab.count; i++) {
+        const Elf64_Sym *symbol = &image->symtab.items[i];
+        bool is_mapping = symbol_name(&image->symtab, symbol)[0] == '$';
+        if (symbol->st_shndx == index && range_contains(range, symbol->st_value) && !is_mapping
+            && ELF64_ST_TYPE(symbol->st_info) != STT_SECTION
+            && symbol->st_info != ELF64_ST_INFO(STB_LOCAL, STT_OBJECT))
+            return true;
+    }
+    return false;
+}
+
+static bool is_loader_table(const Image *image, uint32_t type)
+{
+    static const uint32_t types[] = {SHT_HASH,        SHT_GNU_HASH,   SHT_DYNSYM,
+                                     SHT_STRTAB,      SHT_GNU_versym, SHT_GNU_verdef,
+                                     SHT_GNU_verneed, SHT_RELA,       SHT_RELR};
+    for (size_t i = 0; image->dynamic && i < COUNT_OF(types); i++)
+        if (types[i] == type)
+            return true;
+    return false;
+}
+
+static void find_neighbours(Planner *planner, uint64_t table_end, Arena *arena)
+{
+    enum { MOST_THAT_MAY_MOVE = SMALLEST_PAGE };
+    const Image *image = planner->image;
+    const Elf64_Phdr *segment = planner->room->segment;
+    const Elf64_Phdr *interpreter = image_segment_of_type(image, PT_INTERP);
+    uint64_t segment_end = segment->p_offset + segment->p_filesz;
+    for (size_t i = 0; i < image->section_count; i++) {
+        const Section *section = &image->sections[i];
+        const Elf64_Shdr *header = section->header;
+        Neighbour next = {.start = header->sh_offset,
+                          .end = header->sh_offset + section->bytes.size};
+        if (!section->bytes.size || next.end <= table_end || next.start >= segment_end)
+            continue;
+        next.is_note =
+            header->sh_type == SHT_NOTE || (interpreter && interpreter->p_offset == next.start);
+        next.can_move = section_is_loaded(section) && next.start >= table_end
+                        && next.start < table_end + MOST_THAT_MAY_MOVE && next.end <= segment_end
+                        && header->sh_addralign <= MOVE_ALIGNMENT
+                        && (next.is_note || is_loader_table(image, header->sh_type))
+                        && !is_known_to_program(image, i);
+        VEC_PUSH(arena, &planner->neighbours, next);
+    }
+    VEC_PUSH(arena, &planner->neighbours, (Neighbour){.start = segment_end, .end = segment_end});
+    SORT_BY(arena, planner->neighbours.items, planner->neighbours.count, start);
+}
+
+/* The sections from `first` on that must go for the bytes up to `end` to be free. */
+static bool find_evicted(const Neighbour *first, uint64_t end, Range *evicted)
+{
+    *evicted = (Range){first->start, first->start};
+    for (const Neighbour *next = first;
+         next->start < end || (next > first && next->is_note && next[-1].is_note); next++) {
+        if (!next->can_move)
+            return false;
+        evicted->end = MAX(evicted->end, next->end);
+    }
+    return true;
+}
+
+static Move move_within_segment(const Elf64_Phdr *segment, Range from, uint64_t at_least)
+{
+    uint64_t offset = from.start + align_up(at_least - from.start, MOVE_ALIGNMENT);
+    return (Move){from, offset, offset - segment->p_offset + segment->p_vaddr};
+}
+
+/* Whether the segment can grow to `end` without reaching other contents or another's pages. */
+static bool has_slack(const Image *image, const Elf64_Phdr *segment, uint64_t end)
+{
+    uint64_t old_end = segment->p_offset + segment->p_filesz;
+    for (size_t i = 0; i < image->section_count; i++) {
+        const Section *section = &image->sections[i];
+        if (section->bytes.size
+            && range_contains((Range){old_end, end}, section->header->sh_offset))
+            return false;
+    }
+    const Elf64_Phdr *next = segment + 1;
+    return segment->p_filesz == segment->p_memsz && end <= align_up(old_end, SMALLEST_PAGE)
+           && next < image->segments + image->segment_count && next->p_type == PT_LOAD
+           && next->p_offset >= end && next->p_filesz;
+}
+
+static bool try_growing(const Planner *planner, size_t entries)
+{
+    HeaderRoom *room = planner->room;
+    uint64_t table_end = planner->image->header->e_phoff + entries * sizeof(Elf64_Phdr);
+    const Neighbour *first = planner->neighbours.items;
+    room->shifted = room->evicted = (Move){0};
+    if (first->start >= table_end)
+        return true;
+
+    const Neighbour *after_notes = first;
+    while (after_notes->is_note && after_notes->can_move)
+        after_notes++;
+    Range notes = {first->start, after_notes == first ? first->start : after_notes[-1].end};
+    room->shifted = move_within_segment(room->segment, notes, table_end);
+    if (!after_notes->is_note
+        && find_evicted(after_notes, room->shifted.offset + (notes.end - notes.start),
+                        &room->evicted.from))
+        return true;
+
+    room->shifted = room->evicted = (Move){0};
+    if (!find_evicted(first, table_end, &notes))
+        return false;
+    Move to_slack = move_within_segment(room->segment, notes,
+                                        room->segment->p_offset + room->segment->p_filesz);
+    if (has_slack(planner->image, room->segment, to_slack.offset + (notes.end - notes.start)))
+        room->shifted = to_slack;
+    else
+        room->evicted.from = notes;
+    return true;
+}
+
+/* Gives up PT_NOTE entries: those that PT_GNU_PROPERTY repeats, or all. The sections stay. */
+static size_t drop_notes(const Image *image, bool all, bool *drops)
+{
+    const Elf64_Phdr *property = image_segment_of_type(image, PT_GNU_PROPERTY);
+    size_t count = 0;
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        drops[i] = segment->p_type == PT_NOTE
+                   && (all
+                       || (property && property->p_offset == segment->p_offset
+                           && property->p_filesz == segment->p_filesz));
+        count += drops[i];
+    }
+    return count;
+}
+
+bool header_room_plan(const Image *image, HeaderRoom *room, Job *job)
+{
+    /* From the best result to the worst. */
+    static const struct {
+        bool drops_spare_note, drops_all_notes, shares_segment;
+    } attempts[] = {
+        {false, false, false}, {true, false, false}, {true, false, true}, {true, true, true}};
+    uint64_t table_end = image->header->e_phoff + image->segment_count * sizeof(Elf64_Phdr);
+    *room = (HeaderRoom){.drops_segment = ARENA_NEW(job->arena, bool, image->segment_count),
+                         .adds_unwind_header = !image_segment_of_type(image, PT_GNU_EH_FRAME)};
+    for (size_t i = image->segment_count; i--;) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_LOAD && segment->p_offset <= image->header->e_phoff
+            && table_end - segment->p_offset <= segment->p_filesz)
+            room->segment = segment;
+    }
+    Planner planner = {.image = image, .room = room};
+    if (room->segment)
+        find_neighbours(&planner, table_end, job->arena);
+    for (size_t i = 0; room->segment && i < COUNT_OF(attempts); i++) {
+        size_t entries =
+            image->segment_count + (attempts[i].shares_segment ? 1 : 2) + room->adds_unwind_header;
+        if (attempts[i].drops_spare_note)
+            entries -= drop_notes(image, attempts[i].drops_all_notes, room->drops_segment);
+        room->shares_segment = attempts[i].shares_segment;
+        if (try_growing(&planner, entries))
+            return true;
+    }
+    return job_fail(job,
+                    "%s has no room for another program header\n"
+                    "link it with -Wl,--build-id -Wl,--eh-frame-hdr, which leaves room",
+                    image->path);
+}
+
+const Move *header_room_move_of(const HeaderRoom *room, uint64_t offset)
+{
+    return range_contains(room->shifted.from, offset)   ? &room->shifted
+           : range_contains(room->evicted.from, offset) ? &room->evicted
+                                                        : NULL;
+}

@@ -1,0 +1,142 @@
+/* Gives new sections their addresses, and the file its build-id. */
+#include "elf/header_room.h"
+#include "elf/output_parts.h"
+#include "support/hash.h"
+#include "support/sort.h"
+
+#include <inttypes.h>
+
+enum { SMALLEST_PAGE = 4096 };
+
+bool output_begin(const Image *image, uint64_t page_size, uint64_t code_alignment, Output *output,
+                  Job *job)
+{
+    *output = (Output){.image = image,
+                       .arena = job->arena,
+                       .page_size = page_size,
+                       .code_alignment = code_alignment,
+                       .entry = image->header->e_entry,
+                       .room = ARENA_NEW(job->arena, HeaderRoom, 1),
+                       .area = AREA_ZEROED,
+                       .next_address = align_up(image->loaded.end, page_size)};
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_LOAD && segment->p_filesz)
+            output->old_file_end = MAX(output->old_file_end, segment->p_offset + segment->p_filesz);
+    }
+    return header_room_plan(image, output->room, job);
+}
+
+static void claim(Output *output, uint64_t address, uint64_t size)
+{
+    Range *extent = &output->extent[output->area];
+    extent->start = extent->end ? extent->start : address;
+    extent->end = output->next_address = address + size;
+}
+
+static void open_code_area(Output *output)
+{
+    uint64_t page = MAX(output->page_size, output->code_alignment);
+    uint64_t offset = align_up(output->old_file_end, MAX(SMALLEST_PAGE, output->code_alignment));
+    output->next_address = align_up(output->next_address, page) + offset % page;
+    output->bias[AREA_CODE] = output->next_address - offset;
+}
+
+/* A page further on, the same file offset can be mapped with other permissions. */
+static void open_read_only_area(Output *output)
+{
+    uint64_t gap = output->room->shares_segment ? 0 : output->page_size;
+    output->next_address += gap;
+    output->bias[AREA_READ_ONLY] = output->bias[AREA_CODE] + gap;
+
+    Move *evicted = &output->room->evicted;
+    if (evicted->from.end > evicted->from.start) {
+        evicted->address = align_up(output->next_address, 8) + evicted->from.start % 8;
+        evicted->offset = evicted->address - output->bias[AREA_READ_ONLY];
+        claim(output, evicted->address, evicted->from.end - evicted->from.start);
+    }
+}
+
+uint64_t output_next_address(Output *output, Area area, uint64_t alignment)
+{
+    while (output->area < area) {
+        output->area++;
+        if (output->area == AREA_CODE)
+            open_code_area(output);
+        else if (output->area == AREA_READ_ONLY)
+            open_read_only_area(output);
+    }
+    return align_up(output->next_address, MAX(alignment, 1));
+}
+
+uint64_t output_add_section(Output *output, NewSection section)
+{
+    if (section.area != AREA_UNLOADED) {
+        section.address = output_next_address(output, section.area, section.alignment);
+        claim(output, section.address,
+              section.area == AREA_ZEROED ? section.zeroed_size : section.bytes.size);
+    }
+    VEC_PUSH(output->arena, &output->sections, section);
+    return section.address;
+}
+
+void output_patch(Output *output, uint64_t address, size_t size, uint64_t value)
+{
+    const Image *image = output->image;
+    uint64_t offset = image_offset_of(image, image_bytes_from(image, address).data);
+    VEC_PUSH(output->arena, &output->patches, patch_at(offset, size, value));
+}
+
+Bytes output_build_id(Output *output)
+{
+    Bytes old = output->image->build_id;
+    if (output->build_id.size || !old.size)
+        return output->build_id;
+    SORT_BY(output->arena, output->patches.items, output->patches.count, place);
+    uint64_t state = hash_bytes(old.data, old.size, 0);
+    state = hash_bytes(output->patches.items, output->patches.count * sizeof(Patch), state);
+    VEC_EACH (section, &output->sections)
+        if (section->area != AREA_UNLOADED)
+            state = hash_bytes(section->bytes.data, section->bytes.size, state);
+
+    /* Each word takes in the whole old id again, so that the new one is as unique as that was. */
+    Buffer id = {.arena = output->arena};
+    while (id.size < old.size)
+        buffer_le(&id, MIN(8, old.size - id.size),
+                  hash_bytes(old.data, old.size, random_next(&state)));
+    return output->build_id = buffer_bytes(&id);
+}
+
+static bool check_patches(Output *output, Job *job)
+{
+    const Patch *patches = output->patches.items;
+    SORT_BY(output->arena, output->patches.items, output->patches.count, place);
+    for (size_t i = 1; i < output->patches.count; i++) {
+        const Patch *before = &patches[i - 1];
+        if (patch_offset(before) + patch_size(before) > patch_offset(&patches[i])
+            && memcmp(before, &patches[i], sizeof *before) != 0)
+            return job_fail(job,
+                            "%s: two changes collide at file offset 0x%" PRIx64 "\n"
+                            "leave the function there alone with --skip, and report this",
+                            output->image->path, patch_offset(before));
+    }
+    return true;
+}
+
+bool output_finish(Output *output, OutputFile *file, Job *job)
+{
+    output_next_address(output, AREA_UNLOADED, 1);
+    if (!check_patches(output, job))
+        return false;
+    Writer writer = {.output = output, .file = file, .header = *output->image->header};
+    Bytes id = output_build_id(output);
+    for (size_t at = 0; at < id.size; at++)
+        writer_patch(&writer, output->image->build_id.data + at, 1, id.data[at]);
+
+    writer.end = output->old_file_end;
+    for (Area area = AREA_CODE; area < AREA_UNLOADED; area++)
+        if (output->extent[area].end)
+            writer.end = output->extent[area].end - output->bias[area];
+    write_sections(&writer);
+    return write_segments(&writer, job) && output_check(file, job);
+}

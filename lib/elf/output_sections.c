@@ -1,0 +1,223 @@
+/* The section header table, and the sections that are not part of the input's segments. Loaded
+ * sections come first in the table, since strip programs expect that. */
+#include "elf/header_room.h"
+#include "elf/output_parts.h"
+
+typedef struct {
+    Elf64_Shdr header;
+    const char *name;
+    Bytes kept, bytes; /* as in NewSection */
+    bool is_old;       /* its links are still old indices */
+} Entry;
+
+typedef struct {
+    Writer *writer;
+    const Image *image;
+    Arena *arena;
+    VEC(Entry) entries;
+} Table;
+
+static const NewSection *new_section_named(const Output *output, const char *name, bool is_loaded)
+{
+    VEC_EACH (section, &output->sections)
+        if ((section->area != AREA_UNLOADED) == is_loaded && strcmp(section->name, name) == 0)
+            return section;
+    return NULL;
+}
+
+static void add_old(Table *table, size_t index)
+{
+    const Section *section = &table->image->sections[index];
+    const Output *output = table->writer->output;
+    Entry entry = {.header = *section->header, .name = section->name, .is_old = true};
+    const Move *move = header_room_move_of(output->room, entry.header.sh_offset);
+    if (!section_is_loaded(section)) {
+        entry.kept = section->bytes;
+    } else if (move && entry.header.sh_type != SHT_NOBITS) {
+        entry.header.sh_addr = move->address + (entry.header.sh_offset - move->from.start);
+        entry.header.sh_offset += move->offset - move->from.start;
+    } else if (new_section_named(output, section->name, true)) {
+        entry.name = arena_format(table->arena, ".rivet.old%s", section->name);
+        entry.header.sh_type = SHT_PROGBITS;
+    }
+    table->writer->new_index[index] = (uint16_t)table->entries.count;
+    VEC_PUSH(table->arena, &table->entries, entry);
+}
+
+static const Elf64_Phdr *last_loaded_segment(const Image *image)
+{
+    const Elf64_Phdr *segment = &image->segments[image->segment_count - 1];
+    while (segment->p_type != PT_LOAD)
+        segment--;
+    return segment;
+}
+
+static void add_new(Table *table, const NewSection *section)
+{
+    static const uint64_t flags[] = {[AREA_ZEROED] = SHF_ALLOC | SHF_WRITE,
+                                     [AREA_CODE] = SHF_ALLOC | SHF_EXECINSTR,
+                                     [AREA_READ_ONLY] = SHF_ALLOC,
+                                     [AREA_UNLOADED] = 0};
+    const Output *output = table->writer->output;
+    Elf64_Shdr header = {.sh_type = section->type ? section->type : SHT_PROGBITS,
+                         .sh_flags = flags[section->area] | section->flags,
+                         .sh_addr = section->address,
+                         .sh_size = section->bytes.size,
+                         .sh_addralign = MAX(section->alignment, 1),
+                         .sh_entsize = section->entry_size};
+    if (section->area == AREA_ZEROED) {
+        const Elf64_Phdr *segment = last_loaded_segment(table->image);
+        header.sh_type = SHT_NOBITS;
+        header.sh_size = section->zeroed_size;
+        header.sh_offset = segment->p_offset + segment->p_filesz;
+    } else if (section->area != AREA_UNLOADED) {
+        header.sh_offset = section->address - output->bias[section->area];
+    }
+    table->writer->added_index[section - output->sections.items] = (uint16_t)table->entries.count;
+    VEC_PUSH(table->arena, &table->entries,
+             (Entry){header, section->name, section->kept, section->bytes, false});
+}
+
+static void add_area(Table *table, Area area)
+{
+    const Writer *writer = table->writer;
+    VEC_EACH (section, &writer->output->sections)
+        if (section->area == area && !writer->added_index[section - writer->output->sections.items])
+            add_new(table, section);
+}
+
+static void add_moved(Table *table, const Move *move)
+{
+    for (size_t i = 1; i < table->image->section_count; i++) {
+        const Section *section = &table->image->sections[i];
+        if (section_is_loaded(section) && section->header->sh_type != SHT_NOBITS
+            && range_contains(move->from, section->header->sh_offset)
+            && !table->writer->new_index[i])
+            add_old(table, i);
+    }
+}
+
+static void add_loaded(Table *table)
+{
+    const HeaderRoom *room = table->writer->output->room;
+    for (size_t i = 1; i < table->image->section_count; i++) {
+        const Section *section = &table->image->sections[i];
+        const Elf64_Shdr *header = section->header;
+        if (!section_is_loaded(section)
+            || (header->sh_type != SHT_NOBITS && header_room_move_of(room, header->sh_offset)))
+            continue;
+        if (header->sh_offset >= room->shifted.offset)
+            add_moved(table, &room->shifted);
+        add_old(table, i);
+    }
+    add_moved(table, &room->shifted);
+    add_area(table, AREA_ZEROED);
+    add_area(table, AREA_CODE);
+    add_moved(table, &room->evicted);
+    add_area(table, AREA_READ_ONLY);
+}
+
+static bool is_dropped(const Table *table, size_t index)
+{
+    const Image *image = table->image;
+    const Section *section = &image->sections[index];
+    VEC_EACH (name, &table->writer->output->dropped_sections)
+        if (strcmp(*name, section->name) == 0)
+            return true;
+    bool names_symbols = image->symtab.section && image->symtab.section->header->sh_link == index;
+    return section->header->sh_type == SHT_RELA || section->header->sh_type == SHT_REL
+           || section->header->sh_type == SHT_GROUP || section->header->sh_type == SHT_SYMTAB_SHNDX
+           || (index == image->header->e_shstrndx && !names_symbols);
+}
+
+static void add_unloaded(Table *table)
+{
+    Writer *writer = table->writer;
+    for (size_t i = 1; i < table->image->section_count; i++) {
+        const Section *section = &table->image->sections[i];
+        if (section_is_loaded(section))
+            continue;
+        const NewSection *replacement = new_section_named(writer->output, section->name, false);
+        bool is_symbols = section == table->image->symtab.section
+                          || section->bytes.data == table->image->symtab.names.data;
+        if (replacement && !is_symbols) {
+            writer->new_index[i] = (uint16_t)table->entries.count;
+            add_new(table, replacement);
+        } else if (is_symbols || !is_dropped(table, i)) {
+            add_old(table, i);
+        }
+    }
+    add_area(table, AREA_UNLOADED);
+}
+
+static void replace_symbols(Table *table)
+{
+    SymbolTableBytes built = rewrite_symbols(table->writer);
+    const Section *symtab = table->image->symtab.section;
+    if (!symtab)
+        return;
+    const uint16_t *new_index = table->writer->new_index;
+    Entry *symbols = &table->entries.items[new_index[symtab - table->image->sections]];
+    symbols->kept = (Bytes){0};
+    symbols->bytes = buffer_bytes(&built.symbols);
+    symbols->header.sh_info = built.first_global;
+    table->entries.items[new_index[symtab->header->sh_link]].bytes =
+        buffer_bytes(&built.added_names);
+}
+
+static void add_names(Table *table)
+{
+    table->writer->header.e_shstrndx = (uint16_t)table->entries.count;
+    VEC_PUSH(table->arena, &table->entries,
+             (Entry){.header = {.sh_type = SHT_STRTAB, .sh_addralign = 1}, .name = ".shstrtab"});
+    Buffer names = {.arena = table->arena};
+    VEC_EACH (entry, &table->entries) {
+        entry->header.sh_name = (uint32_t)names.size;
+        buffer_append(&names, entry->name, strlen(entry->name) + 1);
+    }
+    VEC_LAST(&table->entries)->bytes = buffer_bytes(&names);
+}
+
+static void write_entry(Writer *writer, Entry *entry)
+{
+    enum { MOST_FILE_ALIGNMENT = 4096 };
+    Elf64_Shdr *header = &entry->header;
+    if (entry->is_old) {
+        header->sh_link = writer->new_index[header->sh_link];
+        if (header->sh_type == SHT_RELA || header->sh_flags & SHF_INFO_LINK)
+            header->sh_info = writer->new_index[header->sh_info];
+    }
+    if (!(header->sh_flags & SHF_ALLOC) && header->sh_type != SHT_NULL) {
+        header->sh_offset =
+            align_up(writer->end, MIN(MAX(header->sh_addralign, 1), MOST_FILE_ALIGNMENT));
+        if (header->sh_type == SHT_NOBITS)
+            return;
+        header->sh_size = entry->kept.size + entry->bytes.size;
+        writer->end = header->sh_offset + header->sh_size;
+    }
+    if (entry->kept.size)
+        output_copy(writer->file, header->sh_offset, writer->output->image->file, entry->kept);
+    output_write(writer->file, header->sh_offset + entry->kept.size, entry->bytes);
+}
+
+void write_sections(Writer *writer)
+{
+    const Output *output = writer->output;
+    Table table = {.writer = writer, .image = output->image, .arena = output->arena};
+    writer->new_index = ARENA_NEW(table.arena, uint16_t, table.image->section_count);
+    writer->added_index = ARENA_NEW(table.arena, uint16_t, output->sections.count);
+    VEC_PUSH(table.arena, &table.entries, (Entry){.name = ""});
+    add_loaded(&table);
+    add_unloaded(&table);
+    replace_symbols(&table);
+    add_names(&table);
+
+    Buffer headers = {.arena = table.arena};
+    VEC_EACH (entry, &table.entries) {
+        write_entry(writer, entry);
+        buffer_append(&headers, &entry->header, sizeof entry->header);
+    }
+    writer->header.e_shoff = align_up(writer->end, 8);
+    writer->header.e_shnum = (uint16_t)table.entries.count;
+    output_write(writer->file, writer->header.e_shoff, buffer_bytes(&headers));
+}

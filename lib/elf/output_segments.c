@@ -1,0 +1,185 @@
+/* The input's loaded contents, patched, and the program headers. */
+#include "elf/header_room.h"
+#include "elf/output_parts.h"
+#include "support/parallel.h"
+#include "support/sort.h"
+
+enum { STRIDE = 256 << 10 };
+
+typedef VEC(Elf64_Phdr) SegmentVec;
+
+/* The first patch that may reach an offset. */
+static size_t first_patch(const PatchVec *patches, uint64_t offset)
+{
+    return LOWER_BOUND(patches->items, patches->count, place, (offset - MIN(offset, 7)) << 4);
+}
+
+static bool has_patches(const PatchVec *patches, Range range)
+{
+    size_t first = first_patch(patches, range.start);
+    return first < patches->count && patch_offset(&patches->items[first]) < range.end;
+}
+
+static void apply_patches(const PatchVec *patches, Range range, uint8_t *bytes)
+{
+    for (size_t i = first_patch(patches, range.start); i < patches->count; i++) {
+        const Patch *patch = &patches->items[i];
+        uint64_t offset = patch_offset(patch);
+        if (offset >= range.end)
+            return;
+        for (size_t at = 0; at < patch_size(patch); at++)
+            if (range_contains(range, offset + at))
+                bytes[offset + at - range.start] = (uint8_t)(patch->value >> at * 8);
+    }
+}
+
+static Bytes read_patched(const Writer *writer, Range range, Arena *arena)
+{
+    size_t size = range.end - range.start;
+    uint8_t *bytes = arena_grow(arena, NULL, 0, size);
+    input_read(writer->output->image->file, range.start, size, bytes);
+    apply_patches(&writer->output->patches, range, bytes);
+    apply_patches(&writer->patches, range, bytes);
+    return (Bytes){bytes, size};
+}
+
+static void write_stride(void *context, size_t index, Worker *worker)
+{
+    const Writer *writer = context;
+    const InputFile *input = writer->output->image->file;
+    Range range = {index * STRIDE, MIN((index + 1) * STRIDE, writer->output->old_file_end)};
+    if (has_patches(&writer->output->patches, range) || has_patches(&writer->patches, range))
+        output_write(writer->file, range.start, read_patched(writer, range, &worker->scratch));
+    else
+        output_copy(writer->file, range.start, input,
+                    (Bytes){input->bytes.data + range.start, range.end - range.start});
+}
+
+static void write_moves(const Writer *writer)
+{
+    const Output *output = writer->output;
+    const Move *moves[] = {&output->room->shifted, &output->room->evicted};
+    for (size_t i = 0; i < COUNT_OF(moves); i++) {
+        size_t size = moves[i]->from.end - moves[i]->from.start;
+        output_write(writer->file, moves[i]->from.start,
+                     (Bytes){arena_alloc(output->arena, size, 1), size});
+    }
+    for (size_t i = 0; i < COUNT_OF(moves); i++)
+        output_write(writer->file, moves[i]->offset,
+                     read_patched(writer, moves[i]->from, output->arena));
+}
+
+static void patch_dynamic_table(Writer *writer)
+{
+    static const int64_t tags[] = {DT_HASH,   DT_GNU_HASH, DT_SYMTAB, DT_STRTAB, DT_VERSYM,
+                                   DT_VERDEF, DT_VERNEED,  DT_RELA,   DT_JMPREL, DT_RELR};
+    const Image *image = writer->output->image;
+    for (size_t i = 0; i < COUNT_OF(tags); i++) {
+        const Elf64_Dyn *entry = image_dynamic_entry(image, tags[i]);
+        Bytes table = entry ? image_bytes_from(image, entry->d_un.d_ptr) : (Bytes){0};
+        uint64_t offset = table.size ? image_offset_of(image, table.data) : 0;
+        const Move *move = header_room_move_of(writer->output->room, offset);
+        if (entry && move)
+            writer_patch(writer, &entry->d_un, 8, move->address + (offset - move->from.start));
+    }
+}
+
+static Elf64_Phdr segment_over(const Output *output, uint32_t type, Area area, Range range)
+{
+    uint64_t alignment =
+        area == AREA_CODE ? MAX(output->page_size, output->code_alignment) : output->page_size;
+    return (Elf64_Phdr){.p_type = type,
+                        .p_flags = area == AREA_CODE ? PF_R | PF_X : PF_R,
+                        .p_offset = range.start - output->bias[area],
+                        .p_vaddr = range.start,
+                        .p_paddr = range.start,
+                        .p_filesz = range.end - range.start,
+                        .p_memsz = range.end - range.start,
+                        .p_align = type == PT_LOAD ? alignment : 4};
+}
+
+static void add_new_loads(const Output *output, SegmentVec *segments)
+{
+    Range code = output->extent[AREA_CODE];
+    Range data = output->extent[AREA_READ_ONLY];
+    if (output->room->shares_segment && code.end && data.end) {
+        code.end = data.end;
+        data = (Range){0};
+    }
+    if (code.end)
+        VEC_PUSH(output->arena, segments, segment_over(output, PT_LOAD, AREA_CODE, code));
+    if (data.end)
+        VEC_PUSH(output->arena, segments, segment_over(output, PT_LOAD, AREA_READ_ONLY, data));
+}
+
+static Elf64_Phdr follow_moves(const Output *output, const Elf64_Phdr *old)
+{
+    const HeaderRoom *room = output->room;
+    Elf64_Phdr segment = *old;
+    const Move *move = header_room_move_of(room, old->p_offset);
+    if (old == room->segment && room->shifted.from.end) {
+        uint64_t end = room->shifted.offset + (room->shifted.from.end - room->shifted.from.start);
+        segment.p_filesz = MAX(old->p_filesz, end - old->p_offset);
+        segment.p_memsz = MAX(old->p_memsz, segment.p_filesz);
+    } else if (move && old->p_type != PT_LOAD) {
+        segment.p_offset = move->offset + (old->p_offset - move->from.start);
+        segment.p_vaddr = segment.p_paddr = move->address + (old->p_offset - move->from.start);
+    }
+    return segment;
+}
+
+static bool build_segments(const Output *output, SegmentVec *segments, Job *job)
+{
+    const Image *image = output->image;
+    Elf64_Phdr unwind = {0};
+    VEC_EACH (section, &output->sections)
+        if (section->area == AREA_READ_ONLY && strcmp(section->name, ".eh_frame_hdr") == 0)
+            unwind =
+                segment_over(output, PT_GNU_EH_FRAME, AREA_READ_ONLY,
+                             (Range){section->address, section->address + section->bytes.size});
+    bool is_after_loads = false;
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *old = &image->segments[i];
+        if (!output->room->drops_segment[i])
+            VEC_PUSH(output->arena, segments,
+                     old->p_type == unwind.p_type && unwind.p_type ? unwind
+                                                                   : follow_moves(output, old));
+        if (is_after_loads || old->p_type != PT_LOAD
+            || old->p_vaddr + old->p_memsz != image->loaded.end)
+            continue;
+        is_after_loads = true;
+        if (output->extent[AREA_ZEROED].end && !(old->p_flags & PF_W))
+            return job_fail(
+                job,
+                "%s does not end in a writable segment\nlink it with the linker's usual layout",
+                image->path);
+        if (output->extent[AREA_ZEROED].end)
+            VEC_LAST(segments)->p_memsz = output->extent[AREA_ZEROED].end - old->p_vaddr;
+        add_new_loads(output, segments);
+    }
+    if (unwind.p_type && output->room->adds_unwind_header)
+        VEC_PUSH(output->arena, segments, unwind);
+    VEC_EACH (segment, segments)
+        if (segment->p_type == PT_PHDR)
+            segment->p_filesz = segment->p_memsz = segments->count * sizeof *segment;
+    return true;
+}
+
+bool write_segments(Writer *writer, Job *job)
+{
+    const Output *output = writer->output;
+    SegmentVec segments = {0};
+    if (!build_segments(output, &segments, job))
+        return false;
+    patch_dynamic_table(writer);
+    SORT_BY(output->arena, writer->patches.items, writer->patches.count, place);
+    parallel_for(job, (output->old_file_end + STRIDE - 1) / STRIDE, write_stride, writer);
+    write_moves(writer);
+
+    writer->header.e_entry = output->entry;
+    writer->header.e_phnum = (uint16_t)segments.count;
+    output_write(writer->file, 0, (Bytes){(const uint8_t *)&writer->header, sizeof writer->header});
+    output_write(writer->file, writer->header.e_phoff,
+                 (Bytes){(const uint8_t *)segments.items, segments.count * sizeof(Elf64_Phdr)});
+    return true;
+}

@@ -1,0 +1,234 @@
+#include "emit/lower.h"
+
+#include "support/map.h"
+#include "support/parallel.h"
+
+typedef struct {
+    const Program *program;
+    const Bodies *bodies;
+    const Plan *plan;
+    const uint32_t *starts; /* in the plan, of each chunk and of the end */
+    Chunk *chunks;
+} Lowering;
+
+/* One chunk being built, in scratch memory. */
+typedef struct {
+    const Program *program;
+    const Bodies *bodies;
+    const Body *body;
+    Arena *scratch;
+    Chunk chunk;
+    IntMap labels; /* by old address: the piece that is its home */
+} Builder;
+
+/* Where a block that does nothing but pass control on leads; 0 for any other. */
+static uint64_t passes_to(const Program *program, const Body *body, const Block *block)
+{
+    const uint32_t has_other_ways_in =
+        BLOCK_FUNCTION_START | BLOCK_STAYS | BLOCK_LANDING_PAD | BLOCK_TABLE_TARGET | BLOCK_ENTERED;
+    const Insn *last = block_last_insn(body, block);
+    if (block->flags & has_other_ways_in)
+        return 0;
+    for (const Insn *insn = &body->insns[block->first_insn]; insn < last; insn++)
+        if (!(insn->traits & INSN_PADDING))
+            return 0;
+    if (last->flow == FLOW_JUMP)
+        return insn_target(last);
+    bool stays_inside =
+        range_contains(function_range(&program->functions[block->function]), insn_end(last));
+    return last->traits & INSN_PADDING && stays_inside ? insn_end(last) : 0;
+}
+
+/* Follows jumps to jumps. A loop of nothing else is left as it is. */
+static uint64_t final_target(const Builder *builder, uint64_t address)
+{
+    enum { MAX_HOPS = 8 };
+    const Body *body = builder->body;
+    uint64_t target = address;
+    for (int hops = 0; hops < MAX_HOPS; hops++) {
+        uint32_t index = body_block_at(body, target);
+        uint64_t next = index != NO_INDEX && body->blocks[index].address == target
+                            ? passes_to(builder->program, body, &body->blocks[index])
+                            : 0;
+        if (!next)
+            return target;
+        target = next;
+    }
+    return address;
+}
+
+static bool is_emitted(const Builder *builder, const Placement *placement)
+{
+    const Block *block = &builder->body->blocks[placement->block];
+    return !(block->flags & (BLOCK_STAYS | BLOCK_PADDING))
+           && (!passes_to(builder->program, builder->body, block)
+               || final_target(builder, block->address) == block->address);
+}
+
+static void add(Builder *builder, const Block *block, Piece piece)
+{
+    chunk_add(&builder->chunk, builder->body, block->function, piece, builder->scratch);
+}
+
+/* `next` is the old address of the block that follows in the chunk, or 0. */
+static void add_jump(Builder *builder, const Block *block, uint64_t bound_for, uint64_t next)
+{
+    uint64_t target = final_target(builder, bound_for);
+    Range own = function_range(&builder->program->functions[block->function]);
+    uint64_t origin =
+        range_contains(own, bound_for) ? bound_for : block_last_insn(builder->body, block)->address;
+    if (target != next)
+        add(builder, block, (Piece){.origin = origin, .target = target, .kind = PIECE_JUMP});
+}
+
+static void add_exit(Builder *builder, const Block *block, uint64_t next, uint8_t flags)
+{
+    const Insn *last = block_last_insn(builder->body, block);
+    if (last->flow != FLOW_BRANCH && last->flow != FLOW_JUMP) {
+        /* A signal handler may resume after a trap. */
+        if (insn_falls_through(last) || last->flow == FLOW_TRAP)
+            add_jump(builder, block, insn_end(last), next);
+        return;
+    }
+    Piece branch = {.origin = last->address,
+                    .target = final_target(builder, insn_target(last)),
+                    .insns = last,
+                    .count = 1,
+                    .kind = PIECE_BRANCH,
+                    .flags = flags};
+    if (last->flow == FLOW_JUMP) {
+        if (branch.target != next)
+            add(builder, block, branch);
+        return;
+    }
+    uint64_t otherwise = insn_end(last);
+    uint64_t fall_target = final_target(builder, otherwise);
+    /* With neither side next, the side that is copied is the likelier, and takes one branch. */
+    bool prefers_inverse =
+        branch.target == next
+        || (fall_target != next && int_map_get(&builder->labels, branch.target) == NO_INDEX
+            && int_map_get(&builder->labels, fall_target) != NO_INDEX);
+    if (prefers_inverse && !(last->traits & INSN_NO_INVERSE)) {
+        branch.target = fall_target;
+        branch.flags |= PIECE_INVERTED;
+        otherwise = insn_target(last);
+    }
+    add(builder, block, branch);
+    add_jump(builder, block, otherwise, next);
+}
+
+static void add_alignment(Builder *builder, const Placement *placement, const Block *block)
+{
+    const Function *function = &builder->program->functions[block->function];
+    uint32_t wanted = UINT32_C(1) << placement->alignment_log2;
+    uint32_t needed = block->flags & BLOCK_FUNCTION_START && !(placement->flags & PLACE_DUPLICATE)
+                          ? address_alignment(builder->program, function)
+                          : 1;
+    Chunk *chunk = &builder->chunk;
+    if (!chunk->pieces.count) {
+        chunk->alignment = wanted;
+        chunk->max_padding = placement->max_padding;
+        chunk->least_alignment = needed;
+        return;
+    }
+    Piece piece = {.origin = block->address,
+                   .target = wanted,
+                   .count = placement->max_padding,
+                   .kind = PIECE_ALIGN};
+    if (wanted > needed)
+        add(builder, block, piece);
+    piece.target = needed;
+    piece.count = 0;
+    if (needed > builder->program->isa->insn_alignment)
+        add(builder, block, piece);
+}
+
+static void add_block(Builder *builder, const Placement *placement, uint64_t next)
+{
+    const Body *body = builder->body;
+    const Block *block = &body->blocks[placement->block];
+    const Insn *last = block_last_insn(body, block);
+    bool is_home = !(placement->flags & PLACE_DUPLICATE);
+    bool is_code =
+        block->flags & BLOCK_PROVED || (placement->flags & PLACE_OBSERVED && !body->has_data);
+    uint8_t flags = is_home && is_code ? PIECE_TAKES_DOORS : 0;
+    add_alignment(builder, placement, block);
+
+    uint32_t first = (uint32_t)builder->chunk.pieces.count;
+    const Insn *insns = &body->insns[block->first_insn];
+    size_t copied = block->insn_count - (last->flow == FLOW_BRANCH || last->flow == FLOW_JUMP);
+    bool starts_with_copy = copied && !(insns->traits & INSN_PADDING);
+    if (!starts_with_copy)
+        add(builder, block, (Piece){.origin = block->address, .kind = PIECE_MARK});
+    chunk_add_copies(&builder->chunk, builder->program, body, block->function, insns, copied, flags,
+                     builder->scratch);
+    add_exit(builder, block, next, flags);
+    if (is_home) {
+        builder->chunk.pieces.items[first].flags |= PIECE_IS_HOME;
+        *int_map_slot(builder->scratch, &builder->labels, block->address) = first;
+    }
+}
+
+static void resolve_labels(Builder *builder)
+{
+    VEC_EACH (piece, &builder->chunk.pieces) {
+        bool is_branch = piece->kind == PIECE_JUMP
+                         || (piece->kind == PIECE_BRANCH && piece->insns->use == USE_CONTROL);
+        uint32_t label = is_branch ? int_map_get(&builder->labels, piece->target) : NO_INDEX;
+        if (label != NO_INDEX) {
+            piece->target = label;
+            piece->flags |= PIECE_TO_LABEL;
+        }
+    }
+}
+
+static Chunk keep_chunk(Chunk chunk, Arena *arena)
+{
+    chunk.pieces.items = arena_copy(arena, chunk.pieces.items, chunk.pieces.count, sizeof(Piece));
+    chunk.pieces.capacity = chunk.pieces.count;
+    chunk.runs.items = arena_copy(arena, chunk.runs.items, chunk.runs.count, sizeof(Run));
+    chunk.runs.capacity = chunk.runs.count;
+    return chunk;
+}
+
+static void lower_chunk(void *context, size_t index, Worker *worker)
+{
+    const Lowering *lowering = context;
+    const Placement *first = &lowering->plan->blocks.items[lowering->starts[index]];
+    const Placement *end = &lowering->plan->blocks.items[lowering->starts[index + 1]];
+    Builder builder = {.program = lowering->program,
+                       .bodies = lowering->bodies,
+                       .body = first->body,
+                       .scratch = &worker->scratch};
+    const Block *blocks = first->body->blocks;
+
+    VEC(Placement) emitted = {0};
+    for (const Placement *placement = first; placement < end; placement++) {
+        if (!is_emitted(&builder, placement))
+            continue;
+        VEC_PUSH(builder.scratch, &emitted, *placement);
+        if (!(placement->flags & PLACE_DUPLICATE))
+            *int_map_slot(builder.scratch, &builder.labels, blocks[placement->block].address) = 0;
+    }
+    VEC_RESERVE(builder.scratch, &builder.chunk.pieces, emitted.count * 3);
+    VEC_EACH (placement, &emitted)
+        add_block(&builder, placement,
+                  placement < VEC_LAST(&emitted) ? blocks[placement[1].block].address : 0);
+    resolve_labels(&builder);
+    chunk_add_branch_stubs(&builder.chunk, builder.program, builder.scratch);
+    lowering->chunks[index] = keep_chunk(builder.chunk, &worker->arena);
+}
+
+void lower_plan(const Program *program, const Bodies *bodies, const Plan *plan, Assembly *assembly,
+                Job *job)
+{
+    const Placement *placements = plan->blocks.items;
+    IndexVec starts = {0};
+    for (uint32_t i = 0; i < plan->blocks.count; i++)
+        if (!i || placements[i].body != placements[i - 1].body || placements[i].flags & PLACE_APART)
+            VEC_PUSH(job->arena, &starts, i);
+    *assembly = (Assembly){ARENA_NEW(job->arena, Chunk, starts.count), starts.count};
+    VEC_PUSH(job->arena, &starts, (uint32_t)plan->blocks.count);
+    parallel_for(job, assembly->chunk_count, lower_chunk,
+                 &(Lowering){program, bodies, plan, starts.items, assembly->chunks});
+}

@@ -1,0 +1,11 @@
+#ifndef RIVET_EMIT_LOWER_H
+#define RIVET_EMIT_LOWER_H
+
+#include "emit/assembly.h"
+#include "emit/plan.h"
+
+/* Turns placed blocks into pieces, with the branches that their new order needs. */
+void lower_plan(const Program *program, const Bodies *bodies, const Plan *plan, Assembly *assembly,
+                Job *job);
+
+#endif

@@ -1,0 +1,161 @@
+#include "rivet/optimize.h"
+
+#include "emit/lower.h"
+#include "rewrite/effect.h"
+#include "rewrite/plan.h"
+#include "rewrite/shuffle.h"
+#include "rewrite/steps.h"
+#include "verify/verify.h"
+
+/* What is copied, and why. */
+typedef struct {
+    Bodies bodies;
+    Counts counts; /* empty without a profile */
+    Plan plan;
+} Choice;
+
+static bool read_passes(const RivetOptimizeOptions *options, PlanOptions *passes, Job *job)
+{
+    *passes = plan_default_options();
+    if (options->block_order > RIVET_ORDER_RANDOM || options->function_order > RIVET_ORDER_RANDOM
+        || options->split > RIVET_SPLIT_RANDOM)
+        return job_fail(job, "an order or a split is unknown\nuse the values in rivet/optimize.h");
+    passes->block_order = MIN(options->block_order, RIVET_ORDER_ORIGINAL);
+    passes->function_order = MIN(options->function_order, RIVET_ORDER_ORIGINAL);
+    passes->split = options->split == RIVET_SPLIT_COLD;
+    for (size_t i = 0; i < options->passes.count; i++) {
+        const char *name = options->passes.items[i];
+        bool is_off = strncmp(name, "no-", 3) == 0;
+        bool *pass = plan_switch(passes, name + (is_off ? 3 : 0));
+        if (!pass)
+            return job_fail(job, "there is no pass named %s", name);
+        *pass = !is_off;
+    }
+    return true;
+}
+
+static bool choose_by_profile(const Program *program, const RivetOptimizeOptions *options,
+                              const PlanOptions *passes, Choice *choice, Job *job)
+{
+    Profile profile;
+    job_step(job, "read profile");
+    if (!profile_load(
+            program, &(ProfileRequest){.paths = options->profiles, .min_match = options->min_match},
+            &profile, job))
+        return false;
+    job_step(job, "decode and count");
+    profile_count(program, &profile, &choice->bodies, &choice->counts, job);
+    job_step(job, "lay out");
+    plan_from_counts(program, &choice->bodies, &choice->counts, passes, &choice->plan, job);
+    return true;
+}
+
+static bool choose_everything(const Program *program, Choice *choice, Job *job)
+{
+    job_step(job, "decode");
+    bool *wanted = ARENA_NEW(job->arena, bool, program->function_count);
+    memset(wanted, true, program->function_count);
+    program_lift(program, wanted, &choice->bodies, job);
+    plan_everything(&choice->bodies, &choice->plan, job->arena);
+    return true;
+}
+
+static bool choose(const Program *program, const RivetOptimizeOptions *options,
+                   const PlanOptions *passes, Choice *choice, Job *job)
+{
+    if (!options->profiles.count && !options->without_profile)
+        return job_fail(job,
+                        "no profile was given for %s\nmake one with `rivet auto`, or with perf",
+                        options->input);
+    if (!(options->profiles.count ? choose_by_profile(program, options, passes, choice, job)
+                                  : choose_everything(program, choice, job)))
+        return false;
+    plan_shuffle(options, &choice->plan, job->arena);
+    if (!choice->plan.blocks.count)
+        job_warn(job,
+                 "no code of %s was moved\n`rivet check` says what must stay in place, and why",
+                 options->input);
+    return true;
+}
+
+static bool emit(const Program *program, const Choice *choice, Code *code, Output *output, Job *job)
+{
+    Assembly *assembly = ARENA_NEW(job->arena, Assembly, 1);
+    job_step(job, "copy code");
+    lower_plan(program, &choice->bodies, &choice->plan, assembly, job);
+    if (!code_assemble(program, &choice->bodies, assembly, code, output, job))
+        return false;
+    job_step(job, "redirect old code");
+    code_connect(program, &choice->bodies, code, output, job);
+    return true;
+}
+
+static void summarise(const Program *program, const RivetOptimizeOptions *options,
+                      const Choice *choice, const Code *code, Job *job)
+{
+    size_t moved = 0;
+    size_t addresses = 0;
+    for (size_t i = 0; i < program->function_count; i++) {
+        moved += code->entry_homes[i] != 0;
+        addresses += code->address_moves[i];
+    }
+    if (choice->counts.of_body) {
+        Effect effect;
+        job_step(job, "measure");
+        effect_measure(program, &choice->bodies, &choice->counts, &choice->plan, &code->map,
+                       &effect, job);
+        effect_report(&effect, job);
+    }
+    buffer_printf(&job->summary, "wrote %s: %zu bytes of new code for %zu of %zu functions\n",
+                  printable(job->arena, options->output), code->bytes.size, moved,
+                  program->function_count);
+    json_string(&job->json, "input", options->input);
+    json_string(&job->json, "output", options->output);
+    json_count(&job->json, "new_code_bytes", code->bytes.size);
+    json_count(&job->json, "functions", program->function_count);
+    json_count(&job->json, "copied_functions", moved);
+    json_count(&job->json, "moved_addresses", addresses);
+}
+
+static bool write_and_verify(const RivetOptimizeOptions *options, Output *output, Job *job)
+{
+    if (options->bolt_marker)
+        output_add_section(output, (NewSection){.name = ".bolt.org.text", .area = AREA_UNLOADED});
+    OutputFile *file = rewrite_write(output, options->output, job);
+    return file
+           && (!options->verify
+               || verify_rewrite(options->input, output_temporary_path(file), options->output, job))
+           && output_commit(file, job);
+}
+
+bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
+{
+    PlanOptions passes;
+    if (!read_passes(options, &passes, job))
+        return false;
+    Program *program = rewrite_open(options->input, job);
+    Choice choice = {0};
+    Output output;
+    Code code;
+    bool is_done = program
+                   && rewrite_select(program, options->skip_functions, options->only_functions, job)
+                   && output_begin(program->image, program->isa->page_size, 0, &output, job)
+                   && choose(program, options, &passes, &choice, job)
+                   && emit(program, &choice, &code, &output, job)
+                   && rewrite_add_tables(program, &code, false, &output, job)
+                   && write_and_verify(options, &output, job);
+    if (is_done)
+        summarise(program, options, &choice, &code, job);
+    return is_done;
+}
+
+static bool optimize(Job *job, const void *given)
+{
+    RivetOptimizeOptions options;
+    return job_read_options(job, given, &options, sizeof options) && optimize_binary(&options, job);
+}
+
+RivetResult *rivet_optimize(const RivetOptimizeOptions *options, const RivetSettings *settings)
+{
+    return job_run(settings, optimize, options);
+}
