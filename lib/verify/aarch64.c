@@ -28,6 +28,11 @@ static bool is_add(uint32_t word)
     return (word & 0xffc00000) == 0x91000000;
 }
 
+static bool is_bti(uint32_t word)
+{
+    return (word & 0xffffff3f) == 0xd503241f;
+}
+
 static bool is_trap(uint32_t word)
 {
     return word >> 16 == 0 || (word & 0xffe0001f) == 0xd4200000; /* udf, brk */
@@ -158,7 +163,7 @@ static bool passes_on(Bytes code, uint64_t address, uint64_t *next)
 {
     Instruction instruction = read_instruction(word_at(code, 0), address);
     *next = instruction.aim == AIM_JUMP ? instruction.target : address + 4;
-    return instruction.aim == AIM_JUMP || word_at(code, 0) == NO_OP;
+    return instruction.aim == AIM_JUMP || word_at(code, 0) == NO_OP || is_bti(word_at(code, 0));
 }
 
 static size_t padding_size(Bytes code)
@@ -174,8 +179,7 @@ static size_t trap_size(Bytes code)
 static size_t landing_size(Bytes code)
 {
     uint32_t word = word_at(code, 0);
-    bool is_bti = (word & 0xffffff3f) == 0xd503241f;
-    return is_bti || word == 0xd503233f || word == 0xd503237f ? 4 : 0; /* paciasp, pacibsp */
+    return is_bti(word) || word == 0xd503233f || word == 0xd503237f ? 4 : 0; /* paciasp, pacibsp */
 }
 
 static bool read_field(Holding holding, uint32_t original, uint32_t changed, uint64_t site,

@@ -126,10 +126,22 @@ static bool check_only_passes(Checker *checker, const Span *span, uint64_t addre
     return true;
 }
 
+/* The map cannot name a place outside the function, so it names the instruction that leads out. */
+static bool jump_leaves_function(const Checker *checker, const Span *span)
+{
+    const Proof *proof = checker->proof;
+    Instruction last;
+    return span->kind == SPAN_JUMP && proof_decode(checker, proof->input, span->old_address, &last)
+           && (proof_stands_for(proof, span->new_address, last.address + last.size)
+               || (last.aim == AIM_BRANCH
+                   && proof_stands_for(proof, span->new_address, last.target)));
+}
+
 static bool check_passage(Checker *checker, const Span *span)
 {
     return check_only_passes(checker, span, span->new_address)
            && (proof_stands_for(checker->proof, span->new_address, span->old_address)
+               || jump_leaves_function(checker, span)
                || differs(checker, span->new_address, "%s does not lead to what stands for " HEX,
                           proof_disassemble(checker, checker->proof->output, span->new_address),
                           span->old_address));

@@ -49,8 +49,13 @@ static bool is_counterpart(const Section *section, const Section *original)
     const Elf64_Shdr *b = original->header;
     bool is_placed = a->sh_addr == b->sh_addr
                      || (may_move(original) && a->sh_addr % MAX(b->sh_addralign, 1) == 0);
-    return is_placed && a->sh_type == b->sh_type && a->sh_flags == b->sh_flags
-           && a->sh_size == b->sh_size && strcmp(original_name(section->name), original->name) == 0;
+    /* A section that has lost its name also loses its type, so that tools pass over it. */
+    const char *name = original_name(section->name);
+    bool is_alike =
+        a->sh_type == b->sh_type || (name != section->name && a->sh_type == SHT_PROGBITS);
+    return is_placed && is_alike && a->sh_flags == b->sh_flags
+           && section->bytes.size == original->bytes.size && a->sh_size == b->sh_size
+           && strcmp(name, original->name) == 0;
 }
 
 /* The search starts after the last match, since sections mostly keep their order. */

@@ -73,7 +73,8 @@ typedef struct {
     /* Reads several instructions that together do what one with a longer reach would. */
     bool (*decode_expansion)(Bytes code, uint64_t address, Instruction *instruction);
 
-    /* If `code` starts with a no-op or a direct jump, says where control goes next. */
+    /* If `code` starts with a no-op, a plain landing mark or a direct jump, says where control goes
+     * next. */
     bool (*passes_on)(Bytes code, uint64_t address, uint64_t *next);
 
     /* These give the size of what `code` starts with, or 0 if it is something else: a no-op in a

@@ -182,6 +182,11 @@ static size_t padding_size(Bytes code)
     return size;
 }
 
+static size_t landing_size(Bytes code)
+{
+    return code.size >= 4 && load_le(code.data, 4) == 0xfa1e0ff3 ? 4 : 0; /* endbr64 */
+}
+
 static bool passes_on(Bytes code, uint64_t address, uint64_t *next)
 {
     size_t at = code.size && code.data[0] == 0xf2; /* bnd */
@@ -191,18 +196,13 @@ static bool passes_on(Bytes code, uint64_t address, uint64_t *next)
         *next = address + at + 1 + field + (uint64_t)distance;
         return true;
     }
-    *next = address + no_op_size(code);
+    *next = address + no_op_size(code) + landing_size(code);
     return *next != address;
 }
 
 static size_t trap_size(Bytes code)
 {
     return code.size && code.data[0] == TRAP;
-}
-
-static size_t landing_size(Bytes code)
-{
-    return code.size >= 4 && load_le(code.data, 4) == 0xfa1e0ff3 ? 4 : 0; /* endbr64 */
 }
 
 static bool read_field(Holding holding, uint32_t original, uint32_t changed, uint64_t site,
