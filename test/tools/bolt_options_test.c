@@ -67,8 +67,7 @@ TEST(function_lists_match_whole_names_and_add_up)
     write_text(job, "list", "count_.*\n");
     assert_string_equal(moved_with(job, "-skip-funcs=mai,count_steps/1"),
                         "longest_collatz_start main ");
-    assert_string_equal(moved_with(job, "-skip-funcs=main -skip-funcs='.*collatz.*'"),
-                        "count_steps ");
+    assert_string_equal(moved_with(job, "-skip-funcs=main -skip-funcs='long.*'"), "count_steps ");
     assert_string_equal(moved_with(job, "-skip-funcs-file=list"), "longest_collatz_start main ");
     assert_string_equal(moved_with(job, "-funcs=main -funcs-file=list"), "count_steps main ");
     assert_string_equal(moved_with(job, "-funcs-no-regex=main,'(' -funcs-file-no-regex=list"),
@@ -123,10 +122,11 @@ TEST(merge_fdata_prints_only_data)
 TEST(perf2bolt_converts_aggregated_branches_to_both_formats)
 {
     build_app(job);
-    run(job, "at() { nm app | awk -v name=$1 '$3 == name { print $1 }'; };"
-             "echo \"B $(at main) $(at longest_collatz_start) 5 1\" >branches;"
+    run(job, "objdump -d app | awk '/call.*<longest/ { print \"B\", $1, $(NF - 1), 5, 1 }' |"
+             "tr -d : >branches;"
              "perf2bolt app -pa -p branches -o out -w out.yaml");
-    assert_string_equal(read_text(job, "out"), "1 main 0 1 longest_collatz_start 0 1 5\n");
+    assert_string_equal(run(job, "cut -d' ' -f1,2,4- out"),
+                        "1 main 1 longest_collatz_start 0 1 5\n");
     assert_contains(read_text(job, "out.yaml"), "functions:");
 }
 

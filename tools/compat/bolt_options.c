@@ -25,7 +25,6 @@ static const LlvmOption OPTIONS[] = {
     {"stale-threshold", TAKES_NUMBER, SETS(stale_threshold)},
     {"hugify", TAKES_BOOL, SETS(hugify)},
     {"update-debug-sections", TAKES_BOOL, SETS(update_debug_sections)},
-    {"dyno-stats dyno-stats-all print-cache-metrics", TAKES_BOOL, SETS(dyno_stats)},
     {"instrument", TAKES_BOOL, SETS(instrument)},
     {"instrumentation-file", TAKES_TEXT, SETS(instrumentation_file)},
     {"instrumentation-file-append-pid", TAKES_BOOL, SETS(append_pid)},
@@ -44,6 +43,8 @@ static const LlvmOption OPTIONS[] = {
      "infer-stale-profile pa instrumentation-no-counters-clear "
      "instrumentation-wait-forks",
      TAKES_BOOL, .treatment = IMPLIED},
+    /* The summary always compares before and after. */
+    {"dyno-stats dyno-stats-all print-cache-metrics", TAKES_BOOL, .treatment = IMPLIED},
     {"instrumentation-binpath", TAKES_TEXT, .treatment = IMPLIED},
     {"jump-tables", TAKES_TEXT, IMPLIED, ONE_OF("none", "basic", "move", "split", "aggressive")},
 

@@ -17,7 +17,7 @@ typedef struct {
     FunctionList skipped, only;
     const char *reorder_blocks, *reorder_functions, *split_functions, *split_strategy;
     uint64_t seed, stale_threshold;
-    bool hugify, update_debug_sections, dyno_stats;
+    bool hugify, update_debug_sections;
 
     const char *instrumentation_file;
     bool instrument, append_pid;
