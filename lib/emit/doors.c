@@ -98,6 +98,21 @@ static bool is_followed_by_padding(const Opener *opener, uint32_t index, uint64_
     return true;
 }
 
+/* A block that was not copied is where the copy of the one before it goes on. */
+static bool covered_blocks_are_dead(const Opener *opener, const Block *entry, uint64_t end)
+{
+    const uint32_t ways_in = BLOCK_ENTERED | BLOCK_TABLE_TARGET | BLOCK_LANDING_PAD;
+    const Body *body = opener->body;
+    for (size_t i = (size_t)(entry - body->blocks) + 1;
+         i < body->block_count && body->blocks[i].address < end; i++) {
+        uint32_t flags = body->blocks[i].flags;
+        if (!(flags & BLOCK_PADDING)
+            && (flags & ways_in || !(flags & BLOCK_PROVED) || !opener->homes[i]))
+            return false;
+    }
+    return true;
+}
+
 /* The instructions that a door at `start` would make dead; empty if that may not be done. */
 static Range entry_cover(const Opener *opener, const Block *block, const Insn *first)
 {
@@ -115,11 +130,8 @@ static Range entry_cover(const Opener *opener, const Block *block, const Insn *f
         && (insn_end(last) != own.end || insn_falls_through(last)
             || !is_followed_by_padding(opener, block->function, end)))
         return (Range){0};
-    for (const Block *next = block + 1;
-         next < body->blocks + body->block_count && next->address < inside.end; next++)
-        if (next->flags & (BLOCK_ENTERED | BLOCK_TABLE_TARGET | BLOCK_LANDING_PAD | BLOCK_STAYS)
-            || !(next->flags & (BLOCK_PROVED | BLOCK_PADDING)))
-            return (Range){0};
+    if (!covered_blocks_are_dead(opener, block, inside.end))
+        return (Range){0};
     uint64_t reach = program->isa->short_reach;
     Range near = {first->address - MIN(reach, first->address - program->code.start),
                   MIN(inside.end + reach, program->code.end)};

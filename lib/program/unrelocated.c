@@ -48,6 +48,9 @@ static void weigh_address(Collector *collector, const Candidate *candidate, Rang
     if (!*body && function != NO_INDEX)
         *body = body_lift(program, function, &collector->worker->scratch, collector->worker);
     bool can_change = *body && body_confirms(*body, candidate);
+    if (!can_change && *body && !(*body)->has_data && (*body)->insn_count
+        && candidate->form == FORM_PC_ADDRESS)
+        return;
     collect_reference(collector, HOLDER_CODE, can_change ? candidate->form : FORM_FIXED,
                       candidate->site, target);
 }
