@@ -16,7 +16,7 @@ clang++-19 "${cxx[@]}" -shared -fPIC -fuse-ld=lld -fbasic-block-sections=all -o 
 clang++-19 "${cxx[@]}" -shared -fPIC "${arm[@]}" -mbranch-protection=standard -o arm.so
 clang-19 "$here/../unwind/inputs/aarch64.s" "${small[@]}" -static "${arm[@]}" -o arm-rules
 sed 's/skip 70000/skip 70/' "$here/../unwind/inputs/x86_64.s" |
-    gcc -x assembler - "${small[@]}" -static -fuse-ld=lld -o rules
+    gcc -x assembler - -Wa,--defsym,UNMOVABLE=1 "${small[@]}" -static -fuse-ld=lld -o rules
 if command -v rivet >/dev/null; then
     rivet optimize gcc.so --without-profile --quiet -o rewritten.so
 fi

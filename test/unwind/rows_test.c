@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define LINK_X86 "gcc -nostdlib -static -o in $SOURCE/test/unwind/inputs/x86_64.s"
-#define LINK_ARM " -nostdlib -static -o in $SOURCE/test/unwind/inputs/aarch64.s"
+#define LINK_X86 "gcc -nostdlib -shared -o in $SOURCE/test/unwind/inputs/x86_64.s"
+#define LINK_ARM " -nostdlib -shared -o in $SOURCE/test/unwind/inputs/aarch64.s"
 
 typedef struct {
     uint64_t address;
@@ -19,7 +19,7 @@ typedef VEC(DumpedRow) Dump;
 static Dump dump_rows(Job *job, const char *path, const char *section)
 {
     const char *text = run(job,
-                           "llvm-dwarfdump-19 --debug-frame %s 2>/dev/null | sed -nE '"
+                           "llvm-dwarfdump-19 --debug-frame %s | sed -nE '"
                            "/^\\.%s contents/,/^\\..*contents/ {s/,? reg34=0//; s/:$//; /^  0x/p}'",
                            path, section);
     Dump dump = {0};
@@ -86,7 +86,7 @@ static void check_scattered(Job *job, const char *link, uint32_t unit)
 
 TEST(every_new_byte_has_the_row_of_its_origin)
 {
-    check_scattered(job, LINK_X86 " -fuse-ld=lld", 1);
+    check_scattered(job, LINK_X86, 1);
 }
 
 TEST(rows_hold_for_what_each_linker_writes)
@@ -108,9 +108,9 @@ TEST(rows_hold_for_what_each_linker_writes)
 TEST(signing_state_and_key_follow_the_code)
 {
     /* The two assemblers count code in different units. */
-    check_scattered(job, "aarch64-linux-gnu-gcc 2>/dev/null" LINK_ARM, 4);
+    check_scattered(job, "aarch64-linux-gnu-gcc" LINK_ARM, 4);
     check_scattered(job, "clang-19 --target=aarch64-linux-gnu -fuse-ld=lld" LINK_ARM, 4);
-    assert_contains(run(job, "llvm-dwarfdump-19 --eh-frame out 2>/dev/null"), "reg34=1");
+    assert_contains(run(job, "llvm-dwarfdump-19 --eh-frame out"), "reg34=1");
     Fixture *out = fixture_open(job, "out");
     size_t with_b_key = 0;
     for (size_t i = 0; i < out->frames.fde_count; i++)
@@ -120,7 +120,7 @@ TEST(signing_state_and_key_follow_the_code)
 
 TEST(debug_frame_is_extended)
 {
-    run(job, LINK_X86 " -fuse-ld=lld");
+    run(job, LINK_X86);
     Fixture *fixture = fixture_open(job, "in");
     scatter(fixture, 1);
     NewCode code = fixture_code(fixture);
@@ -134,7 +134,7 @@ TEST(debug_frame_is_extended)
 
 TEST(rules_that_depend_on_the_address_cannot_move)
 {
-    run(job, LINK_X86 " -fuse-ld=lld");
+    run(job, LINK_X86 " -Wa,--defsym,UNMOVABLE=1");
     const Fixture *fixture = fixture_open(job, "in");
     static const char *const movable[] = {"_start",        "nested_states", "rare_rules",
                                           "realigned",     "long_advances", "second_of_two",
@@ -146,7 +146,8 @@ TEST(rules_that_depend_on_the_address_cannot_move)
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         assert_false(fde_can_move(&fixture->frames, fixture_fde(fixture, fixed[i]), job->arena));
 
-    run(job, "clang-19 --target=aarch64-linux-gnu -fuse-ld=lld" LINK_ARM);
+    run(job,
+        "clang-19 --target=aarch64-linux-gnu -fuse-ld=lld" LINK_ARM " -Wa,-defsym,UNMOVABLE=1");
     fixture = fixture_open(job, "in");
     assert_false(fde_can_move(&fixture->frames, fixture_fde(fixture, "signs_with_pc"), job->arena));
 }
@@ -164,7 +165,7 @@ static uint64_t add_shifted(Fixture *fixture, const char *function, uint64_t off
 
 TEST(stack_shift_moves_only_frames_that_are_based_on_the_stack_pointer)
 {
-    run(job, LINK_X86 " -fuse-ld=lld");
+    run(job, LINK_X86);
     Fixture *fixture = fixture_open(job, "in");
     uint64_t by_rsp = add_shifted(fixture, "nested_states", 0);
     uint64_t by_rbp = add_shifted(fixture, "nested_states", 6);
@@ -181,7 +182,7 @@ TEST(stack_shift_moves_only_frames_that_are_based_on_the_stack_pointer)
 
 TEST(only_changes_are_written_and_argument_sizes_are_among_them)
 {
-    run(job, LINK_X86 " -fuse-ld=lld");
+    run(job, LINK_X86);
     Fixture *fixture = fixture_open(job, "in");
     Range old = fixture_symbol(fixture, "pushes_arguments");
     fixture_begin_fragment(fixture, old);
@@ -198,13 +199,13 @@ TEST(only_changes_are_written_and_argument_sizes_are_among_them)
 
 TEST(index_lists_every_fde_in_order)
 {
-    check_scattered(job, LINK_X86 " -fuse-ld=lld", 1);
+    check_scattered(job, LINK_X86, 1);
     const Fixture *out = fixture_open(job, "out");
     Buffer expected = {.arena = job->arena};
     for (size_t i = 0; i < out->frames.fde_count; i++)
         buffer_printf(&expected, "0x%" PRIx64 "\n", out->frames.fdes[i].start);
-    assert_string_equal(run(job, "{ llvm-readobj-19 --unwind out 2>/dev/null || true; } |"
-                                 "sed -n '/^\\.eh_frame/q; s/.*initial_location: //p'"),
+    assert_string_equal(run(job, "llvm-readobj-19 --unwind out |"
+                                 "sed -n '/^\\.eh_frame/,$!s/.*initial_location: //p'"),
                         buffer_text(&expected));
 }
 

@@ -6,7 +6,8 @@ static Fixture *open_tables(Job *job, const char *edit)
 {
     run(job,
         "sed '%s' $SOURCE/test/unwind/inputs/tables.s >in.s &&"
-        "gcc -nostdlib -static -Wl,-Ttext=0x100000,-Ttext-segment=0xff000 -o in in.s &&"
+        "gcc -nostartfiles -no-pie -Wl,--no-as-needed,--no-ld-generated-unwind-info -o in in.s "
+        "-Wl,-Ttext=0x100000,-Ttext-segment=0xff000 &&"
         "objcopy --rename-section .frames=.eh_frame in",
         edit);
     Fixture *fixture = ARENA_NEW(job->arena, Fixture, 1);

@@ -34,6 +34,7 @@
         signing _start
         signing with_b_key, .cfi_b_key_frame
 
+        .ifdef UNMOVABLE
         .type signs_with_pc, %function
 signs_with_pc:
         .cfi_startproc
@@ -41,3 +42,4 @@ signs_with_pc:
         nop
         .cfi_endproc
         .size signs_with_pc, . - signs_with_pc
+        .endif

@@ -83,6 +83,7 @@ second_of_two:
         .cfi_escape 0x0f, 3, 0x77, 0x38, 0x06           # the frame is *(rsp + 56)
         end frame_on_stack
 
+        .ifdef UNMOVABLE
         begin reads_pc
         step .cfi_escape 0x0f, 2, 0x80, 0
         end reads_pc
@@ -102,3 +103,4 @@ second_of_two:
         begin trampoline
         .cfi_signal_frame
         end trampoline
+        .endif
