@@ -1,5 +1,6 @@
 #include "profile/source.h"
 
+#include "profile/counter_file.h"
 #include "profile/fdata.h"
 #include "profile/perf/load.h"
 #include "profile/preaggregated.h"
@@ -19,6 +20,7 @@ enum { MAGIC_SIZE = 8, MAX_FOLDER_DEPTH = 32 };
 
 /* The first that recognises a file reads it. */
 static const Format FORMATS[] = {
+    {"counters", false, counter_file_recognize, counter_file_read, counter_file_load},
     {"perf.data", false, recording_recognize, NULL, recording_load},
     {"rivet", true, stored_recognize, stored_read, NULL},
     {"YAML", true, yaml_recognize, yaml_read, NULL},

@@ -3,7 +3,9 @@
 /* Each is defined in the file of its name. Help lists them in this order. */
 /* clang-format off */
 #define EACH_COMMAND(X) \
+    X(AUTO_COMMAND) \
     X(OPTIMIZE_COMMAND) \
+    X(INSTRUMENT_COMMAND) \
     X(CONVERT_COMMAND) \
     X(MERGE_COMMAND) \
     X(VERIFY_COMMAND) \

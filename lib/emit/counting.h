@@ -1,0 +1,36 @@
+/* A copy of a whole program that counts what it does. The steps come in this order. */
+#ifndef RIVET_EMIT_COUNTING_H
+#define RIVET_EMIT_COUNTING_H
+
+#include "emit/code.h"
+#include "emit/counter_code.h"
+#include "emit/runtime_image.h"
+
+/* What one function adds. */
+typedef struct {
+    FunctionRecord *record;
+    AddressVec redirected; /* old addresses of blocks */
+} CountedFunction;
+
+typedef struct {
+    Assembly assembly;
+    Probes probes;
+    CountedFunction *functions; /* by function index */
+    uint64_t counter_count, site_count, record_bytes;
+    uint64_t possible_pairs; /* of a site and a target */
+    Runtime runtime;
+} Counting;
+
+/* Copies every lifted body that can be copied, with counters. */
+void counting_plan(const Program *program, const Bodies *bodies, bool is_atomic, Counting *counting,
+                   Job *job);
+
+/* Adds the counters' memory and the runtime. Then the assembly can be assembled. */
+bool counting_add_runtime(Program *program, Counting *counting, Output *output, Job *job);
+
+/* After code_connect: adds the records, and tells the runtime where everything is. `path` is the
+ * pattern for the counter file's. */
+bool counting_finish(const Program *program, Counting *counting, const Code *code, const char *path,
+                     Output *output, Job *job);
+
+#endif

@@ -1,0 +1,32 @@
+/* lib/runtime, as it was linked for an architecture when rivet was built. */
+#ifndef RIVET_EMIT_RUNTIME_IMAGE_H
+#define RIVET_EMIT_RUNTIME_IMAGE_H
+
+#include "elf/output.h"
+#include "program/program.h"
+#include "runtime/audit/substitution.h"
+
+typedef struct {
+    Image image;
+    uint64_t address, bias; /* of its section in the output, and that less its linked address */
+    RuntimeConfig *config;  /* in the section's bytes, to be filled in */
+} Runtime;
+
+/* Adds the runtime and its symbols to the output, and its unwind tables to `frames`. */
+bool runtime_add(const Isa *isa, Frames *frames, Output *output, Runtime *runtime, Job *job);
+
+/* The address in the output of one of its functions. */
+uint64_t runtime_symbol(const Runtime *runtime, const char *name);
+
+/* Whether the kernel starts it, as opposed to a shared object. */
+static inline bool image_is_program(const Image *image)
+{
+    const Elf64_Dyn *flags = image_dynamic_entry(image, DT_FLAGS_1);
+    return image->header->e_type == ET_EXEC || (flags && flags->d_un.d_val & DF_1_PIE);
+}
+
+/* Writes a library for LD_AUDIT that makes a substitution. */
+bool audit_library_write(uint16_t machine, const Substitution *substitution, const char *path,
+                         Job *job);
+
+#endif

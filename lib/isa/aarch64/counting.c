@@ -1,0 +1,116 @@
+/* Probes work in x16 and x17, which they push first. None changes a flag. */
+#include "isa/counting.h"
+
+enum { X15 = 15, X16 = 16, X17 = 17, LINK = 30, STACK = 31, PAIR = 16 };
+
+#define BTI_J UINT32_C(0xd503249f)
+#define BTI_JC UINT32_C(0xd50324df)
+
+static void put(ProbeCode *code, uint32_t insn)
+{
+    probe_put(code, 4, insn);
+}
+
+static void push_pair(ProbeCode *code, uint32_t first, uint32_t second, uint16_t depth)
+{
+    put(code, 0xa9bf0000 | second << 10 | STACK << 5 | first); /* stp first, second, [sp, #-16]! */
+    probe_set_depth(code, depth);
+}
+
+static void pop_pair(ProbeCode *code, uint32_t first, uint32_t second, uint16_t depth)
+{
+    put(code, 0xa8c10000 | second << 10 | STACK << 5 | first); /* ldp first, second, [sp], #16 */
+    probe_set_depth(code, depth);
+}
+
+/* Returns the address's offset in its page. */
+static uint32_t load_page(const Probe *probe, ProbeCode *code, uint32_t to, uint64_t address)
+{
+    uint32_t pages = (uint32_t)((address >> 12) - ((probe->address + code->size) >> 12));
+    put(code, 0x90000000 | (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5 | to); /* adrp */
+    return address & 0xfff;
+}
+
+static void load_address(const Probe *probe, ProbeCode *code, uint32_t to, uint64_t address)
+{
+    uint32_t offset = load_page(probe, code, to, address);
+    put(code, 0x91000000 | offset << 10 | to << 5 | to); /* add to, to, #offset */
+}
+
+static void write_count(const Probe *probe, ProbeCode *code)
+{
+    const uint32_t add_one = 0x91000400 | X17 << 5 | X17;
+    push_pair(code, X16, X17, PAIR);
+    if (probe->is_atomic) {
+        /* Not every processor has the single instruction for this. */
+        push_pair(code, X15, X16, 2 * PAIR);
+        load_address(probe, code, X16, probe->data);
+        put(code, 0xc85f7c00 | X16 << 5 | X17); /* ldxr x17, [x16] */
+        put(code, add_one);
+        put(code, 0xc8007c00 | X15 << 16 | X16 << 5 | X17); /* stxr w15, x17, [x16] */
+        put(code, 0x35ffffa0 | X15);                        /* cbnz w15, the ldxr */
+        pop_pair(code, X15, X16, PAIR);
+    } else {
+        uint32_t operands = load_page(probe, code, X16, probe->data) / 8 << 10 | X16 << 5 | X17;
+        put(code, 0xf9400000 | operands); /* ldr x17, [x16, #offset] */
+        put(code, add_one);
+        put(code, 0xf9000000 | operands); /* str */
+    }
+    pop_pair(code, X16, X17, 0);
+}
+
+static void write_check(const Probe *probe, ProbeCode *code)
+{
+    push_pair(code, X16, X17, PAIR);
+    uint32_t offset = load_page(probe, code, X16, probe->data);
+    put(code, 0x39400000 | offset << 10 | X16 << 5 | X16); /* ldrb w16, [x16, #offset] */
+    put(code, 0x35000060 | X16);                           /* cbnz w16, past the jump */
+    pop_pair(code, X16, X17, 0);
+    put(code, 0x14000000 | ((probe->routine - probe->address - code->size) >> 2 & 0x3ffffff));
+    probe_set_depth(code, PAIR);
+    pop_pair(code, X16, X17, 0);
+}
+
+static void put_resumption(ProbeCode *code)
+{
+    put(code, BTI_J);
+    pop_pair(code, X16, X17, 0);
+}
+
+/* A signed target has bits set above the address, and is counted as outside the binary. */
+static void write_call(const Probe *probe, ProbeCode *code)
+{
+    uint32_t target = probe->insn ? load_le(probe->insn_bytes, 4) >> 5 & 31 : X16;
+    push_pair(code, X16, X17, PAIR);
+    push_pair(code, LINK, target, 2 * PAIR);
+    put(code, 0x52800000 | (probe->number & 0xffff) << 5 | X16); /* movz w16 */
+    put(code, 0x72a00000 | (probe->number >> 16) << 5 | X16);    /* movk w16, lsl #16 */
+    load_address(probe, code, X17, probe->routine);
+    put(code, 0xd63f0000 | X17 << 5); /* blr x17 */
+    pop_pair(code, LINK, X17, PAIR);
+    if (probe->kind == PROBE_DISPATCH) {
+        put(code, 0xd61f0000 | X16 << 5); /* br x16 */
+        put_resumption(code);
+    } else {
+        pop_pair(code, X16, X17, 0);
+    }
+}
+
+static void write_probe(const Probe *probe, ProbeCode *code)
+{
+    switch (probe->kind) {
+    case PROBE_COUNT:
+    case PROBE_COUNT_KEEPING_FLAGS: write_count(probe, code); break;
+    case PROBE_CHECK: write_check(probe, code); break;
+    case PROBE_TRANSFER:
+    case PROBE_DISPATCH:
+    case PROBE_ENTER: write_call(probe, code); break;
+    case PROBE_RESUME:
+        probe_set_depth(code, PAIR);
+        put_resumption(code);
+        break;
+    default: put(code, BTI_JC);
+    }
+}
+
+const CountingIsa AARCH64_COUNTING = {write_probe, NULL};

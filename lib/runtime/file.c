@@ -1,0 +1,271 @@
+/* Opening and locking the counter file, and finding this process a part of it. */
+#include "runtime.h"
+
+enum { F_OFD_GETLK = 36, F_OFD_SETLK = 37, F_DUPFD_CLOEXEC = 1030, F_WRLCK = 1, F_UNLCK = 2 };
+enum { NULL_DEVICE = 0x103, MAX_REOPENINGS = 10000 };
+enum { FIRST_WAIT = 50, LONGEST_WAIT = 5000, ALL_WAITS = 5000000 }; /* microseconds */
+
+/* These locks belong to the open file, so they say nothing of process ids, and end with a kill. */
+typedef struct {
+    int16_t type, whence;
+    uint64_t start, length;
+    int32_t process;
+} Lock;
+
+static int set_lock(int descriptor, uint64_t byte, int16_t type)
+{
+    Lock lock = {.type = type, .start = byte, .length = 1};
+    return (int)SYSTEM(SYS_FCNTL, descriptor, F_OFD_SETLK, &lock);
+}
+
+/* A length of 0 reaches to the end of the file. */
+static bool is_locked(int descriptor, uint64_t start, uint64_t length)
+{
+    Lock lock = {.type = F_WRLCK, .start = start, .length = length};
+    return SYSTEM(SYS_FCNTL, descriptor, F_OFD_GETLK, &lock) < 0 || lock.type != F_UNLCK;
+}
+
+bool file_is_in_use(const CounterFile *file)
+{
+    return is_locked(file->descriptor, COUNTER_GUARD_BYTE + 1, 0);
+}
+
+/* A stopped process may hold the guard for ever, so this does not block. */
+static int lock_guard(int descriptor)
+{
+    for (long wait = FIRST_WAIT, waited = 0;; waited += wait) {
+        int error = set_lock(descriptor, COUNTER_GUARD_BYTE, F_WRLCK);
+        if (error != -EAGAIN || waited > ALL_WAITS)
+            return error;
+        sleep_for(wait);
+        wait = wait < LONGEST_WAIT ? 2 * wait : wait;
+    }
+}
+
+static void release(int descriptor)
+{
+    /* Closing is not enough if another thread has forked meanwhile. */
+    set_lock(descriptor, COUNTER_GUARD_BYTE, F_UNLCK);
+    close_descriptor(descriptor);
+}
+
+static int check_kind(const CounterFile *file)
+{
+    uint32_t kind = file->status.mode & S_IFMT;
+    if (kind == S_IFCHR && file->status.special_device == NULL_DEVICE)
+        return -ERROR_DISCARDED;
+    if (kind != S_IFREG)
+        return -ENODEV;
+    return is_planted(file->folder, &file->status) ? -ERROR_PLANTED : 0;
+}
+
+/* Whether the name still leads to the open file. Also brings its size up to date. */
+static bool is_current(CounterFile *file)
+{
+    FileStatus named;
+    return SYSTEM(SYS_FSTATAT, file->folder, file->name, &named, AT_SYMLINK_NOFOLLOW) == 0
+           && SYSTEM(SYS_FSTAT, file->descriptor, &file->status) == 0
+           && is_same_file(&named, &file->status);
+}
+
+static int open_locked(CounterFile *file, bool create)
+{
+    for (unsigned attempt = 0; attempt < MAX_REOPENINGS; attempt++) {
+        int descriptor =
+            open_at(file->folder, file->name, O_RDWR | O_NOFOLLOW | (create ? O_CREAT : 0));
+        if (descriptor < 0)
+            return descriptor;
+        file->descriptor = descriptor;
+        int error = (int)SYSTEM(SYS_FSTAT, descriptor, &file->status);
+        error = error ? error : check_kind(file);
+        error = error ? error : lock_guard(descriptor);
+        if (!error && is_current(file))
+            return 0;
+        release(descriptor);
+        if (error)
+            return error;
+    }
+    return -EAGAIN;
+}
+
+int file_open(State *state, bool create, CounterFile *file)
+{
+    file->folder = open_folder(state, &file->name);
+    if (file->folder < 0)
+        return file->folder;
+    int error = open_locked(file, create);
+    if (error)
+        close_descriptor(file->folder);
+    return error;
+}
+
+void file_close(const CounterFile *file)
+{
+    release(file->descriptor);
+    close_descriptor(file->folder);
+}
+
+typedef struct {
+    uint64_t free_part; /* a working part of this binary that nobody uses, or 0 */
+    uint64_t last_link; /* where the offset of a further part goes */
+    uint64_t end;
+} Survey;
+
+static int survey_file(State *state, const CounterFile *file, Survey *survey)
+{
+    CounterHeader header;
+    *survey = (Survey){.last_link = offsetof(CounterHeader, first_part), .end = sizeof header};
+    if (!file->status.size)
+        return file->status.links > 1 ? -ERROR_DAMAGED : 0;
+    if (SYSTEM(SYS_PREAD, file->descriptor, &header, sizeof header, 0) != sizeof header
+        || header.magic != COUNTER_MAGIC)
+        return -ERROR_DAMAGED;
+    if (header.version != COUNTER_VERSION)
+        return -ERROR_LATER_VERSION;
+
+    CounterPart *part = (CounterPart *)state->block;
+    const CounterPart *own = &rivet_config.part;
+    for (uint64_t offset = header.first_part; offset; offset = part->next) {
+        if (offset < survey->end
+            || SYSTEM(SYS_PREAD, file->descriptor, part, sizeof *part, offset) != sizeof *part
+            || part->size < sizeof *part || offset + part->size > file->status.size)
+            return -ERROR_DAMAGED;
+        if (part->is_working && part->binary.layout == own->binary.layout && part->size == own->size
+            && offset % rivet_config.page_size == 0 && !is_locked(file->descriptor, offset, 1)) {
+            survey->free_part = offset;
+            break;
+        }
+        survey->last_link = offset + offsetof(CounterPart, next);
+        survey->end = offset + part->size;
+    }
+    return 0;
+}
+
+/* A file system that copies on write needs new space for each write, unless it is told not to. */
+static void forbid_copy_on_write(int descriptor)
+{
+    const unsigned long get_flags = 0x80086601, set_flags = 0x40086602, no_copies = 0x800000;
+    unsigned long flags = 0;
+    if (SYSTEM(SYS_IOCTL, descriptor, get_flags, &flags) == 0) {
+        flags |= no_copies;
+        SYSTEM(SYS_IOCTL, descriptor, set_flags, &flags);
+    }
+}
+
+/* With the disk space taken now, a write to the mapping cannot raise SIGBUS later. */
+static int reserve(int descriptor, uint64_t offset, uint64_t size)
+{
+    if (!may_grow_to(offset + size))
+        return -EFBIG;
+    int error = (int)SYSTEM(SYS_FALLOCATE, descriptor, 0, offset, size);
+    if (error != -EOPNOTSUPP)
+        return error;
+    void *zeroes = map_zeroes(NULL, size);
+    if (!zeroes)
+        return -ENOMEM;
+    error = write_at(descriptor, zeroes, size, offset);
+    SYSTEM(SYS_MUNMAP, zeroes, size);
+    return error;
+}
+
+static int add_part(const CounterFile *file, Survey *survey)
+{
+    int descriptor = file->descriptor, error = 0;
+    const CounterPart *part = &rivet_config.part;
+    uint64_t offset = (survey->end + rivet_config.page_size - 1) & -rivet_config.page_size;
+    if (!file->status.size) {
+        CounterHeader header = {.magic = COUNTER_MAGIC, .version = COUNTER_VERSION};
+        forbid_copy_on_write(descriptor);
+        error = write_at(descriptor, &header, sizeof header, 0);
+    } else if (file->status.size > survey->end) {
+        /* A writer was killed before it linked its part in. */
+        error = (int)SYSTEM(SYS_FTRUNCATE, descriptor, survey->end);
+    }
+    error = error ? error : reserve(descriptor, offset, part->size);
+    error = error ? error : write_at(descriptor, part, sizeof *part, offset);
+    error = error ? error : write_at(descriptor, &offset, sizeof offset, survey->last_link);
+    if (error && file->status.size)
+        SYSTEM(SYS_FTRUNCATE, descriptor, survey->end);
+    else if (error)
+        SYSTEM(SYS_UNLINKAT, file->folder, file->name, 0);
+    survey->free_part = offset;
+    return error;
+}
+
+static void close_kept(State *state)
+{
+    /* The program may have closed it, and opened something else. */
+    FileStatus status;
+    if (state->kept_descriptor && SYSTEM(SYS_FSTAT, state->kept_descriptor, &status) == 0
+        && is_same_file(&status, &state->kept_file))
+        close_descriptor(state->kept_descriptor);
+    state->kept_descriptor = 0;
+}
+
+/* A mapping keeps its file open, and so locked, except on stacked file systems such as overlayfs.
+ * Only there does the runtime keep a descriptor, far from those that the program will get. */
+static void keep_lock(State *state, const CounterFile *file, uint64_t offset)
+{
+    close_kept(state);
+    if (is_locked(file->descriptor, offset, 1) || set_lock(file->descriptor, offset, F_WRLCK))
+        return;
+    for (int lowest = 768; lowest >= 3 && !state->kept_descriptor; lowest /= 2) {
+        long copy = SYSTEM(SYS_FCNTL, file->descriptor, F_DUPFD_CLOEXEC, lowest);
+        state->kept_descriptor = copy < 0 ? 0 : (int)copy;
+    }
+    state->kept_file = file->status;
+}
+
+static int map_part(State *state, const CounterFile *file, uint64_t offset)
+{
+    void *counters = CONFIGURED(void, working_part);
+    uint64_t size = rivet_config.part.size;
+    FileStatus status;
+    int holder = open_at(file->folder, file->name, O_RDWR | O_NOFOLLOW);
+    long result = holder < 0 ? holder : SYSTEM(SYS_FSTAT, holder, &status);
+    if (!result)
+        result = is_same_file(&status, &file->status) ? set_lock(holder, offset, F_WRLCK) : -EAGAIN;
+    if (!result) {
+        result = SYSTEM(SYS_MMAP, counters, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                        holder, offset);
+        /* A failed MAP_FIXED may have unmapped what was there. */
+        if (is_failure(result))
+            part_detach(state);
+    }
+    close_descriptor(holder);
+    if (is_failure(result))
+        return (int)result;
+    SYSTEM(SYS_MADVISE, counters, size, MADV_RANDOM);
+    keep_lock(state, file, offset);
+    return 0;
+}
+
+static int try_attach(State *state)
+{
+    CounterFile file;
+    Survey survey;
+    int error = file_open(state, true, &file);
+    if (error)
+        return error;
+    error = survey_file(state, &file, &survey);
+    if (error == -ERROR_DAMAGED)
+        SYSTEM(SYS_UNLINKAT, file.folder, file.name, 0);
+    if (!error && !survey.free_part)
+        error = add_part(&file, &survey);
+    error = error ? error : map_part(state, &file, survey.free_part);
+    file_close(&file);
+    return error;
+}
+
+int part_attach(State *state)
+{
+    /* What is not a counter file, such as an older text profile, is replaced. */
+    int error = try_attach(state);
+    return error == -ERROR_DAMAGED ? try_attach(state) : error;
+}
+
+void part_detach(State *state)
+{
+    map_zeroes(CONFIGURED(void, working_part), rivet_config.part.size);
+    close_kept(state);
+}

@@ -1,0 +1,266 @@
+/* Writes a counter file again with one packed part for each binary, which holds only the functions
+ * that ran. The parts of other binaries are packed too: the last process to leave does it for all.
+ */
+#include "runtime.h"
+
+enum { RENAME_EXCHANGE = 2, PERMISSIONS = 0777 };
+
+typedef struct {
+    uint8_t *bytes;
+    uint64_t size, capacity;
+} Area;
+
+typedef struct {
+    const CounterPart **parts; /* NULL for those that are done */
+    size_t part_count;
+    Area out;
+    uint64_t start; /* of the part being written */
+} Packer;
+
+/* Zeroed room, or NULL. */
+static void *take(Area *area, uint64_t size)
+{
+    if (size > area->capacity - area->size)
+        return NULL;
+    area->size += size;
+    return area->bytes + area->size - size;
+}
+
+static bool map_area(Area *area, uint64_t capacity)
+{
+    *area = (Area){.bytes = map_zeroes(NULL, capacity), .capacity = capacity};
+    return area->bytes;
+}
+
+static void unmap_area(const Area *area)
+{
+    if (area->bytes)
+        SYSTEM(SYS_MUNMAP, area->bytes, area->capacity);
+}
+
+static uint32_t offset_in_part(const Packer *packer, const void *pointer)
+{
+    return (uint32_t)((const uint8_t *)pointer - packer->out.bytes - packer->start);
+}
+
+static bool add_record(Packer *packer, const CounterPart *part, const FunctionRecord *record,
+                       uint32_t *place)
+{
+    if (!*place) {
+        FunctionRecord *copy =
+            take(&packer->out, record->size + 8 * (uint64_t)record->counter_count);
+        if (!copy)
+            return false;
+        memcpy(copy, record, record->size);
+        *place = offset_in_part(packer, copy);
+        copy->counters = *place + record->size;
+    }
+    FunctionRecord *sum = (FunctionRecord *)(packer->out.bytes + packer->start + *place);
+    if (sum->counter_count != record->counter_count)
+        return false;
+    uint64_t *sums = (uint64_t *)((uint8_t *)sum + sum->size);
+    const uint64_t *counters = record_counters(part, record);
+    for (uint32_t i = 0; i < record->counter_count; i++)
+        sums[i] += counters[i];
+    return true;
+}
+
+/* `places` is by function. */
+static bool add_records(Packer *packer, const CounterPart *part, uint32_t *places)
+{
+    for (uint32_t i = 0; i < part->place_count; i++) {
+        uint32_t place = counter_place(part, i);
+        if (!place)
+            continue;
+        const FunctionRecord *record = function_record_at(part, place);
+        if (!record || !add_record(packer, part, record, &places[record->function]))
+            return false;
+    }
+    return true;
+}
+
+static bool add_places(Packer *packer, CounterPart *sum, const uint32_t *places)
+{
+    sum->places = offset_in_part(packer, take(&packer->out, 0));
+    for (uint32_t i = 0; i < sum->binary.function_count; i++) {
+        if (!places[i])
+            continue;
+        uint32_t *place = take(&packer->out, sizeof *place);
+        if (!place)
+            return false;
+        *place = places[i];
+        sum->place_count++;
+    }
+    return take(&packer->out, packer->out.size % 8);
+}
+
+/* `index` is a hash table like the runtime's own, and is never more than half full. */
+static bool add_pairs(Packer *packer, const CounterPart *part, CounterPart *sum, uint32_t *index,
+                      uint32_t mask)
+{
+    uint32_t count;
+    const CounterPair *pairs = counter_pairs(part, &count);
+    CounterPair *sums = (CounterPair *)((uint8_t *)sum + sum->pairs);
+    for (uint32_t i = 0; i < count && sum->pair_capacity < mask / 2; i++) {
+        CounterPair pair = pairs[i];
+        if (!pair.key)
+            continue;
+        uint32_t at = hash_key(pair.key) & mask;
+        while (index[at] && sums[index[at] - 1].key != pair.key)
+            at = (at + 1) & mask;
+        if (!index[at]) {
+            if (!take(&packer->out, sizeof pair))
+                return false;
+            sums[sum->pair_capacity].key = pair.key;
+            index[at] = ++sum->pair_capacity;
+        }
+        sums[index[at] - 1].count += pair.count;
+    }
+    sum->pair_count = sum->pair_capacity;
+    sum->lost += part->lost;
+    return true;
+}
+
+static bool is_of_binary(const CounterPart *part, const CountedBinary *binary)
+{
+    return part && part->binary.layout == binary->layout
+           && part->binary.function_count == binary->function_count;
+}
+
+static uint32_t index_mask_for(const Packer *packer, const CountedBinary *binary)
+{
+    /* A snapshot is taken while pairs are still being added. */
+    enum { SPARE = 4096, MOST = 1 << 28 };
+    uint64_t total = SPARE;
+    for (size_t i = 0; i < packer->part_count; i++) {
+        uint32_t count = 0;
+        if (is_of_binary(packer->parts[i], binary))
+            counter_pairs(packer->parts[i], &count);
+        total += count;
+    }
+    uint32_t size = SPARE;
+    while (size < 2 * total && size < MOST)
+        size *= 2;
+    return size - 1;
+}
+
+static bool fill_part(Packer *packer, CounterPart *sum, uint32_t *index, uint32_t mask)
+{
+    uint32_t *places = index + mask + 1;
+    for (size_t i = 0; i < packer->part_count; i++)
+        if (is_of_binary(packer->parts[i], &sum->binary)
+            && !add_records(packer, packer->parts[i], places))
+            return false;
+    if (!add_places(packer, sum, places))
+        return false;
+    sum->pairs = offset_in_part(packer, take(&packer->out, 0));
+    for (size_t i = 0; i < packer->part_count; i++) {
+        if (!is_of_binary(packer->parts[i], &sum->binary))
+            continue;
+        if (!add_pairs(packer, packer->parts[i], sum, index, mask))
+            return false;
+        packer->parts[i] = NULL;
+    }
+    sum->size = offset_in_part(packer, take(&packer->out, 0));
+    return packer->out.size - packer->start == sum->size;
+}
+
+static CounterPart *pack_binary(Packer *packer, const CountedBinary *binary)
+{
+    Area tables;
+    uint32_t mask = index_mask_for(packer, binary);
+    packer->start = packer->out.size;
+    CounterPart *sum = take(&packer->out, sizeof *sum);
+    if (!sum || !map_area(&tables, 4 * ((uint64_t)mask + 1 + binary->function_count)))
+        return NULL;
+    sum->binary = *binary;
+    bool filled = fill_part(packer, sum, (uint32_t *)tables.bytes, mask);
+    unmap_area(&tables);
+    return filled ? sum : NULL;
+}
+
+static bool is_last_of_binary(const Packer *packer, size_t index)
+{
+    for (size_t i = index + 1; i < packer->part_count; i++)
+        if (is_of_binary(packer->parts[i], &packer->parts[index]->binary))
+            return false;
+    return true;
+}
+
+static bool pack_parts(Packer *packer, const uint8_t *file, uint64_t size)
+{
+    const CounterHeader *old = (const CounterHeader *)file;
+    if (size < sizeof *old || old->magic != COUNTER_MAGIC || old->version != COUNTER_VERSION)
+        return false;
+    packer->parts = take(&packer->out, MAX_COUNTER_PARTS * sizeof *packer->parts);
+    for (uint64_t offset = old->first_part; offset;) {
+        const CounterPart *part = counter_part_at(file, size, offset);
+        if (!part || packer->part_count == MAX_COUNTER_PARTS)
+            return false;
+        packer->parts[packer->part_count++] = part;
+        offset = part->next;
+    }
+    packer->out = (Area){take(&packer->out, 0), 0, size};
+
+    CounterHeader *header = take(&packer->out, sizeof *header);
+    *header = (CounterHeader){.magic = COUNTER_MAGIC, .version = COUNTER_VERSION};
+    uint64_t *link = &header->first_part;
+    /* Binaries stay in the order of their latest parts, which tells a new build from an old one. */
+    for (size_t i = 0; i < packer->part_count; i++) {
+        if (!is_last_of_binary(packer, i))
+            continue;
+        CounterPart *sum = pack_binary(packer, &packer->parts[i]->binary);
+        if (!sum)
+            return false;
+        *link = packer->start;
+        link = &sum->next;
+    }
+    return true;
+}
+
+/* The guard's holder alone uses the temporary name. */
+static int publish(State *state, const CounterFile *file, const char *name, const Area *contents)
+{
+    Text *temporary = &state->first_scratch;
+    text_clear(temporary);
+    text_add(temporary, ".rivet-");
+    text_add_number(temporary, file->status.inode);
+    text_add(temporary, ".tmp");
+    SYSTEM(SYS_UNLINKAT, file->folder, temporary->bytes, 0);
+    int descriptor = open_at(file->folder, temporary->bytes, O_RDWR | O_CREAT | O_EXCL);
+    if (descriptor < 0)
+        return descriptor;
+    SYSTEM(SYS_FCHOWN, descriptor, file->status.owner, file->status.group);
+    SYSTEM(SYS_FCHMOD, descriptor, file->status.mode & PERMISSIONS);
+    int error = write_at(descriptor, contents->bytes, contents->size, 0);
+    long late_error = SYSTEM(SYS_CLOSE, descriptor);
+    error = error ? error : (int)late_error;
+    /* ext4 writes a file to the disk at once if it is renamed over another, but not if exchanged.
+     */
+    if (!error
+        && SYSTEM(SYS_RENAMEAT2, file->folder, temporary->bytes, file->folder, name,
+                  RENAME_EXCHANGE))
+        error = (int)SYSTEM(SYS_RENAMEAT, file->folder, temporary->bytes, file->folder, name);
+    SYSTEM(SYS_UNLINKAT, file->folder, temporary->bytes, 0);
+    return error;
+}
+
+int pack_file(State *state, const CounterFile *file, const char *name)
+{
+    uint64_t size = file->status.size;
+    long contents = SYSTEM(SYS_MMAP, 0, size, PROT_READ, MAP_SHARED, file->descriptor, 0);
+    if (is_failure(contents))
+        return (int)contents;
+    SYSTEM(SYS_MADVISE, contents, size, MADV_RANDOM);
+    Area memory;
+    int error = -ENOMEM;
+    if (map_area(&memory, MAX_COUNTER_PARTS * sizeof(void *) + size)) {
+        Packer packer = {.out = memory};
+        error = pack_parts(&packer, (const uint8_t *)contents, size)
+                    ? publish(state, file, name, &packer.out)
+                    : -ERROR_DAMAGED;
+    }
+    unmap_area(&memory);
+    SYSTEM(SYS_MUNMAP, contents, size);
+    return error;
+}

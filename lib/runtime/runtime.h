@@ -1,0 +1,129 @@
+/* The code that rivet adds to an instrumented binary. It can run at any time: before relocation,
+ * in a signal handler, on a tiny stack. So it uses no libc, no vector registers and no pointers in
+ * data, and keeps its buffers in State. */
+#ifndef RIVET_RUNTIME_RUNTIME_H
+#define RIVET_RUNTIME_RUNTIME_H
+
+#include "config.h"
+#include "system.h"
+
+#pragma GCC visibility push(hidden)
+
+/* rivet writes over its zeros, which the compiler must not know. */
+extern const RuntimeConfig rivet_config;
+
+#define CONFIGURED(Type, member) \
+    ((Type *)((uintptr_t)&rivet_config + (uintptr_t)rivet_config.member))
+
+/* Failures that the kernel has no number for. */
+enum { ERROR_DISCARDED = MAX_ERRNO + 1, ERROR_PLANTED, ERROR_LATER_VERSION, ERROR_DAMAGED };
+
+/* Always terminated. What does not fit is left out, and noted. */
+typedef struct {
+    size_t size;
+    bool overflowed;
+    char bytes[MAX_PROFILE_PATH];
+} Text;
+
+typedef void SignalHandler(int signal, void *information, void *context);
+
+typedef struct {
+    SignalHandler *handler;
+    uint64_t flags;
+    void (*restorer)(void);
+    uint64_t mask;
+} SignalAction;
+
+typedef enum { PHASE_UNSTARTED, PHASE_COUNTING, PHASE_OVER } Phase;
+
+typedef struct {
+    Phase phase;
+    long owner;          /* the process that mapped the working part */
+    int kept_descriptor; /* holds the part's lock where the mapping does not; or 0 */
+    FileStatus kept_file;
+    int dump_signal; /* or 0 */
+    SignalAction next_action;
+    Text path; /* absolute */
+    Text first_scratch, second_scratch;
+    _Alignas(uint64_t) char block[4096];
+} State;
+
+/* Not inherited by a forked child. */
+typedef struct {
+    long lock_holder;
+    bool is_attached;
+} Process;
+
+_Static_assert(sizeof(RuntimeConfig) <= 512, "RuntimeConfig has outgrown its room in link.ld");
+_Static_assert(sizeof(State) <= RUNTIME_STATE_SIZE, "State has outgrown its room");
+_Static_assert(sizeof(Process) <= RUNTIME_PROCESS_SIZE, "Process has outgrown its room");
+
+/* The counter file, open and with its guard locked. */
+typedef struct {
+    int folder, descriptor;
+    const char *name;
+    FileStatus status;
+} CounterFile;
+
+/* text.c */
+void text_clear(Text *text);
+void text_add_char(Text *text, char c);
+void text_add(Text *text, const char *string);
+void text_add_number(Text *text, uint64_t number);
+/* What follows `prefix` in `string`, or NULL. */
+const char *after_prefix(const char *string, const char *prefix);
+bool is_same_string(const char *a, const char *b);
+/* Prints one line on standard error: `problem`, `subject`, and what `error` means unless it is 0.
+ */
+void complain(State *state, const char *problem, const char *subject, int error);
+
+/* settings.c: sets `path` and `dump_signal`. `start_stack` is the kernel's, or NULL. */
+int read_settings(State *state, const uint64_t *start_stack);
+
+/* folder.c: the folder that holds the counter file, and the file's name in it. */
+int open_folder(State *state, const char **name);
+/* Whether someone else may have put a file there to trick this process. */
+bool is_planted(int folder, const FileStatus *file);
+
+/* file.c */
+int file_open(State *state, bool create, CounterFile *file);
+void file_close(const CounterFile *file);
+bool file_is_in_use(const CounterFile *file);
+/* Maps a part that no other process uses over the counters. */
+int part_attach(State *state);
+void part_detach(State *state);
+
+/* pack.c: writes the file's sums under `name`, in its folder. */
+int pack_file(State *state, const CounterFile *file, const char *name);
+
+/* snapshot.c */
+int signal_named(const char *name);
+void snapshots_begin(State *state);
+void snapshots_end(State *state);
+
+/* process.c: the first blocks signals and returns the old mask. All of the above need the lock. */
+uint64_t runtime_lock(void);
+void runtime_unlock(uint64_t signal_mask);
+
+/* count.c */
+void note_entry(uint32_t function);
+/* Prepares for counting in a part that has just been mapped. */
+void resume_counting(void);
+
+static inline uint32_t hash_key(uint64_t key)
+{
+    return (uint32_t)((key ^ key >> 29) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+/* x86_64.S */
+void return_from_signal(void);
+
+/* The assembly files call these. `stack` is the stack pointer of the code that was counted. */
+void on_enter(uint32_t function, const uint64_t *stack);
+void on_transfer(uint32_t site, uint64_t target);
+uint64_t on_dispatch(uint32_t site, uint64_t target, uint64_t otherwise);
+void on_finalize(void);
+
+#pragma GCC visibility pop
+
+#endif
