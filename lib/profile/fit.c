@@ -1,15 +1,19 @@
 #include "profile/fit.h"
 
 #include "support/parallel.h"
+#include "support/sort.h"
+
+enum { FEW_FUNCTIONS = 8 };
 
 typedef enum { MISFITS, MAY_FIT, FITS, EVIDENCE_COUNT } Evidence;
 
 /* The records that start in one function. */
 typedef struct {
-    uint32_t function;
+    uint64_t function;
     size_t first, count;
     size_t lines[EVIDENCE_COUNT];
     double weights[EVIDENCE_COUNT];
+    bool fits, is_own;
 } Group;
 
 typedef struct {
@@ -119,7 +123,7 @@ static bool is_in_every_program(const Program *program, const Function *function
            || function->address == program->image->header->e_entry;
 }
 
-static void add_verdict(const Check *check, const Group *group, Fit *fit)
+static void add_verdict(const Check *check, Group *group, Fit *fit)
 {
     /* A branch seldom has the right target by chance, but one byte in four starts an instruction.
      * In a merged profile, namesakes from other binaries add lines that do not fit. */
@@ -130,9 +134,30 @@ static void add_verdict(const Check *check, const Group *group, Fit *fit)
     fit->misfitting_functions += !fits;
     fit->misfitting += group->weights[MISFITS] + (fits ? 0 : weight);
     fit->fitting += fits ? weight : 0;
-    if (fits && !is_in_every_program(check->program, &check->program->functions[group->function])) {
-        fit->own += weight;
-        fit->own_functions++;
+    group->fits = fits;
+    group->is_own =
+        fits && !is_in_every_program(check->program, &check->program->functions[group->function]);
+    fit->own += group->is_own ? weight : 0;
+    fit->own_functions += group->is_own;
+}
+
+static bool is_misfit(const Check *check, uint32_t function)
+{
+    size_t at = LOWER_BOUND(check->groups.items, check->groups.count, function, function);
+    return at < check->groups.count && check->groups.items[at].function == function
+           && !check->groups.items[at].fits;
+}
+
+static void judge_callees(const Check *check, const Group *group, Fit *fit)
+{
+    const Program *program = check->program;
+    for (size_t i = group->first; i < group->first + group->count; i++) {
+        uint32_t callee = program_function_at(program, check->profile->transfers.items[i].to);
+        if (callee == NO_INDEX || callee == group->function
+            || is_in_every_program(program, &program->functions[callee]))
+            continue;
+        fit->has_own_calls = true;
+        fit->calls_misfit |= is_misfit(check, callee);
     }
 }
 
@@ -149,18 +174,19 @@ Fit profile_fit(const Program *program, const Profile *profile, Job *job)
     parallel_for(job, check.groups.count, judge_group, &check);
     VEC_EACH (group, &check.groups)
         add_verdict(&check, group, &fit);
+    VEC_EACH (group, &check.groups)
+        if (group->is_own && profile->transfers.count && fit.own_functions <= FEW_FUNCTIONS)
+            judge_callees(&check, group, &fit);
     VEC_RELEASE(job->arena, &check.groups);
     return fit;
 }
 
 bool fit_is_foreign(const Fit *fit, uint64_t unknown)
 {
-    enum { FEW_FUNCTIONS = 3 };
-    /* With every name known, it is at worst a profile of another build. */
-    if (!unknown)
-        return false;
+    if (!fit->own_functions)
+        return unknown || fit->misfitting > fit->fitting;
     double total = fit->fitting + fit->misfitting + (double)unknown;
-    return !fit->own_functions
-           || (fit->own_functions <= FEW_FUNCTIONS && fit->misfitting > 0
-               && fit->own < total / 100);
+    if (fit->own >= total / 100 || fit->misfitting == 0)
+        return false;
+    return fit->calls_misfit || (fit->own_functions == 1 && !fit->has_own_calls);
 }

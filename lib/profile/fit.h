@@ -10,6 +10,8 @@ typedef struct {
     /* The part that fits outside stubs and start-up code, which all programs share. */
     double own;
     size_t own_functions;
+    /* If those are few: whether they call any but shared code, and any that does not fit. */
+    bool has_own_calls, calls_misfit;
     size_t functions, misfitting_functions;
 } Fit;
 

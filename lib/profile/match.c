@@ -30,8 +30,8 @@ typedef struct {
 typedef struct {
     const Program *program;
     Matching *matching;
-    bool *is_settled; /* by old function */
-    bool *is_claimed; /* by new function */
+    bool *is_settled;        /* by old function */
+    const char **claimed_as; /* by new function: the old name that it was found for */
     VEC(Proposal) proposals;
     Arena *arena, *scratch;
     Job *job;
@@ -84,7 +84,8 @@ static void settle(Matcher *matcher, uint32_t old, uint32_t now)
     const Shape *shape = &matcher->matching->shapes[now];
     *match = (FunctionMatch){matcher->program->functions[now].address, now, NULL,
                              match->function != now};
-    matcher->is_settled[old] = matcher->is_claimed[now] = true;
+    matcher->is_settled[old] = true;
+    matcher->claimed_as[now] = old_function(matcher, old)->name;
     if (has_same_layout(old_shape, shape))
         return;
     match->became = ARENA_NEW(matcher->arena, uint32_t, old_shape->block_count);
@@ -92,9 +93,17 @@ static void settle(Matcher *matcher, uint32_t old, uint32_t now)
     arena_reset(matcher->scratch);
 }
 
+/* Versions of one function from several builds may all be settled on the same new one. */
+static bool is_open(const Matcher *matcher, size_t old, uint32_t now)
+{
+    const char *claim = matcher->claimed_as[now];
+    return !matcher->is_settled[old]
+           && (!claim || strcmp(claim, old_function(matcher, old)->name) == 0);
+}
+
 static void propose(Matcher *matcher, size_t old, uint32_t now)
 {
-    if (now != NO_INDEX && !matcher->is_settled[old] && !matcher->is_claimed[now])
+    if (now != NO_INDEX && is_open(matcher, old, now))
         VEC_PUSH(matcher->arena, &matcher->proposals, (Proposal){0, (uint32_t)old, now});
 }
 
@@ -108,8 +117,7 @@ static double score(Matcher *matcher, const Shape *old, const Shape *now)
     return similarity;
 }
 
-/* Accepts the proposals that are alike enough, the best first. Versions of one function from
- * several builds may all be settled on the same new one. */
+/* Accepts the proposals that are alike enough, the best first. */
 static void decide(Matcher *matcher, double least)
 {
     if (!matcher->proposals.count)
@@ -122,21 +130,14 @@ static void decide(Matcher *matcher, double least)
     VEC_EACH (proposal, &matcher->proposals) {
         const Shape *now = &matcher->matching->shapes[proposal->now];
         double found = score(matcher, &old_function(matcher, proposal->old)->shape, now);
-        proposal->rank = now->block_count && found >= least ? (uint64_t)((2 - found) * 1e4) : UINT64_MAX;
+        proposal->rank =
+            now->block_count && found >= least ? (uint64_t)((2 - found) * 1e4) : UINT64_MAX;
     }
     SORT_BY(matcher->arena, matcher->proposals.items, matcher->proposals.count, rank);
-    const char **taken_as = ARENA_NEW(matcher->arena, const char *, count);
-    VEC_EACH (proposal, &matcher->proposals) {
-        const char *name = old_function(matcher, proposal->old)->name;
-        bool is_own_name = matcher->matching->of_function[proposal->old].function == proposal->now;
-        if (proposal->rank == UINT64_MAX || matcher->is_settled[proposal->old]
-            || (taken_as[proposal->now] && !is_own_name && strcmp(taken_as[proposal->now], name) != 0))
-            continue;
-        taken_as[proposal->now] = name;
-        settle(matcher, proposal->old, proposal->now);
-    }
+    VEC_EACH (proposal, &matcher->proposals)
+        if (proposal->rank != UINT64_MAX && is_open(matcher, proposal->old, proposal->now))
+            settle(matcher, proposal->old, proposal->now);
     matcher->proposals.count = 0;
-    arena_release(matcher->arena, (void *)taken_as, count * sizeof *taken_as);
 }
 
 static void propose_by_name(Matcher *matcher)
@@ -161,7 +162,7 @@ static size_t list_unclaimed(Matcher *matcher, bool by_stem, Keyed **list)
     size_t count = 0;
     for (uint32_t i = 0; i < program->function_count; i++) {
         const Function *function = &program->functions[i];
-        if (!matcher->is_claimed[i] && function->symbol != NO_INDEX)
+        if (!matcher->claimed_as[i] && function->symbol != NO_INDEX)
             (*list)[count++] =
                 (Keyed){by_stem ? stem_key(function->name, matcher->scratch) : function->size, i};
     }
@@ -179,7 +180,8 @@ static void propose_by_stem(Matcher *matcher)
         count = list ? count : list_unclaimed(matcher, true, &list);
         uint64_t key = stem_key(old_function(matcher, old)->name, matcher->scratch);
         size_t first = LOWER_BOUND(list, count, key, key);
-        for (size_t i = first; i < MIN(count, first + NAMESAKES_COMPARED) && list[i].key == key; i++)
+        for (size_t i = first; i < MIN(count, first + NAMESAKES_COMPARED) && list[i].key == key;
+             i++)
             propose(matcher, old, list[i].function);
     }
 }
@@ -211,7 +213,8 @@ static void propose_by_callers(Matcher *matcher)
             continue;
         Insn insn = {.flow = FLOW_NEXT};
         for (uint64_t address = match_address(matcher->matching, record->from);
-             !insn_ends_block(&insn) && program_decode(program, program->decoders[0], address, &insn);
+             !insn_ends_block(&insn)
+             && program_decode(program, program->decoders[0], address, &insn);
              address = insn_end(&insn))
             if (insn.use == USE_CONTROL)
                 propose(matcher, record->to.function,
@@ -239,7 +242,8 @@ static void match_shapes(Matcher *matcher)
     }
     for (size_t old = 0; old < matcher->matching->named->functions.count; old++)
         if (!matcher->is_settled[old])
-            matcher->matching->of_function[old] = (FunctionMatch){UNKNOWN_CODE, NO_INDEX, NULL, false};
+            matcher->matching->of_function[old] =
+                (FunctionMatch){UNKNOWN_CODE, NO_INDEX, NULL, false};
 }
 
 void match_functions(const NamedProfile *named, const Loader *loader, Matching *matching, Job *job)
@@ -251,7 +255,7 @@ void match_functions(const NamedProfile *named, const Loader *loader, Matching *
     Matcher matcher = {.program = program,
                        .matching = matching,
                        .is_settled = ARENA_NEW(arena, bool, named->functions.count),
-                       .is_claimed = ARENA_NEW(arena, bool, program->function_count),
+                       .claimed_as = ARENA_NEW(arena, const char *, program->function_count),
                        .arena = arena,
                        .scratch = source_arena(job),
                        .job = job};
@@ -263,7 +267,12 @@ void match_functions(const NamedProfile *named, const Loader *loader, Matching *
         FunctionMatch *match = &matching->of_function[i];
         if (!names_find(loader->names, text_bytes(old->name), &match->start, arena))
             match->start = UNKNOWN_CODE;
-        matcher.is_settled[i] = is_same_build || !old->shape.block_count;
+        /* Some linkers leave the symbols out of the build-id. */
+        is_same_build &= match->start != UNKNOWN_CODE;
+    }
+    for (size_t i = 0; i < named->functions.count; i++) {
+        FunctionMatch *match = &matching->of_function[i];
+        matcher.is_settled[i] = is_same_build || !named->functions.items[i].shape.block_count;
         match->function =
             matcher.is_settled[i] ? NO_INDEX : program_function_at(program, match->start);
     }

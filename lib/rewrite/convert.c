@@ -2,6 +2,7 @@
 
 #include "elf/address_map.h"
 #include "profile/bind.h"
+#include "profile/original.h"
 #include "profile/text.h"
 #include "profile/write.h"
 
@@ -53,7 +54,8 @@ static bool convert(Job *job, const void *given)
 
     job_step(job, "read binary");
     return job_read_options(job, given, &options, sizeof options) && check_options(&options, job)
-           && image_open(options.input, &image, job) && program_discover(&image, &program, job)
+           && image_open(options.input, &image, job) && image_restore_symbols(&image, job)
+           && program_discover(&image, &program, job)
            && load(&program, names_create(&program, job), &options, &named, job)
            && (!options.output
                || profile_write(&named, options.format, base_name(options.input), options.output,

@@ -22,7 +22,8 @@ TEST(each_form_has_the_samples_that_perf_script_prints)
     run(job, "gcc -O1 " INPUTS "/busy.c -pthread -o busy && "
              "gcc -O1 -DLIBRARY -shared -fPIC " INPUTS "/busy.c -o 'lib busy.so'");
     for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
-        run(job, "rm -rf data; perf record -N --no-bpf-event -e cpu-clock:u -F 5000 %s ./busy", FORMS[i]);
+        run(job, "rm -rf data; perf record -N --no-bpf-event -e cpu-clock:u -F 5000 %s ./busy",
+            FORMS[i]);
         run(job, "perf script -i data -G -F ip,dso >script");
         const char *json = run(job, "rivet convert 'lib busy.so' -p data -o out --json");
         assert_int_equal(json_field(json, "samples"), count_of(job, "wc -l <script"));
@@ -49,11 +50,13 @@ TEST(hardware_recordings_have_their_known_counts)
     if (access(SOURCE_DIR "/../shared/perfdata", R_OK))
         skip();
     for (size_t i = 0; i < COUNT_OF(FILES); i++) {
-        const char *json = run(job, "rivet report -p $SOURCE/../shared/perfdata/%s --json", FILES[i].name);
+        const char *json =
+            run(job, "rivet report -p $SOURCE/../shared/perfdata/%s --json", FILES[i].name);
         assert_int_equal(json_field(json, "samples"), FILES[i].samples);
         assert_int_equal(json_field(json, "branches"), FILES[i].branches);
         assert_int_equal(json_field(json, "invalid_samples"), 0);
-        assert_lacks(json, "[unmapped]");
+        const char *unmapped = strstr(json, "[unmapped]");
+        assert_int_equal(unmapped ? json_field(unmapped, "samples") : 0, 0);
     }
 }
 

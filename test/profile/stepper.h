@@ -14,7 +14,8 @@
 static inline void build_interpreter(Job *job, const char *path, const char *flags)
 {
     run(job,
-        "gcc -O2 -nostdlib -static -Wl,--emit-relocs,--build-id %s " INPUTS "/interpreter.c -o %s",
+        "gcc -O2 -nostdlib -static -Wl,--emit-relocs,--build-id,--eh-frame-hdr %s " INPUTS
+        "/interpreter.c -o %s",
         flags, path);
 }
 
@@ -57,7 +58,8 @@ static inline void trace_program(Job *job, const char *path)
         uint64_t from = steps.items[i - 1];
         assert_true(running_decode(&(Running){.image = &image}, program.decoders[0], from, &insn));
         if (insn_end(&insn) != steps.items[i] || !insn_falls_through(&insn) || insn_is_call(&insn))
-            buffer_printf(&text, " %" PRIx64 " 1\nT %" PRIx64 " %" PRIx64, from, from, steps.items[i]);
+            buffer_printf(&text, " %" PRIx64 " 1\nT %" PRIx64 " %" PRIx64, from, from,
+                          steps.items[i]);
     }
     buffer_printf(&text, " %" PRIx64 " 1\n", *VEC_LAST(&steps));
     write_text(job, arena_format(job->arena, "%s.trace", path), buffer_text(&text));
