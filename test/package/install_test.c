@@ -80,15 +80,15 @@ TEST(cargo_example_builds_an_optimised_program)
 /* The files in `built` that a build rewrites. */
 static const char *rebuilt(Job *job)
 {
-    return run(job, "list() { stat -c '%%n %%z' built/{collatz,host,libsteps.so} 2>/dev/null; };"
+    return run(job, "list() { stat -c '%%n %%z' built/{collatz,host,libsteps.so} || true; };"
                     "list >before; cmake --build built >&2 || exit;"
                     "list | comm -13 before - | sed 's/built.//; s/ .*//' | xargs");
 }
 
-static void check_cmake_example(Job *job, const char *generator)
+static void check_cmake_example(Job *job, const char *options)
 {
     install(job);
-    run(job, "cmake -S cmake -B built -G '%s' -DCMAKE_PREFIX_PATH=$PWD/usr", generator);
+    run(job, "cmake -S cmake -B built -DCMAKE_PREFIX_PATH=$PWD/usr %s", options);
     assert_string_equal(rebuilt(job), "collatz host libsteps.so\n");
     assert_string_equal(rebuilt(job), "\n");
     run(job, "touch program/main.c");
@@ -104,12 +104,13 @@ static void check_cmake_example(Job *job, const char *generator)
 
 TEST(cmake_example_trains_and_rebuilds_with_make)
 {
-    check_cmake_example(job, "Unix Makefiles");
+    check_cmake_example(job, "-G 'Unix Makefiles'");
 }
 
 TEST(cmake_example_trains_and_rebuilds_with_ninja)
 {
-    check_cmake_example(job, "Ninja");
+    /* The older kind of rpath comes before LD_LIBRARY_PATH. */
+    check_cmake_example(job, "-G Ninja -DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags");
 }
 
 TEST(cmake_target_follows_its_profile)

@@ -15,7 +15,7 @@ TEST(a_go_program_is_refused_even_when_stripped)
 {
     write_text(job, "hello.go", "package main\nfunc main() { println(1) }\n");
     run(job, "export GOCACHE=$PWD/cache GOPATH=$PWD/path; go build -o hello hello.go &&"
-             "go build -buildmode=pie -ldflags=-s -o stripped hello.go");
+             "strip hello -o stripped");
     assert_refused(job, "hello", "Go ");
     assert_refused(job, "stripped", "Go ");
 }

@@ -85,7 +85,9 @@ function(rivet_optimize target)
     set(stamp "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}-$<CONFIG>.rivet")
     add_custom_command(OUTPUT "${stamp}" DEPENDS ${target} ${inputs}
         COMMENT "Training and optimising ${target}"
-        COMMAND Rivet::rivet auto "${file}.original" ${arguments}
+        COMMAND cp -pf "${file}.original" "${file}.new"
+        COMMAND mv -f "${file}.new" "${file}"
+        COMMAND Rivet::rivet auto "${file}" ${arguments}
         COMMAND touch -r "${file}.original" "${file}"
         COMMAND touch "${stamp}" ${common})
     add_custom_target(${target}_optimized ALL DEPENDS "${stamp}")
