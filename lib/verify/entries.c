@@ -40,7 +40,7 @@ void verify_entries(const Proof *proof)
     }
     for (size_t i = 0; i < proof->output->segment_count && all_checked; i++) {
         const Elf64_Phdr *segment = &proof->output->segments[i];
-        if (segment->p_type == PT_LOAD && segment->p_filesz
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && segment->p_filesz
             && segment->p_vaddr >= proof->input->loaded.end)
             check_new_segment(checker, segment);
     }

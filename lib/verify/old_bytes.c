@@ -12,6 +12,7 @@ typedef struct {
     const uint8_t *before, *after;
     size_t size;
     bool is_code;
+    uint64_t function_end; /* what lies past it may be data, such as a string */
 } Stretch;
 
 typedef struct {
@@ -21,8 +22,9 @@ typedef struct {
 
 static Stretch part_of(const Stretch *stretch, size_t start, size_t end)
 {
-    return (Stretch){stretch->address + start, stretch->before + start, stretch->after + start,
-                     end - start, stretch->is_code};
+    return (Stretch){stretch->address + start, stretch->before + start,
+                     stretch->after + start,   end - start,
+                     stretch->is_code,         UINT64_MAX};
 }
 
 /* The offset of the first unexplained change from `at` up to `end`, or `end`. */
@@ -110,7 +112,8 @@ static void check_old_instruction(Checker *checker, const Stretch *code, const I
         if (next_change(proof, code, start, end) < end
             && !proof_marked(proof, MARK_COVERED, old->address))
             check_patch(checker, old);
-    } else if (old->aim == AIM_NONE || proof_marked(proof, MARK_COVERED, old->address)) {
+    } else if (old->aim == AIM_NONE || old->address >= code->function_end
+               || proof_marked(proof, MARK_COVERED, old->address)) {
         return;
     } else if (is_direct_flow(old)) {
         proof_mark(proof, MARK_ENTERED, old->target, 1);
@@ -160,13 +163,16 @@ static bool may_take_function_address(const Proof *proof, const Stretch *code)
     return false;
 }
 
-/* The offset in a stretch of the first symbol past `offset`, or the stretch's size. */
-static size_t next_symbol(const Proof *proof, const Stretch *code, size_t offset)
+/* The part of a stretch from `start` up to the first symbol past `last`. */
+static Stretch up_to_symbol(const Proof *proof, const Stretch *code, size_t start, size_t last)
 {
-    const AddressVec *symbols = &proof->symbols;
-    size_t at = lower_bound_by_key(symbols->items, symbols->count, sizeof(uint64_t), 0,
-                                   code->address + offset + 1);
-    return at < symbols->count ? MIN(symbols->items[at] - code->address, code->size) : code->size;
+    const Range *symbols = proof->symbols.items;
+    size_t next = LOWER_BOUND(symbols, proof->symbols.count, start, code->address + last + 1);
+    uint64_t end = next < proof->symbols.count ? symbols[next].start - code->address : code->size;
+    Stretch part = part_of(code, start, MIN(end, code->size));
+    if (next && symbols[next - 1].start == part.address)
+        part.function_end = symbols[next - 1].end;
+    return part;
 }
 
 static void check_stretch(void *context, size_t index, Worker *worker)
@@ -179,9 +185,9 @@ static void check_stretch(void *context, size_t index, Worker *worker)
         report_change(checker, stretch);
         return;
     }
-    for (size_t start = 0, end; start < stretch->size; start = end) {
-        end = next_symbol(proof, stretch, start);
-        Stretch code = part_of(stretch, start, end);
+    Stretch code;
+    for (size_t start = 0; start < stretch->size; start += code.size) {
+        code = up_to_symbol(proof, stretch, start, start);
         if (next_change(proof, &code, 0, code.size) < code.size
             || may_take_function_address(proof, &code)) {
             sweep(checker, &code, &worker->scratch);
@@ -198,13 +204,14 @@ void verify_old_bytes(const Proof *proof, Job *job)
         const Section *counterpart = proof->counterparts[i];
         if (!counterpart)
             continue;
-        Stretch whole = {counterpart->header->sh_addr, section->bytes.data, counterpart->bytes.data,
-                         section->bytes.size, section_is_code(section)};
-        for (size_t start = 0, end; start < whole.size; start = end) {
-            end = MIN(start + STRETCH_SIZE, whole.size);
-            if (whole.is_code)
-                end = next_symbol(proof, &whole, end - 1);
-            VEC_PUSH(job->arena, &pass.stretches, part_of(&whole, start, end));
+        Stretch whole = {counterpart->header->sh_addr, section->bytes.data,
+                         counterpart->bytes.data,      section->bytes.size,
+                         section_is_code(section),     UINT64_MAX};
+        for (size_t start = 0; start < whole.size; start += VEC_LAST(&pass.stretches)->size) {
+            size_t end = MIN(start + STRETCH_SIZE, whole.size);
+            VEC_PUSH(job->arena, &pass.stretches,
+                     whole.is_code ? up_to_symbol(proof, &whole, start, end - 1)
+                                   : part_of(&whole, start, end));
         }
     }
     parallel_for(job, pass.stretches.count, check_stretch, &pass);

@@ -55,7 +55,7 @@ typedef struct {
     Range old_code; /* from the input's first executable section to the end of its last */
     const Section **counterparts; /* by the index of a loaded input section: the output's */
     VEC(Range) vacated;           /* where the sections that have moved were */
-    AddressVec symbols;           /* the input's addresses of code that have a name, sorted */
+    VEC(Range) symbols; /* the input's code symbols, sorted; one of unknown size has no end */
     VEC(Reference) code_pointers; /* fields of old instructions that point to code, by site */
     _Atomic uint64_t *marks[MARK_COUNT]; /* a bit for each loaded byte of the output file */
     VEC(Checker) checkers;               /* by Worker.index, then one for the job's own thread */

@@ -34,7 +34,8 @@ static void add_symbols(Proof *proof, const SymbolTable *table, Arena *arena)
         if (symbol->st_shndx >= proof->input->section_count
             || !section_is_code(&proof->input->sections[symbol->st_shndx]))
             continue;
-        VEC_PUSH(arena, &proof->symbols, symbol->st_value);
+        VEC_PUSH(arena, &proof->symbols,
+                 (Range){symbol->st_value, symbol->st_value + symbol->st_size});
         if (names_function(table, symbol)) {
             proof_mark(proof, MARK_FUNCTION, symbol->st_value, 1);
             proof_mark(proof, MARK_ENTERED, symbol->st_value, 1);
@@ -46,7 +47,12 @@ void verify_symbols(Proof *proof, Job *job)
 {
     add_symbols(proof, &proof->input->symtab, job->arena);
     add_symbols(proof, &proof->input->dynsym, job->arena);
-    sort_by_key(job->arena, proof->symbols.items, proof->symbols.count, sizeof(uint64_t), 0);
+    SORT_BY(job->arena, proof->symbols.items, proof->symbols.count, start);
+    uint64_t end = 0;
+    VEC_EACH (symbol, &proof->symbols) {
+        end = MAX(end, symbol->end);
+        symbol->end = end > symbol->start ? end : UINT64_MAX;
+    }
 }
 
 static Reference read_reference(const Proof *proof, const Batch *batch, const Elf64_Rela *rela)
@@ -139,6 +145,8 @@ static void check_batch(void *context, size_t index, Worker *worker)
             check_reference(checker, &reference, is_in_code);
         }
     }
+    input_forget(pass->proof->input->file, (Bytes){(const uint8_t *)batch->table.items,
+                                                   batch->table.count * sizeof(Elf64_Rela)});
 }
 
 /* Batches of data end only where no table goes on. */
