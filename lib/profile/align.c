@@ -3,7 +3,14 @@
 #include "profile/shape.h"
 #include "support/sort.h"
 
-typedef enum { SAME_CODE, SAME_OPERATIONS_AND_CALLS, SAME_OPERATIONS, SAME_CALLS, ANY } Likeness;
+typedef enum {
+    SAME_CODE,
+    SAME_OPERATIONS_AND_CALLS,
+    SAME_OPERATIONS,
+    SAME_CALLS,
+    SAME_ENDING,
+    ANY
+} Likeness;
 
 typedef struct {
     const Shape *old, *now;
@@ -21,16 +28,12 @@ typedef struct {
 static uint64_t key_of(const BlockShape *block, Likeness likeness)
 {
     switch (likeness) {
-    case SAME_CODE:
-        return (uint64_t)block->calls << 32 | block->exact;
-    case SAME_OPERATIONS_AND_CALLS:
-        return (uint64_t)block->calls << 32 | block->loose;
-    case SAME_OPERATIONS:
-        return block->loose;
-    case SAME_CALLS:
-        return block->calls;
-    default:
-        return 1;
+    case SAME_CODE: return (uint64_t)block->calls << 32 | block->exact;
+    case SAME_OPERATIONS_AND_CALLS: return (uint64_t)block->calls << 32 | block->loose;
+    case SAME_OPERATIONS: return block->loose;
+    case SAME_CALLS: return block->calls;
+    case SAME_ENDING: return block->ending;
+    default: return 1;
     }
 }
 
@@ -73,7 +76,8 @@ static size_t end_of_key(const Keyed *list, size_t count, size_t first, size_t *
     return end;
 }
 
-/* Pairs, in order, the blocks of each key that both sides have equally often, up to `most` times. */
+/* Pairs, in order, the blocks of each key that both sides have equally often, up to `most` times.
+ */
 static void pair_by_key(Alignment *alignment, Likeness likeness, size_t most)
 {
     Keyed *list;
@@ -129,13 +133,14 @@ void shape_align(const Shape *old, const Shape *now, uint32_t *became, Arena *sc
                            .scratch = scratch};
     memset(became, 0xff, old->block_count * sizeof *became);
     memset(alignment.was, 0xff, now->block_count * sizeof *alignment.was);
-    pair_if_alike(&alignment, 0, 0, ANY);
     for (Likeness likeness = SAME_CODE; likeness < ANY; likeness++) {
+        pair_if_alike(&alignment, 0, 0, likeness);
         pair_by_key(&alignment, likeness, 1);
         spread(&alignment, likeness);
         spread_in_order(&alignment, likeness);
         pair_by_key(&alignment, likeness, SIZE_MAX);
     }
+    pair_if_alike(&alignment, 0, 0, ANY);
     spread(&alignment, ANY);
 }
 

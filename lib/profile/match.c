@@ -47,7 +47,7 @@ uint64_t match_address(const Matching *matching, Place place)
     if (place.function == NO_INDEX)
         return OUTSIDE;
     const FunctionMatch *match = &matching->of_function[place.function];
-    if (!match->became)
+    if (!match->became || !place.offset)
         return offset_address(match->start, place.offset);
     const Shape *shape = &matching->named->functions.items[place.function].shape;
     uint32_t block = shape_block_at(shape, place.offset);
@@ -62,7 +62,7 @@ uint64_t match_address(const Matching *matching, Place place)
     return match->start + now->offset + (is_same ? inside : 0);
 }
 
-/* Hashes of callees are left out: a renamed callee does not move anything. */
+/* Other callees, registers and constants do not move anything. */
 static bool has_same_layout(const Shape *old, const Shape *now)
 {
     if (old->block_count != now->block_count || old->size != now->size)
@@ -71,6 +71,7 @@ static bool has_same_layout(const Shape *old, const Shape *now)
         BlockShape block = now->blocks[i];
         block.calls = old->blocks[i].calls;
         block.exact = old->blocks[i].exact;
+        block.ending = old->blocks[i].ending;
         if (memcmp(&block, &old->blocks[i], sizeof block) != 0)
             return false;
     }

@@ -7,10 +7,11 @@
 
 typedef struct {
     uint32_t offset, insn_count;
-    uint32_t last;  /* the offset of its last instruction */
-    uint32_t exact; /* hashes its instructions, but not their addresses; 0 if unknown */
-    uint32_t loose; /* hashes only their operations */
-    uint32_t calls; /* hashes the names of its callees; 0 if it has none */
+    uint32_t last;   /* the offset of its last instruction */
+    uint32_t exact;  /* hashes its instructions, but not their addresses; 0 if unknown */
+    uint32_t loose;  /* hashes only their operations */
+    uint32_t ending; /* hashes the operations and constants of its last two */
+    uint32_t calls;  /* hashes the names of its callees; 0 if it has none */
     /* The blocks that it branches and falls to, or NO_INDEX. */
     uint32_t taken, next;
 } BlockShape;

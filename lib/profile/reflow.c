@@ -3,21 +3,17 @@
 #include "profile/gather.h"
 #include "profile/infer.h"
 
-typedef struct {
-    Estimate *blocks, *edges;
-} BodyEvidence;
-
 /* What the records say of an old block. */
 typedef struct {
-    double in, out;
+    uint64_t in, out;
 } OldFlow;
 
 typedef struct {
     const Matching *matching;
     Loader *loader;
     Bodies bodies;
-    BodyEvidence *evidence; /* by the body's function */
-    OldFlow **flows;        /* by old function, if it is reflowed */
+    BodyCounts **counts; /* by the body's function */
+    OldFlow **flows;     /* by old function, if it is reflowed */
     Arena *arena;
     Job *job;
 } Reflow;
@@ -34,6 +30,11 @@ static const Body *body_of(const Reflow *reflow, uint32_t old)
     return body && body->entry < body->block_count ? body : NULL;
 }
 
+static uint64_t *unknown_counts(size_t count, Arena *arena)
+{
+    return memset(ARENA_NEW(arena, uint64_t, count), 0xff, count * sizeof(uint64_t));
+}
+
 static void lift_edited(Reflow *reflow)
 {
     const Program *program = reflow->loader->program;
@@ -42,31 +43,34 @@ static void lift_edited(Reflow *reflow)
         if (reflow->matching->of_function[old].became)
             wanted[reflow->matching->of_function[old].function] = true;
     program_lift(program, wanted, &reflow->bodies, reflow->job);
-    reflow->evidence = ARENA_NEW(reflow->arena, BodyEvidence, program->function_count);
-    VEC_EACH (body, &reflow->bodies.all)
-        reflow->evidence[(*body)->function] =
-            (BodyEvidence){ARENA_NEW(reflow->arena, Estimate, (*body)->block_count),
-                           ARENA_NEW(reflow->arena, Estimate, (*body)->edge_count)};
+    reflow->counts = ARENA_NEW(reflow->arena, BodyCounts *, program->function_count);
+    VEC_EACH (body, &reflow->bodies.all) {
+        BodyCounts *counts = ARENA_NEW(reflow->arena, BodyCounts, 1);
+        counts->blocks = unknown_counts((*body)->block_count, reflow->arena);
+        counts->edges = unknown_counts((*body)->edge_count, reflow->arena);
+        counts->entries = COUNT_UNKNOWN;
+        reflow->counts[(*body)->function] = counts;
+    }
 }
 
-static void observe(Estimate *estimate, double count)
+static void observe(uint64_t *known, uint64_t count)
 {
-    estimate->count += count;
-    estimate->weight = 1;
+    *known = MIN(saturating_add(*known == COUNT_UNKNOWN ? 0 : *known, count), COUNT_UNKNOWN - 1);
 }
 
-/* The address of the last instruction of what an old block became, or UNKNOWN_CODE. */
-static uint64_t new_last(const Reflow *reflow, uint32_t old, uint32_t block)
+/* Where the first or the last instruction is of what an old block became, or UNKNOWN_CODE. */
+static uint64_t new_address(const Reflow *reflow, uint32_t old, uint32_t block, bool of_last)
 {
     const FunctionMatch *match = &reflow->matching->of_function[old];
     uint32_t now = match->became ? match->became[block] : block;
-    return now == NO_INDEX
-               ? UNKNOWN_CODE
-               : match->start + reflow->matching->shapes[match->function].blocks[now].last;
+    if (now == NO_INDEX)
+        return UNKNOWN_CODE;
+    const BlockShape *shape = &reflow->matching->shapes[match->function].blocks[now];
+    return match->start + (of_last ? shape->last : shape->offset);
 }
 
 static void observe_edge(const Reflow *reflow, const Body *body, uint64_t from, uint64_t to,
-                         double count)
+                         uint64_t count)
 {
     uint32_t index = body_block_at(body, from);
     if (index == NO_INDEX)
@@ -74,7 +78,7 @@ static void observe_edge(const Reflow *reflow, const Body *body, uint64_t from, 
     const Block *block = &body->blocks[index];
     for (uint32_t e = block->first_edge; e < block->first_edge + block->edge_count; e++)
         if (body->blocks[body->edges[e].to].address == to) {
-            observe(&reflow->evidence[body->function].edges[e], count);
+            observe(&reflow->counts[body->function]->edges[e], count);
             return;
         }
 }
@@ -109,16 +113,16 @@ static void take_departure(const Reflow *reflow, const Record *record)
                          match_address(reflow->matching, record->to), record->count,
                          record->mispredicted};
     bool is_last = record->from.offset == shape->blocks[block].last;
-    if (is_last && transfer.from != UNKNOWN_CODE)
-        transfer.from = new_last(reflow, old, block);
+    if (is_last)
+        transfer.from = new_address(reflow, old, block, true);
     if (is_last && record->to.function != NO_INDEX && record->to.offset)
-        reflow->flows[old][block].out += (double)record->count;
+        observe(&reflow->flows[old][block].out, record->count);
     if (transfer.from == UNKNOWN_CODE) {
         reflow->loader->unknown = saturating_add(reflow->loader->unknown, record->count);
         return;
     }
     if (is_last)
-        observe_edge(reflow, body, transfer.from, transfer.to, (double)record->count);
+        observe_edge(reflow, body, transfer.from, transfer.to, record->count);
     if (!keep_if_indirect(reflow, body, transfer))
         reflow->loader->inferred -= (double)record->count;
 }
@@ -134,17 +138,13 @@ static void take_records(const Reflow *reflow)
             continue;
         const Shape *shape = old_shape(reflow, record->to.function);
         uint32_t block = shape_block_at(shape, record->to.offset);
+        const Body *body = body_of(reflow, record->to.function);
+        if (!record->to.offset && record->from.function != record->to.function
+            && reflow->matching->of_function[record->to.function].function == body->function)
+            observe(&reflow->counts[body->function]->entries, record->count);
         if (shape->blocks[block].offset == record->to.offset)
-            reflow->flows[record->to.function][block].in += (double)record->count;
+            observe(&reflow->flows[record->to.function][block].in, record->count);
     }
-}
-
-static uint64_t new_start(const Reflow *reflow, uint32_t old, uint32_t block)
-{
-    if (block == NO_INDEX)
-        return UNKNOWN_CODE;
-    return match_address(reflow->matching,
-                         (Place){old_shape(reflow, old)->blocks[block].offset, old});
 }
 
 static void take_blocks(const Reflow *reflow, uint32_t old)
@@ -154,20 +154,20 @@ static void take_blocks(const Reflow *reflow, uint32_t old)
     OldFlow *flows = reflow->flows[old];
     for (uint32_t i = 0; i < shape->block_count; i++) {
         const BlockShape *block = &shape->blocks[i];
-        double count = MAX(flows[i].in, flows[i].out);
+        uint64_t count = MAX(flows[i].in, flows[i].out);
         /* A profile has no line where its maker saw no boundary. */
         if (block->taken == NO_INDEX && block->next != NO_INDEX && flows[i].out == 0)
-            flows[block->next].in += count;
-        uint32_t now = body_block_at(body, new_start(reflow, old, i));
+            observe(&flows[block->next].in, count);
+        uint32_t now = body_block_at(body, new_address(reflow, old, i, false));
         if (now == NO_INDEX)
             continue;
-        observe(&reflow->evidence[body->function].blocks[now], count);
+        observe(&reflow->counts[body->function]->blocks[now], count);
         if (block->taken == NO_INDEX || block->next == NO_INDEX)
             continue;
-        observe_edge(reflow, body, new_last(reflow, old, i), new_start(reflow, old, block->taken),
-                     0);
-        observe_edge(reflow, body, new_last(reflow, old, i), new_start(reflow, old, block->next),
-                     0);
+        observe_edge(reflow, body, new_address(reflow, old, i, true),
+                     new_address(reflow, old, block->taken, false), 0);
+        observe_edge(reflow, body, new_address(reflow, old, i, true),
+                     new_address(reflow, old, block->next, false), 0);
     }
 }
 
@@ -203,14 +203,10 @@ static void infer_bodies(const Reflow *reflow)
         const Body *body = *each;
         if (body->entry >= body->block_count)
             continue;
-        const BodyEvidence *found = &reflow->evidence[body->function];
-        BodyCounts counts = {.blocks = ARENA_NEW(scratch, uint64_t, body->block_count),
-                             .edges = ARENA_NEW(scratch, uint64_t, body->edge_count)};
-        Hints hints = hints_of(reflow->loader->program, body, scratch);
-        body_infer(body, &hints, &(Evidence){found->blocks, found->edges, {0, 0}}, &counts,
-                   scratch);
+        BodyCounts *counts = reflow->counts[body->function];
+        body_infer_gaps(reflow->loader->program, body, counts, scratch);
         for (uint32_t i = 0; i < body->block_count; i++)
-            add_block(reflow, body, i, &counts);
+            add_block(reflow, body, i, counts);
         arena_reset(scratch);
     }
     arena_destroy(scratch);

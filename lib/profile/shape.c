@@ -23,19 +23,30 @@ static uint32_t fold(uint64_t hash)
     return (uint32_t)hash ? (uint32_t)hash : 1;
 }
 
-static uint64_t hash_operands(const Program *program, const McDecoder *mc, const Insn *insn,
-                              const McInsn *detail, uint64_t hash)
+/* Each leaves out whatever depends on where things are. */
+typedef struct {
+    uint64_t operation, constants, registers;
+} InsnHashes;
+
+static InsnHashes hash_insn(const Program *program, McDecoder *mc, const Block *block,
+                            const Insn *insn)
 {
+    McInsn detail;
+    if (insn->use == USE_CONTROL
+        || !mc_decode(mc, insn_bytes(program, block, insn), insn->size, insn->address, &detail))
+        return (InsnHashes){hash_text(insn_is_call(insn) ? "call" : "branch", 0), 0, 0};
+    InsnHashes hashes = {hash_text(mc_opcode_name(mc, detail.opcode), 0), 0, 0};
     bool has_addresses = program->image->header->e_type == ET_EXEC;
-    for (unsigned i = 0; i < detail->operand_count; i++) {
-        uint64_t value = (uint64_t)detail->operands[i];
-        if (detail->register_operands >> i & 1)
-            hash = hash_text(value ? mc_register_name(mc, (uint32_t)value) : "", hash);
+    for (unsigned i = 0; i < detail.operand_count; i++) {
+        uint64_t value = (uint64_t)detail.operands[i];
+        if (detail.register_operands >> i & 1)
+            hashes.registers =
+                hash_text(value ? mc_register_name(mc, (uint32_t)value) : "", hashes.registers);
         else if (insn->use == USE_NONE
                  && !(has_addresses && range_contains(program->image->loaded, value)))
-            hash = mix64(hash + value + 1);
+            hashes.constants = mix64(hashes.constants + value + 1);
     }
-    return hash;
+    return hashes;
 }
 
 static uint64_t hash_callee(const Program *program, const Block *block, const Insn *insn,
@@ -56,23 +67,22 @@ static void hash_block(const Program *program, const Body *body, const Block *bl
     uint64_t exact = 0;
     uint64_t loose = 0;
     uint64_t calls = 0;
+    uint64_t ending = 0;
+    uint64_t previous = 0;
     for (const Insn *insn = &body->insns[block->first_insn]; insn <= block_last_insn(body, block);
          insn++) {
-        McInsn detail;
         if (insn->use == USE_CONTROL)
             calls = hash_callee(program, block, insn, calls, &worker->scratch);
         if (insn->traits & INSN_PADDING || insn->flow == FLOW_JUMP)
             continue;
         shape->insn_count++;
-        bool has_detail =
-            insn->use != USE_CONTROL
-            && mc_decode(mc, insn_bytes(program, block, insn), insn->size, insn->address, &detail);
-        const char *operation = insn_is_call(insn) ? "call" : "branch";
-        loose = hash_text(has_detail ? mc_opcode_name(mc, detail.opcode) : operation, loose);
-        exact = mix64(exact ^ loose);
-        if (has_detail)
-            exact = hash_operands(program, mc, insn, &detail, exact);
+        InsnHashes hashes = hash_insn(program, mc, block, insn);
+        loose = mix64(loose ^ hashes.operation);
+        exact = mix64(exact ^ hashes.operation ^ hashes.constants ^ hashes.registers);
+        ending = mix64(previous) ^ hashes.operation ^ hashes.constants;
+        previous = hashes.operation ^ hashes.constants;
     }
+    shape->ending = fold(ending);
     shape->exact = fold(exact);
     shape->loose = fold(loose);
     shape->calls = calls ? fold(calls) : 0;

@@ -58,8 +58,9 @@ static bool parse_block(Parse *parse, Bytes *line)
     BlockShape block;
     if (!parse->name.size || !parse_number(line, &block.offset) || !parse_number(line, &block.last)
         || !parse_index(line, &block.insn_count) || !parse_number(line, &block.exact)
-        || !parse_number(line, &block.loose) || !parse_number(line, &block.calls)
-        || !parse_index(line, &block.taken) || !parse_index(line, &block.next))
+        || !parse_number(line, &block.loose) || !parse_number(line, &block.ending)
+        || !parse_number(line, &block.calls) || !parse_index(line, &block.taken)
+        || !parse_index(line, &block.next))
         return false;
     bool is_in_order =
         parse->blocks.count ? block.offset > VEC_LAST(&parse->blocks)->offset : !block.offset;
@@ -165,6 +166,7 @@ static void put_function(const NamedFunction *function, Buffer *out)
         put_index(out, block->insn_count);
         text_put_hex(out, block->exact);
         text_put_hex(out, block->loose);
+        text_put_hex(out, block->ending);
         text_put_hex(out, block->calls);
         put_index(out, block->taken);
         put_index(out, block->next);

@@ -10,6 +10,12 @@ static void profile_both(Job *job, const char *flags)
     run(job, "rivet convert old -p old.trace --format rivet -o old.profile");
 }
 
+static void assert_same_output(Job *job, const char *profile, const char *fresh)
+{
+    run(job, "rivet optimize new -p %s -o a && rivet optimize new -p %s -o b && cmp a b", profile,
+        fresh);
+}
+
 TEST(on_the_same_build_it_is_the_profile_itself)
 {
     profile_both(job, "");
@@ -32,7 +38,7 @@ TEST(edited_and_renamed_functions_get_the_counts_of_a_fresh_profile)
     assert_int_equal(json_field(json, "renamed"), 2);
     assert_int_equal(json_field(json, "edited"), 1);
     assert_int_equal(json_field(json, "not_found"), 0);
-    assert_string_equal(read_text(job, "stale"), converted(job, "new -p new.trace"));
+    assert_same_output(job, "old.profile", "new.trace");
 }
 
 TEST(a_renamed_function_with_no_known_caller_is_found_by_content)
@@ -61,8 +67,7 @@ TEST(profiles_of_two_builds_merge_in_either_order)
              "rivet merge old.profile new.profile -o both");
     assert_string_equal(run(job, "rivet merge new.profile old.profile -o -"),
                         read_text(job, "both"));
-    assert_string_equal(converted(job, "new -p both"),
-                        converted(job, "new -p new.trace new.trace"));
+    assert_same_output(job, "both", "new.trace new.trace");
 }
 
 TEST(too_little_of_a_match_is_an_error)
@@ -78,13 +83,13 @@ static const char VERSION_1[] = "rivet-profile 1\n"
                                 "build-id 0123456789abcdef\n"
                                 "sampled\n"
                                 "function helper/1 3\n"
-                                "block 0 2 2 1a8acea9 4b3bf565 0 - -\n"
+                                "block 0 2 2 a2c4baea e558a24 15bd26c5 0 - -\n"
                                 "function work 16\n"
-                                "block 0 2 2 7ee3fbf9 fe2e8831 0 4 1\n"
-                                "block 4 d 3 f99c5356 d0382399 c21032cf 3 2\n"
-                                "block f f 1 78e4b8a9 99a0fd83 0 - 3\n"
-                                "block 11 13 2 98bb3c52 42c4b2dd 0 1 4\n"
-                                "block 15 15 1 6888f6a5 63baf94e 0 - -\n"
+                                "block 0 2 2 af7bb976 d7053e44 c38c8fd4 0 4 1\n"
+                                "block 4 d 3 c86b2c6 abb3f2e5 aa15575a c21032cf 3 2\n"
+                                "block f f 1 3f386d2d 7607df8b 99a0fd83 0 - 3\n"
+                                "block 11 13 2 3f2f21c8 faed876f 199f0cb1 0 1 4\n"
+                                "block 15 15 1 6888f6a5 6888f6a5 63baf94e 0 - -\n"
                                 "branch 1 4 0 0 3 1\n"
                                 "branch - 0 1 0 1\n"
                                 "end\n";

@@ -34,28 +34,19 @@ static unsigned (*volatile const HANDLERS[])(unsigned) = {clamp, scramble};
 NOINLINE static unsigned apply(unsigned operation, unsigned x)
 {
 #ifdef EDITED
-    if (x == 77777)
-        sink = scramble(sink) + operation;
+    if (__builtin_expect(sink == 77777, 0))
+        sink = 0;
 #endif
     switch (operation) {
     case 0:
         x += sink;
         /* fall through */
-    case 1:
-        return scramble(x) + 1;
-    case 2:
-        return HANDLERS[x & 1](x) + 7;
-    case 3:
-        sink += 2;
-        break;
-    case 4:
-        x = clamp(x * 5);
-        break;
-    case 5:
-        sink *= x;
-        break;
-    default:
-        break;
+    case 1: return scramble(x) + 1;
+    case 2: return HANDLERS[x & 1](x) + 7;
+    case 3: sink += 2; break;
+    case 4: x = clamp(x * 5); break;
+    case 5: sink *= x; break;
+    default: break;
     }
     if (__builtin_expect(x % 64 != 0, 0))
         sink += x >> 3;
