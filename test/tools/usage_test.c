@@ -88,6 +88,8 @@ TEST(progress_is_shown_only_on_a_terminal)
     assert_contains(run(job, "TERM=xterm script -qec '%s' /dev/null", command), "...\r");
     assert_lacks(run(job, "TERM=dumb script -qec '%s' /dev/null", command), "\033");
     assert_lacks(run(job, "TERM=xterm %s 2>&1", command), "\r");
+    assert_contains(run(job, "TERM=xterm script -qec 'rivet auto app -o out -- {} 1000' /dev/null"),
+                    "...\r\n871\r\n");
 }
 
 TEST(summary_stays_out_of_an_output_that_is_piped)

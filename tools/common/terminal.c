@@ -75,8 +75,9 @@ static void show_event(void *console, RivetEvent event, const char *text)
     erase_progress(console);
     if (event == RIVET_EVENT_WARNING)
         say("warning", text);
-    else if (event == RIVET_EVENT_STEP && shows_progress(console))
-        fprintf(stderr, "rivet: %s...\r", text);
+    /* A training command prints too, and must not do so over this line. */
+    if (event == RIVET_EVENT_STEP && shows_progress(console))
+        fprintf(stderr, "rivet: %s...%c", text, strcmp(text, "train") == 0 ? '\n' : '\r');
     fflush(stderr);
 }
 

@@ -23,6 +23,8 @@ static const Option OPTIONS[] = {
     {"instrument", "profile with counters, even if the machine can sample branches",
      AT(instruments)},
     {"atomic", "with counters, lose no counts between threads", AT(training.atomic)},
+    {"profile", "an earlier profile to add to the new one", "PROFILE", .letter = 'p',
+     .kind = OPTION_SEVERAL, AT(optimize.profiles)},
     {"save-profile", "also keep the profile, as fdata", "FILE", .kind = OPTION_OUTPUT,
      AT(training.save_profile)},
     {"skip", "leave in place the functions whose whole name matches", "REGEX",
