@@ -246,8 +246,7 @@ void profile_count(const Program *program, const Profile *profile, Bodies *bodie
     count_batch(&census, guess_blind);
     take_batch(&census);
 
-    for (int depth = 0; depth < MAX_CALLEE_DEPTH && (profile->is_sampled || counts->is_inferred);
-         depth++) {
+    for (int depth = 0; depth < MAX_CALLEE_DEPTH && callers.count; depth++) {
         batch_unseen_callees(&census, callers);
         count_batch(&census, guess_unsampled);
         callers = take_batch(&census);

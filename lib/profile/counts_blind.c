@@ -7,6 +7,9 @@
 #include <math.h>
 
 static const double SHARED_CALLEE_WEIGHT = 10;
+static const double ENTRIES_WEIGHT = 1000;
+static const double UNCALLED_CHANCE = 0.001;
+static const double CALLED_CHANCE = 0.3;
 static const double BLIND_SHARE = 0.5;
 
 /* A block ran no more often than the rarest of its calls. */
@@ -25,7 +28,7 @@ static Estimate estimate_from_calls(const Counting *counting, const Body *body, 
             (double)(traffic->unexplained - MIN(traffic->unexplained, traffic->through_stub))
             / sites;
         if (estimate.weight == 0 || count < estimate.count)
-            estimate = (Estimate){count, 1 + SHARED_CALLEE_WEIGHT / sites};
+            estimate = (Estimate){.count = count, .weight = 1 + SHARED_CALLEE_WEIGHT / sites};
     }
     return estimate;
 }
@@ -37,7 +40,12 @@ void guess_blind(const Counting *counting, const Body *body, BodyCounts *counts,
     for (uint32_t i = 0; i < body->block_count; i++)
         estimates[i] = estimate_from_calls(counting, body, &body->blocks[i]);
     Hints hints = hints_of(counting->program, body, scratch);
-    Evidence evidence = {.blocks = estimates, .entries = {(double)counts->entries, 1000}};
+    for (uint32_t i = 0; i < body->edge_count; i++)
+        if (estimates[body->edges[i].to].weight > 0)
+            hints.chances[i] *=
+                estimates[body->edges[i].to].count > 0 ? CALLED_CHANCE : UNCALLED_CHANCE;
+    Evidence evidence = {.blocks = estimates,
+                         .entries = {.count = (double)counts->entries, .weight = ENTRIES_WEIGHT}};
     body_infer(body, &hints, &evidence, counts, scratch);
     body_spread(body, &hints, (Unseen){.most = HUGE_VAL, .least = 0, .share = BLIND_SHARE}, counts,
                 scratch);

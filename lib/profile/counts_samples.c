@@ -138,7 +138,8 @@ void count_samples(const Counting *counting, const Body *body, BodyCounts *count
     Estimate *estimates = ARENA_NEW(scratch, Estimate, body->block_count);
     for (uint32_t i = 0; i < body->block_count; i++) {
         double time = block_time(body, &body->blocks[i]);
-        estimates[i] = (Estimate){without_stall(samples[i]) * INSNS_PER_SAMPLE / time, time};
+        estimates[i] = (Estimate){.count = without_stall(samples[i]) * INSNS_PER_SAMPLE / time,
+                                  .weight = time};
     }
     Hints hints = hints_of(counting->program, body, scratch);
     body_infer(body, &hints, &(Evidence){.blocks = estimates}, counts, scratch);

@@ -1,6 +1,7 @@
 /* Counts from branch records. The tool that made them may have had other block boundaries, so a
  * record that is none of our edges still shows that its blocks ran. */
 #include "profile/counts_parts.h"
+#include "profile/infer.h"
 #include "support/sort.h"
 
 typedef struct {
@@ -10,7 +11,7 @@ typedef struct {
     Arena *scratch;
     CallCountVec calls;
     uint64_t *inflow;  /* by block */
-    uint64_t *leaving; /* by block: what its last instruction is known to have done */
+    uint64_t *leaving; /* by block: how often it is recorded to have been left */
     uint32_t *edge_to; /* by block: the last edge indexed that leads to it */
     bool has_records, has_fall_throughs;
 } Tally;
@@ -66,16 +67,33 @@ static bool is_departure(const Tally *tally, const Source *source, uint64_t to)
     return insn->flow == FLOW_INDIRECT_JUMP && body_block_at(body, to) == NO_INDEX;
 }
 
+/* BOLT drops such a block, and so records no way into it, or one straight to where it leads. */
+static bool only_passes_on(const Body *body, const Block *block)
+{
+    const Insn *last = block_last_insn(body, block);
+    return block->edge_count == 1 && (last->flow == FLOW_JUMP || last->traits & INSN_PADDING)
+           && (block->insn_count == 1 || body->insns[block->first_insn].traits & INSN_PADDING);
+}
+
+static uint32_t find_branch_edge(const Body *body, const Block *block, uint64_t to)
+{
+    uint32_t found = NO_INDEX;
+    for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++) {
+        const Block *target = &body->blocks[body->edges[i].to];
+        if (target->address == to)
+            return i;
+        if (only_passes_on(body, target)
+            && body->blocks[body->edges[target->first_edge].to].address == to)
+            found = i;
+    }
+    return found;
+}
+
 static uint32_t find_edge(const Tally *tally, uint32_t from, uint64_t to)
 {
     const Body *body = tally->body;
-    const Block *block = &body->blocks[from];
-    if (block->edge_count <= 2) {
-        for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++)
-            if (body->blocks[body->edges[i].to].address == to)
-                return i;
-        return NO_INDEX;
-    }
+    if (body->blocks[from].edge_count <= 2)
+        return find_branch_edge(body, &body->blocks[from], to);
     uint32_t target = block_starting_at(body, to);
     if (target == NO_INDEX)
         return NO_INDEX;
@@ -102,6 +120,7 @@ static void add_straight_run(Tally *tally, Source *source, uint64_t to, uint64_t
         if (body->blocks[index].address == to) {
             raise_block(tally->counts, source->block, count);
             tally->has_fall_throughs = true;
+            tally->leaving[body->edges[edge].from] += count;
             add_to_edge(tally, edge, count);
             return;
         }
@@ -168,7 +187,7 @@ static void tally_part(Tally *tally, Range part)
                              scaled_count(tally->counting, transfers[i].count));
         raise_block(tally->counts, source.block, source.total);
         if (is_last)
-            tally->leaving[source.block] = source.total;
+            tally->leaving[source.block] += source.total;
         tally->has_records |= found;
     }
 }
@@ -186,23 +205,56 @@ static void add_arrivals(Tally *tally, Range part)
 
 /* What ran in a block and has no record of leaving takes the block's plain way on. Where the
  * profile has fall-throughs, a branch that lacks one but was taken never fell through. */
-static void complete_flow(Tally *tally)
+static void complete_block(Tally *tally, uint32_t index)
 {
     const Body *body = tally->body;
+    const Block *block = &body->blocks[index];
     BodyCounts *counts = tally->counts;
-    for (uint32_t index = 0; index < body->block_count; index++) {
-        const Block *block = &body->blocks[index];
-        raise_block(counts, index, tally->inflow[index]);
-        if (!block->edge_count || (tally->leaving[index] && tally->has_fall_throughs))
-            continue;
-        uint32_t edge = block->first_edge + block->edge_count - 1;
-        bool is_plain = body->edges[edge].kind == EDGE_FALL_THROUGH
-                        || block_last_insn(body, block)->flow == FLOW_JUMP;
-        if (is_plain && !counts->edges[edge])
-            add_to_edge(tally, edge, counts->blocks[index] - tally->leaving[index]);
+    raise_block(counts, index, MAX(tally->inflow[index], tally->leaving[index]));
+    uint32_t edge = block->first_edge + block->edge_count - 1;
+    if (!block->edge_count || counts->edges[edge])
+        return;
+    uint32_t next = body->edges[edge].to;
+    bool falls = body->edges[edge].kind == EDGE_FALL_THROUGH;
+    if (falls && tally->leaving[next] > tally->inflow[next]
+        && only_passes_on(body, &body->blocks[next])) {
+        add_to_edge(tally, edge, tally->leaving[next] - tally->inflow[next]);
+        raise_block(counts, index, tally->leaving[index] + counts->edges[edge]);
+    } else if ((falls || block_last_insn(body, block)->flow == FLOW_JUMP)
+               && !(tally->leaving[index] && tally->has_fall_throughs)) {
+        add_to_edge(tally, edge, counts->blocks[index] - tally->leaving[index]);
     }
-    for (uint32_t index = 0; index < body->block_count; index++)
-        raise_block(counts, index, tally->inflow[index]);
+}
+
+/* The second pass is for what backward jumps bring. */
+static void complete_flow(Tally *tally)
+{
+    for (int pass = 0; pass < 2; pass++)
+        for (uint32_t index = 0; index < tally->body->block_count; index++)
+            complete_block(tally, index);
+    for (uint32_t index = 0; index < tally->body->block_count; index++)
+        raise_block(tally->counts, index, tally->inflow[index]);
+}
+
+/* Whether much more enters some block than leaves it, or the reverse. BOLT's instrumentation loses
+ * whole paths in functions that have cold parts. */
+static bool has_losses(const Tally *tally)
+{
+    enum { NOISE = 4 };
+    const Body *body = tally->body;
+    for (uint32_t i = 0; i < body->block_count; i++) {
+        const Block *block = &body->blocks[i];
+        uint64_t count = tally->counts->blocks[i];
+        if (count <= NOISE)
+            continue;
+        uint64_t outflow = tally->leaving[i];
+        if (block->edge_count)
+            outflow += tally->counts->edges[block->first_edge + block->edge_count - 1];
+        if ((tally->inflow[i] < count / 2 && !(block->flags & BLOCK_LANDING_PAD))
+            || (block->edge_count && outflow < count / 2))
+            return true;
+    }
+    return false;
 }
 
 void count_transfers(const Counting *counting, const Body *body, BodyCounts *counts, Worker *worker)
@@ -231,10 +283,13 @@ void count_transfers(const Counting *counting, const Body *body, BodyCounts *cou
     counts->entries = MAX(counts->entries, counts->blocks[body->entry] - looping);
     tally.inflow[body->entry] += counts->entries;
     complete_flow(&tally);
+    bool is_partial = has_losses(&tally);
+    if (is_partial)
+        body_infer_losses(counting->program, body, counts, scratch);
 
     /* A cold part may lie before its function. */
     sort_calls(&tally.calls, scratch);
-    if (counting->profile->is_sampled) {
+    if (is_partial || counting->profile->is_sampled) {
         complete_calls(counting, body, &tally.calls, counts, worker);
         return;
     }

@@ -12,6 +12,7 @@ static const double COST_OF_SURPRISE = 3; /* times the logarithm of an edge's ch
 static const double COST_OF_SIDE_DOOR = 20;
 static const double COST_OF_LANDING_PAD = 200;
 static const double TRUSTED_WEIGHT = 1000;
+static const double UNRECORDED_WEIGHT = 1;
 
 enum { COST_SCALE = 16, OUTSIDE_NODE = 0, UNKNOWN_JUMP_NODE = 1, FIRST_BLOCK_NODE = 2 };
 
@@ -25,6 +26,7 @@ static const struct {
 typedef struct {
     FlowArcVec arcs;
     VEC(uint64_t *) results; /* by arc: the count that its flow adds to, or NULL */
+    bool has_minimums;       /* a count above its estimate is as good */
     Arena *scratch;
 } Model;
 
@@ -50,6 +52,12 @@ static void add_estimated(Model *model, uint32_t from, uint32_t to, Estimate est
                           uint64_t *result)
 {
     *result = 0;
+    if (model->has_minimums && estimate.count > 0) {
+        add_arc(model, from, to, (int64_t)MIN(estimate.count, MAX_ESTIMATE), cost - estimate.weight,
+                result);
+        add_arc(model, from, to, FLOW_UNLIMITED, cost, result);
+        return;
+    }
     int64_t covered = 0;
     for (size_t i = 0; i < COUNT_OF(PIECES) && estimate.weight > 0; i++) {
         int64_t limit = (int64_t)ceil(MIN(estimate.count, MAX_ESTIMATE) * PIECES[i].up_to);
@@ -77,10 +85,10 @@ static void add_doors(Model *model, const Body *body, uint32_t index, bool has_p
         add_arc(model, way_out(index), OUTSIDE_NODE, FLOW_UNLIMITED, 0, NULL);
 }
 
-void body_infer(const Body *body, const Hints *hints, const Evidence *evidence, BodyCounts *counts,
-                Arena *scratch)
+static void solve(Model model, const Body *body, const Hints *hints, const Evidence *evidence,
+                  BodyCounts *counts)
 {
-    Model model = {.scratch = scratch};
+    Arena *scratch = model.scratch;
     bool *has_predecessor = ARENA_NEW(scratch, bool, body->block_count);
     for (uint32_t i = 0; i < body->edge_count; i++) {
         const Edge *edge = &body->edges[i];
@@ -105,22 +113,29 @@ void body_infer(const Body *body, const Hints *hints, const Evidence *evidence, 
             *model.results.items[i] += (uint64_t)model.arcs.items[i].flow;
 }
 
-static Estimate *trusted(const uint64_t *counts, size_t count, Arena *scratch)
+void body_infer(const Body *body, const Hints *hints, const Evidence *evidence, BodyCounts *counts,
+                Arena *scratch)
+{
+    solve((Model){.scratch = scratch}, body, hints, evidence, counts);
+}
+
+/* A count of 0 is weak evidence; any other is a lower bound. */
+static Estimate *minimums(const uint64_t *counts, size_t count, Arena *scratch)
 {
     Estimate *estimates = ARENA_NEW(scratch, Estimate, count);
     for (size_t i = 0; i < count; i++)
-        if (counts[i] != COUNT_UNKNOWN)
-            estimates[i] = (Estimate){(double)counts[i], TRUSTED_WEIGHT};
+        estimates[i] = counts[i] ? (Estimate){(double)counts[i], TRUSTED_WEIGHT}
+                                 : (Estimate){.weight = UNRECORDED_WEIGHT};
     return estimates;
 }
 
-void body_infer_gaps(const Program *program, const Body *body, BodyCounts *counts, Arena *scratch)
+void body_infer_losses(const Program *program, const Body *body, BodyCounts *counts, Arena *scratch)
 {
-    if (!body->block_count)
-        return;
     Hints hints = hints_of(program, body, scratch);
-    Evidence evidence = {trusted(counts->blocks, body->block_count, scratch),
-                         trusted(counts->edges, body->edge_count, scratch),
-                         *trusted(&counts->entries, 1, scratch)};
-    body_infer(body, &hints, &evidence, counts, scratch);
+    Evidence evidence = {minimums(counts->blocks, body->block_count, scratch),
+                         minimums(counts->edges, body->edge_count, scratch),
+                         *minimums(&counts->entries, 1, scratch)};
+    solve((Model){.has_minimums = true, .scratch = scratch}, body, &hints, &evidence, counts);
+    for (uint32_t i = 0; i < body->block_count; i++)
+        counts->blocks[i] = MAX(counts->blocks[i], (uint64_t)evidence.blocks[i].count);
 }

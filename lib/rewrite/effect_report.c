@@ -1,5 +1,7 @@
 #include "rewrite/effect.h"
 
+#include "report/names.h"
+
 #include <inttypes.h>
 
 enum { MAX_LEFT_IN_SUMMARY = 10 };
@@ -33,7 +35,7 @@ static void print_summary(const Effect *effect, Buffer *out, Arena *arena)
     for (size_t i = 0; i < MIN(effect->left.count, MAX_LEFT_IN_SUMMARY); i++) {
         const LeftFunction *left = &effect->left.items[i];
         buffer_printf(out, "left in place: %s (%.2f%%): %s\n",
-                      printable(arena, left->function->name),
+                      readable_name(arena, left->function->name),
                       100 * share_of(effect, left->instructions), pin_reason(left->pin));
     }
     if (effect->left.count > MAX_LEFT_IN_SUMMARY)

@@ -11,6 +11,7 @@ static const double MIN_TIER_SIZE = 64;
 static const double STRETCH_SIZE = 2048;
 static const double MAX_DUPLICATE_SIZE = 24;
 static const double MIN_DUPLICATE_SHARE = 0.25;
+static const double ORDER_GUESSED = 0;
 static const double CALL_REFERENCE = 1;
 
 /* Blocks that fall through one into the next. */
@@ -193,7 +194,8 @@ BodyPlan plan_body(const BodyRequest *request, Worker *worker)
     if (!order.count)
         return (BodyPlan){0};
     /* The compiler's order is a better guess than one from guessed counts. */
-    if (options->block_order == RIVET_ORDER_BEST && !request->counts->is_guessed && order.count > 1)
+    if (options->block_order == RIVET_ORDER_BEST && (ORDER_GUESSED || !request->counts->is_guessed)
+        && order.count > 1)
         order_by_profile(request, &order, scratch);
     TraceVec traces = find_traces(request, order, scratch);
     if (options->split_warm)

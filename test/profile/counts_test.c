@@ -1,5 +1,4 @@
 #include "harness/counted.h"
-#include "profile/infer.h"
 
 #define assert_counts(actual, ...) \
     assert_memory_equal(actual, ((uint64_t[]){__VA_ARGS__}), sizeof((uint64_t[]){__VA_ARGS__}))
@@ -77,6 +76,21 @@ TEST(taken_branches_alone_imply_the_fall_throughs)
     assert_counts(counted_counts(c, "pick")->blocks, 100, 30, 70, 100);
 }
 
+TEST(a_block_that_only_jumps_is_counted_though_the_records_skip_it)
+{
+    for (int from = 0; from < 2; from++) {
+        Counted *c = counted_build(job, "-static",
+                                   "function f\n jz 1f; jmp 2f\n"
+                                   "1: jz 2f; inc %eax\n"
+                                   "2: ret\n");
+        counted_edge(c, "f", 0, 2, 3);
+        counted_edge(c, "f", 2, 3, 3);
+        counted_edge(c, "f", from, 4, 7);
+        counted_count(c);
+        assert_counts(counted_counts(c, "f")->blocks, 10, 7, 3, 3, 10);
+    }
+}
+
 TEST(huge_counts_are_scaled_and_small_ones_stay_hot)
 {
     Counted *c = diamond(job);
@@ -149,6 +163,7 @@ TEST(a_long_block_is_not_taken_for_a_hot_one)
                                "function f\n test %edi, %edi; jz 1f\n"
                                "  .rept 60; inc %eax; .endr; ret\n"
                                "1: inc %eax; inc %eax; inc %eax; ret\n");
+    counted_samples(c, "f", 0, 12);
     counted_samples(c, "f", 1, 2);
     counted_samples(c, "f", 2, 10);
     counted_count(c);
@@ -199,17 +214,15 @@ TEST(call_chains_name_the_targets_of_an_indirect_call)
     assert_in_range(f->calls[0].count, f->blocks[0] * 3 / 4, f->blocks[0] * 3 / 4 + 1);
 }
 
-TEST(gaps_among_known_counts_are_filled)
+TEST(a_path_that_the_records_lost_is_restored)
 {
     Counted *c = diamond(job);
-    uint64_t blocks[] = {100, COUNT_UNKNOWN, 70, COUNT_UNKNOWN};
-    uint64_t edges[] = {COUNT_UNKNOWN, COUNT_UNKNOWN, COUNT_UNKNOWN, COUNT_UNKNOWN};
-    BodyCounts counts = {.blocks = blocks, .edges = edges, .entries = COUNT_UNKNOWN};
-    body_infer_gaps(&c->program, c->whole.of_function[counted_function(c, "pick")], &counts,
-                    job->arena);
-    assert_counts(blocks, 100, 30, 70, 100);
-    assert_counts(edges, 70, 30, 30, 70);
-    assert_int_equal(counts.entries, 100);
+    counted_transfer(c, OUTSIDE, counted_start(c, "pick", 0), 100);
+    counted_edge(c, "pick", 0, 1, 10);
+    counted_edge(c, "pick", 1, 3, 10);
+    counted_transfer(c, OUTSIDE, counted_start(c, "pick", 2), 90);
+    counted_count(c);
+    assert_counts(counted_counts(c, "pick")->edges, 90, 10, 10, 90);
 }
 
 TEST(any_records_give_calls_in_order_and_no_edge_above_its_target)
@@ -242,6 +255,7 @@ RUN_CASES(CASE(branch_records_give_exact_counts_without_a_line_for_each_fall_thr
           CASE(returns_other_block_boundaries_and_garbage_change_nothing),
           CASE(a_fall_through_may_be_recorded_from_the_start_of_its_block),
           CASE(taken_branches_alone_imply_the_fall_throughs),
+          CASE(a_block_that_only_jumps_is_counted_though_the_records_skip_it),
           CASE(huge_counts_are_scaled_and_small_ones_stay_hot),
           CASE(a_jump_to_a_cold_part_is_an_edge_and_recursion_is_a_call),
           CASE(a_call_through_a_stub_reaches_the_function_behind_it),
@@ -251,5 +265,5 @@ RUN_CASES(CASE(branch_records_give_exact_counts_without_a_line_for_each_fall_thr
           CASE(one_sample_warms_its_path_the_likely_blocks_beside_it_and_their_callees),
           CASE(an_unsampled_dead_end_stays_cold_and_a_sampled_loop_is_entered),
           CASE(call_chains_name_the_targets_of_an_indirect_call),
-          CASE(gaps_among_known_counts_are_filled),
+          CASE(a_path_that_the_records_lost_is_restored),
           CASE(any_records_give_calls_in_order_and_no_edge_above_its_target))
