@@ -139,3 +139,23 @@ void body_infer_losses(const Program *program, const Body *body, BodyCounts *cou
     for (uint32_t i = 0; i < body->block_count; i++)
         counts->blocks[i] = MAX(counts->blocks[i], (uint64_t)evidence.blocks[i].count);
 }
+
+static Estimate *trusted(const uint64_t *counts, size_t count, Arena *scratch)
+{
+    Estimate *estimates = ARENA_NEW(scratch, Estimate, count);
+    for (size_t i = 0; i < count; i++)
+        if (counts[i] != COUNT_UNKNOWN)
+            estimates[i] = (Estimate){(double)counts[i], TRUSTED_WEIGHT};
+    return estimates;
+}
+
+void body_infer_gaps(const Program *program, const Body *body, BodyCounts *counts, Arena *scratch)
+{
+    if (!body->block_count)
+        return;
+    Hints hints = hints_of(program, body, scratch);
+    Evidence evidence = {trusted(counts->blocks, body->block_count, scratch),
+                         trusted(counts->edges, body->edge_count, scratch),
+                         *trusted(&counts->entries, 1, scratch)};
+    body_infer(body, &hints, &evidence, counts, scratch);
+}

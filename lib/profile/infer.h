@@ -5,6 +5,8 @@
 #include "profile/counts.h"
 #include "profile/infer_hints.h"
 
+#define COUNT_UNKNOWN UINT64_MAX
+
 typedef struct {
     double count;
     /* The cost of being one off; about the number of instructions observed. 0: nothing is known. */
@@ -21,6 +23,9 @@ typedef struct {
  * evidence. Where that is silent, the flow takes the paths that look likely. */
 void body_infer(const Body *body, const Hints *hints, const Evidence *evidence, BodyCounts *counts,
                 Arena *scratch);
+
+/* The same for `counts` in which some of those are COUNT_UNKNOWN and the rest are trusted. */
+void body_infer_gaps(const Program *program, const Body *body, BodyCounts *counts, Arena *scratch);
 
 /* The same, with `counts` as the evidence: any of them may be too low, but none is too high. */
 void body_infer_losses(const Program *program, const Body *body, BodyCounts *counts,

@@ -3,11 +3,7 @@
 #include "support/vec.h"
 
 /* The odds of an edge, against a plain fall-through. */
-static const double ODDS_TAKEN = 0.9;
-static const double ODDS_OUT_OF_LINE = 0.5;
-static const double ODDS_ELSE = 0.9;
-static const double ODDS_FAR = 0.9;
-static const double FAR_DISTANCE = 128;
+static const double ODDS_TAKEN = 0.4;
 static const double ODDS_LOOP = 3;
 static const double ODDS_COLD_PART = 0.02;
 static const double ODDS_DEAD_END = 0.002;
@@ -82,14 +78,7 @@ static double edge_odds(const Program *program, const Body *body, const Hints *h
         return 1;
     if (closes_loop(hints, edge))
         return ODDS_LOOP;
-    if (edge->kind == EDGE_FALL_THROUGH)
-        return 1;
-    /* Compilers move what they think unlikely far away, where nothing falls into it. */
-    bool is_out_of_line = edge->to && !insn_falls_through(block_last_insn(body, to - 1));
-    bool is_far = (double)to->address - (double)from->address > FAR_DISTANCE;
-    return is_out_of_line ? (is_far ? ODDS_OUT_OF_LINE : ODDS_ELSE)
-           : is_far       ? ODDS_FAR
-                          : ODDS_TAKEN;
+    return edge->kind == EDGE_TAKEN ? ODDS_TAKEN : 1;
 }
 
 Hints hints_of(const Program *program, const Body *body, Arena *scratch)

@@ -1,4 +1,5 @@
 #include "harness/counted.h"
+#include "profile/infer.h"
 
 #define assert_counts(actual, ...) \
     assert_memory_equal(actual, ((uint64_t[]){__VA_ARGS__}), sizeof((uint64_t[]){__VA_ARGS__}))
@@ -225,6 +226,19 @@ TEST(a_path_that_the_records_lost_is_restored)
     assert_counts(counted_counts(c, "pick")->edges, 90, 10, 10, 90);
 }
 
+TEST(gaps_among_known_counts_are_filled)
+{
+    Counted *c = diamond(job);
+    uint64_t blocks[] = {100, COUNT_UNKNOWN, 70, COUNT_UNKNOWN};
+    uint64_t edges[] = {COUNT_UNKNOWN, COUNT_UNKNOWN, COUNT_UNKNOWN, COUNT_UNKNOWN};
+    BodyCounts counts = {.blocks = blocks, .edges = edges, .entries = COUNT_UNKNOWN};
+    body_infer_gaps(&c->program, c->whole.of_function[counted_function(c, "pick")], &counts,
+                    job->arena);
+    assert_counts(blocks, 100, 30, 70, 100);
+    assert_counts(edges, 70, 30, 30, 70);
+    assert_int_equal(counts.entries, 100);
+}
+
 TEST(any_records_give_calls_in_order_and_no_edge_above_its_target)
 {
     Counted *c = diamond(job);
@@ -265,5 +279,5 @@ RUN_CASES(CASE(branch_records_give_exact_counts_without_a_line_for_each_fall_thr
           CASE(one_sample_warms_its_path_the_likely_blocks_beside_it_and_their_callees),
           CASE(an_unsampled_dead_end_stays_cold_and_a_sampled_loop_is_entered),
           CASE(call_chains_name_the_targets_of_an_indirect_call),
-          CASE(a_path_that_the_records_lost_is_restored),
+          CASE(a_path_that_the_records_lost_is_restored), CASE(gaps_among_known_counts_are_filled),
           CASE(any_records_give_calls_in_order_and_no_edge_above_its_target))
