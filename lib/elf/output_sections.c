@@ -183,7 +183,9 @@ static void write_entry(Writer *writer, Entry *entry)
     enum { MOST_FILE_ALIGNMENT = 4096 };
     Elf64_Shdr *header = &entry->header;
     if (entry->is_old) {
-        header->sh_link = writer->new_index[header->sh_link];
+        /* llvm-strip refuses a static program whose loaded relocations name .symtab. */
+        bool names_symtab = &writer->output->image->sections[header->sh_link] == writer->output->image->symtab.section;
+        header->sh_link = names_symtab && header->sh_type == SHT_RELA ? 0 : writer->new_index[header->sh_link];
         if (header->sh_type == SHT_RELA || header->sh_flags & SHF_INFO_LINK)
             header->sh_info = writer->new_index[header->sh_info];
     }

@@ -44,7 +44,7 @@ static Outcome encode_copy(const Encoder *encoder, const Run *run, const Piece *
         uint64_t into = insn->address - old.start;
         uint64_t target =
             insn->use == USE_CONTROL ? destination(encoder, insn_target(insn)) : insn_target(insn);
-        if (!program->isa->adjust(&(Encoding){insn, bytes + into, address + into, target, false, 0},
+        if (!program->isa->adjust(&(Encoding){.insn = insn, .bytes = bytes + into, .address = address + into, .target = target},
                                   out + into))
             return OUT_OF_REACH;
     }
@@ -81,6 +81,7 @@ static Outcome encode_branch(const Encoder *encoder, const Chunk *chunk, const R
         target = destination(encoder, target);
     Encoding encoding =
         piece_encoding(encoder->program, run, piece, chunk->address + piece->offset, target);
+    encoding.enters_function = !(piece->flags & PIECE_TO_LABEL) && program_is_entry(encoder->program, piece->target);
     uint8_t bytes[MAX_ENCODING_SIZE];
     bool is_same = encoding.insn && !encoding.inverted && piece->size == encoding.insn->size
                    && isa->adjust(&encoding, bytes);

@@ -17,11 +17,11 @@ static bool keeps_its_size(const Program *program, const Function *function, con
     uint8_t bytes[MAX_ENCODING_SIZE];
     uint64_t furthest = program->image->loaded.end + SLACK
                         + MOST_GROWTH * (program->code.end - program->code.start);
-    return insn->use == USE_NONE
-           || program->isa->adjust(&(Encoding){insn,
-                                               function->code + (insn->address - function->address),
-                                               align_up(furthest, 16), insn_target(insn), false, 0},
-                                   bytes);
+    Encoding copy = {.insn = insn,
+                     .bytes = function->code + (insn->address - function->address),
+                     .address = align_up(furthest, 16),
+                     .target = insn_target(insn)};
+    return insn->use == USE_NONE || program->isa->adjust(&copy, bytes);
 }
 
 void chunk_add_copies(Chunk *chunk, const Program *program, const Body *body, uint32_t function,

@@ -27,4 +27,7 @@ typedef struct {
     VEC(Placement) blocks;
 } Plan;
 
+/* Appends the blocks that the plan leaves out of bodies that must be copied whole. */
+void plan_complete_far_bodies(const Program *program, Plan *plan, Arena *arena);
+
 #endif

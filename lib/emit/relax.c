@@ -9,7 +9,7 @@ Encoding piece_encoding(const Program *program, const Run *run, const Piece *pie
                         uint64_t address, uint64_t target)
 {
     const Function *function = &program->functions[run->function];
-    Encoding encoding = {.address = address, .target = target, .min_size = piece->size};
+    Encoding encoding = {.address = address, .target = target, .min_size = piece->size, .enters_function = true};
     if (piece->kind == PIECE_BRANCH) {
         encoding.insn = piece->insns;
         encoding.bytes = function->code + (piece->insns->address - function->address);

@@ -1,11 +1,14 @@
 #include "isa/isa.h"
 
+#include "isa/aarch64/aarch64.h"
 #include "isa/x86_64/x86_64.h"
 
 const Isa *isa_of(const Image *image, Job *job)
 {
-    if (image->header->e_machine == X86_64.machine)
-        return &X86_64;
+    static const Isa *const all[] = {&X86_64, &AARCH64};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        if (image->header->e_machine == all[i]->machine)
+            return all[i];
     job_fail(job,
              "%s is for another architecture (ELF machine %u)\nrivet handles x86-64 and AArch64",
              image->path, image->header->e_machine);

@@ -28,6 +28,13 @@ typedef enum {
     DISPATCH_RELATIVE, /* by adding a 32-bit table entry to the table's address */
 } Dispatch;
 
+/* A table of small distances from a label, which has no relocations. */
+typedef struct {
+    uint64_t address, base;
+    uint8_t entry_size, shift;
+    bool is_signed;
+} OffsetTable;
+
 /* An instruction to encode. */
 typedef struct {
     const Insn *insn;     /* the old one; NULL for a plain jump */
@@ -35,6 +42,7 @@ typedef struct {
     uint64_t address, target;
     bool inverted;   /* branch on the opposite condition */
     size_t min_size; /* sizes only grow while branches are relaxed */
+bool enters_function; /* so the registers that the ABI gives to veneers are free */
 } Encoding;
 
 /* Bytes that look like a reference for which the assembler needed no relocation. */
@@ -53,6 +61,8 @@ struct Isa {
     uint8_t insn_alignment;
     uint8_t door_size; /* of the jump that is patched into old code */
 
+    uint32_t jump_reach; /* of that jump, and of a call */
+
     /* Conditional branches are short, and leave their chunk by way of a jump at its end. */
     bool needs_branch_stubs;
     const char *code_symbol; /* that must mark the start of code, or NULL */
@@ -64,6 +74,11 @@ struct Isa {
 
     /* `insns` lead straight to the jump, which is the last of them; `code` starts at the first. */
     Dispatch (*dispatch)(Decoder *decoder, const Insn *insns, size_t count, const uint8_t *code);
+
+    /* The same for a jump through an OffsetTable, but `insns` is all the code before it, and the
+     * answer is a guess. NULL where compilers make none. */
+    bool (*offset_table)(Decoder *decoder, const Insn *insns, size_t count, const uint8_t *code,
+                         OffsetTable *table);
 
     /* Writes a copy of an instruction that has the same size and reaches `target`, if it can. */
     bool (*adjust)(const Encoding *encoding, uint8_t *out);
@@ -93,6 +108,9 @@ struct Isa {
     /* Likewise for the branches that `scan` leaves out: whether one may land in `targets`. */
     bool (*may_branch_short)(Bytes code, uint64_t address, Range targets);
     uint32_t short_reach;
+
+    /* Whether a far call, which is indirect, must arrive at a landing mark. NULL if none is far. */
+    bool (*checks_landings)(const Image *image);
 };
 
 /* Fails the job for other machines. */

@@ -23,6 +23,16 @@ bool slice_find_writer(Slice *slice, int64_t llvm_register, McInsn *insn)
     return false;
 }
 
+bool slice_find_earlier_writer(Slice *slice, int64_t llvm_register, McInsn *insn)
+{
+    enum { MAX_STEPS = 400 };
+    uint64_t role = slice->decoder->roles[llvm_register];
+    for (int steps = 0; steps < MAX_STEPS && slice_step_back(slice, insn); steps++)
+        if (registers_written(slice->decoder, insn) & role)
+            return true;
+    return false;
+}
+
 bool slice_is(const Slice *slice, const McInsn *insn, const char *llvm_opcode)
 {
     return strcmp(mc_opcode_name(slice->decoder->mc, insn->opcode), llvm_opcode) == 0;

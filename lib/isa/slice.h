@@ -16,6 +16,9 @@ bool slice_step_back(Slice *slice, McInsn *insn);
 /* Steps back to the instruction that last wrote a register. False at the start, or at a call. */
 bool slice_find_writer(Slice *slice, int64_t llvm_register, McInsn *insn);
 
+/* The same, but past calls, as far as a few hundred instructions. */
+bool slice_find_earlier_writer(Slice *slice, int64_t llvm_register, McInsn *insn);
+
 bool slice_is(const Slice *slice, const McInsn *insn, const char *llvm_opcode);
 
 #endif

@@ -40,11 +40,11 @@ typedef struct {
     uint32_t kind; /* EdgeKind */
 } Edge;
 
-/* A table of code addresses that can be changed in place. */
+/* A table of code addresses. */
 typedef struct {
     uint64_t address;
     uint32_t count;
-    Form form;               /* FORM_ABSOLUTE_64, or FORM_RELATIVE_32 from `address` */
+    Form form;               /* FORM_ABSOLUTE_64; FORM_RELATIVE_32, from `address`; or FORM_FIXED */
     const uint64_t *targets; /* of each entry */
 } JumpTable;
 
@@ -63,6 +63,7 @@ typedef struct {
     bool keeps_address;  /* data before its entry may be found through its address */
     bool has_data;       /* some of its bytes are not instructions */
     bool computes_jumps; /* it may jump to an instruction that nothing names */
+bool is_far;         /* new code cannot jump back into it, so it is copied whole or not at all */
 } Body;
 
 /* The bodies that have been lifted. */

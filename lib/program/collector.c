@@ -199,6 +199,7 @@ void relocation_tally_add(RelocationTally *total, const RelocationTally *part, A
 {
     for (size_t i = 0; i < CLASS_COUNT; i++)
         total->by_class[i] += part->by_class[i];
+    total->has_misplaced |= part->has_misplaced;
     VEC_EACH (item, &part->unexplained)
         if (total->unexplained.count < MAX_UNEXPLAINED_LISTED)
             VEC_PUSH(arena, &total->unexplained, *item);

@@ -165,6 +165,7 @@ static void find_functions(Program *program, Arena *arena)
             add_function(program, &marks, mark, &functions, arena);
         else if (mark->kind == MARK_DATA)
             add_data(program, &marks, mark, arena);
+        program->marks_its_data |= mark->kind == MARK_CODE && program->isa->code_symbol;
     }
     VEC_RELEASE(arena, &marks);
     VEC_EACH (section, &program->linkage.stubs)
@@ -268,6 +269,12 @@ uint32_t program_function_at(const Program *program, uint64_t address)
     return index < program->function_count && program->functions[index].address <= address
                ? index
                : NO_INDEX;
+}
+
+bool program_is_entry(const Program *program, uint64_t address)
+{
+    uint32_t index = program_function_at(program, address);
+    return index == NO_INDEX || (program->functions[index].address == address && program->functions[index].parent == NO_INDEX);
 }
 
 static bool find_code(Program *program, Job *job)

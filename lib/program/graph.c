@@ -9,7 +9,7 @@ static bool cannot_be_copied(const Program *program, const Insn *insn)
 {
     enum { REACH = 3 << 29 };
     uint64_t distance = program->image->loaded.end + REACH - insn_target(insn);
-    return insn->traits & INSN_UNMOVABLE
+    return insn->traits & (INSN_UNMOVABLE | INSN_STAYS)
            || (insn->use != USE_NONE && distance > 2 * (uint64_t)REACH);
 }
 
@@ -104,7 +104,8 @@ static void prove_code(const Lifter *lifter)
     uint32_t *pending = ARENA_NEW(lifter->scratch, uint32_t, body->block_count);
     size_t count = 0;
     for (uint32_t i = 0; i < body->block_count; i++) {
-        if (body->blocks[i].flags & roots) {
+        uint32_t flags = body->blocks[i].flags;
+        if (flags & roots || (lifter->program->marks_its_data && !(flags & BLOCK_PADDING))) {
             body->blocks[i].flags |= BLOCK_PROVED;
             pending[count++] = i;
         }

@@ -77,6 +77,43 @@ static bool has_prefix_data(const Lifter *lifter)
     return false;
 }
 
+static bool is_far(const Program *program, uint64_t address)
+{
+    enum { MOST_NEW_CODE = 48 << 20 };
+    return program->image->loaded.end + MOST_NEW_CODE > address + program->isa->jump_reach;
+}
+
+/* A far branch takes a register, which is free only on the way into a function. */
+static bool can_branch_far(const Lifter *lifter, uint64_t target)
+{
+    const Program *program = lifter->program;
+    Insn first;
+    return program_is_entry(program, target)
+           && (!program->isa->checks_landings(program->image)
+               || (program->isa->decode(lifter->decoder, image_bytes_from(program->image, target), target, &first)
+                   && first.traits & INSN_LANDING));
+}
+
+static void check_reach(const Lifter *lifter)
+{
+    const Program *program = lifter->program;
+    Body *body = lifter->body;
+    body->is_far = is_far(program, lifter->parts.items->function->address);
+    for (const Block *block = body->blocks; block < body->blocks + body->block_count; block++) {
+        const Insn *last = block_last_insn(body, block);
+        bool falls_out = insn_falls_through(last) && !insn_is_call(last) && !(block->flags & BLOCK_PADDING)
+                         && !body_insn_at(body, insn_end(last));
+        bool cannot_reach = body->is_far && (block->flags & BLOCK_STAYS || falls_out);
+        for (const Insn *insn = &body->insns[block->first_insn]; insn <= last; insn++) {
+            uint64_t target = insn_target(insn);
+            cannot_reach |= insn->use == USE_CONTROL && is_far(program, target) && !lifter_marks(lifter, target)
+                            && !can_branch_far(lifter, target);
+        }
+        if (cannot_reach)
+            lifter_pin(lifter, PIN_OUT_OF_REACH);
+    }
+}
+
 void find_hazards(const Lifter *lifter)
 {
     Body *body = lifter->body;
@@ -89,5 +126,7 @@ void find_hazards(const Lifter *lifter)
         return;
     VEC_EACH (part, &lifter->parts)
         check_pointers(lifter, part);
+    if (is_far(lifter->program, lifter->program->code.start))
+        check_reach(lifter);
     body->keeps_address = has_prefix_data(lifter);
 }

@@ -27,6 +27,40 @@ static uint32_t slice_start(const Lifter *lifter, const Part *part, uint32_t ind
     return first;
 }
 
+/* Its entries are too narrow to reach a copy, so they go on leading to old code, and from there
+ * through doors. A wrong guess only adds edges. */
+static void add_offset_table(Search *search, const Part *part, IndirectJump *jump)
+{
+    enum { MAX_ENTRIES = 1 << 16 };
+    Lifter *lifter = search->lifter;
+    const Program *program = lifter->program;
+    const Insn *first = &lifter->insns.items[part->first_insn];
+    OffsetTable found;
+    if (!program->references || !program->marks_its_data || !program->isa->offset_table
+        || !program->isa->offset_table(lifter->decoder, first, jump->insn - part->first_insn + 1,
+                                       part->function->code + (first->address - part->function->address), &found))
+        return;
+    Bytes entries = image_bytes_from(program->image, found.address);
+    uint64_t limit = found.address + MIN(entries.size, (size_t)MAX_ENTRIES * found.entry_size);
+    uint64_t size = bitmap_next(&program->references->named_data, found.address + 1, limit) - found.address;
+    AddressVec targets = {0};
+    for (size_t at = 0; at + found.entry_size <= size; at += found.entry_size) {
+        uint64_t entry = load_le(entries.data + at, found.entry_size);
+        if (found.is_signed)
+            entry = (uint64_t)sign_extend(entry, found.entry_size * 8U);
+        const uint16_t *marks = lifter_marks(lifter, found.base + (entry << found.shift));
+        if (!marks || !(*marks & MARK_INSN))
+            break;
+        VEC_PUSH(lifter->scratch, &targets, found.base + (entry << found.shift));
+        lifter_mark_leader(lifter, *VEC_LAST(&targets), BLOCK_ENTERED);
+    }
+    if (!targets.count)
+        return;
+    VEC_PUSH(lifter->scratch, &jump->tables, (uint32_t)lifter->tables.count);
+    VEC_PUSH(lifter->scratch, &lifter->tables,
+             (JumpTable){found.address, (uint32_t)targets.count, FORM_FIXED, arena_copy(search->arena, targets.items, targets.count, 8)});
+}
+
 static void find_jumps(Search *search, const Part *part)
 {
     Lifter *lifter = search->lifter;
@@ -40,7 +74,10 @@ static void find_jumps(Search *search, const Part *part)
         IndirectJump jump = {.insn = i};
         jump.dispatch =
             lifter->program->isa->dispatch(lifter->decoder, &insns[first], i - first + 1, code);
-        search->has[jump.dispatch] = true;
+        if (jump.dispatch == DISPATCH_COMPUTED)
+            add_offset_table(search, part, &jump);
+        search->has[jump.dispatch] |= !jump.tables.count;
+        lifter->body->computes_jumps |= jump.dispatch == DISPATCH_COMPUTED;
         VEC_PUSH(lifter->scratch, &lifter->jumps, jump);
     }
 }
@@ -124,8 +161,7 @@ static void find_tables(Search *search, const Part *part)
 
 static bool suits(const JumpTable *table, const IndirectJump *jump)
 {
-    return jump->dispatch
-           == (table->form == FORM_RELATIVE_32 ? DISPATCH_RELATIVE : DISPATCH_POINTER);
+    return table->form != FORM_FIXED && jump->dispatch == (table->form == FORM_RELATIVE_32 ? DISPATCH_RELATIVE : DISPATCH_POINTER);
 }
 
 /* The table that the code just before a jump names, in the same block. */
@@ -182,9 +218,6 @@ void find_jump_tables(Lifter *lifter, Arena *arena)
     Search search = {.lifter = lifter, .arena = arena};
     VEC_EACH (part, &lifter->parts)
         find_jumps(&search, part);
-    lifter->body->computes_jumps =
-        search.has[DISPATCH_COMPUTED]
-        || (search.has[DISPATCH_RELATIVE] && !lifter->program->has_relocations);
     if (!lifter->jumps.count || !lifter->program->references)
         return;
     VEC_RESERVE(lifter->scratch, &search.named_by, lifter->insns.count);

@@ -16,6 +16,7 @@ static const struct {
     [PIN_OWN_ADDRESS] = {"own_address", "the program depends on where its code is"},
     [PIN_READ_AS_DATA] = {"read_as_data", "its instructions are read or written as data"},
     [PIN_TOO_LARGE] = {"too_large", "it is larger than 128 MiB"},
+    [PIN_OUT_OF_REACH] = {"out_of_reach", "a copy would be too far from code that it branches to"},
     [PIN_BY_REQUEST] = {"by_request", "an option excludes it"},
 };
 

@@ -19,6 +19,7 @@ typedef enum {
     PIN_OWN_ADDRESS,
     PIN_READ_AS_DATA,
     PIN_TOO_LARGE,
+    PIN_OUT_OF_REACH,
     PIN_BY_REQUEST,
     PIN_COUNT,
 } Pin;
@@ -54,6 +55,7 @@ typedef struct {
     Decoder **decoders; /* one for each Worker.index; 0 also serves the job's own thread */
     Linkage linkage;
     VEC(Range) data_in_code; /* sorted: what the symbols say is not instructions */
+    bool marks_its_data;      /* it has mapping symbols, so all else is instructions */
     bool has_relocations;
     const References *references; /* NULL until program_find_references */
 
@@ -73,6 +75,10 @@ uint32_t program_function_at(const Program *program, uint64_t address);
 
 /* That function, or else the next one; `function_count` if there is none. */
 uint32_t program_function_after(const Program *program, uint64_t address);
+
+/* Whether control that arrives here keeps to the calling convention: it is the start of a function,
+ * or code that has no symbol, such as a veneer. */
+bool program_is_entry(const Program *program, uint64_t address);
 
 static inline Range function_range(const Function *function)
 {

@@ -119,7 +119,7 @@ bool program_find_references(Program *program, Job *job)
     collectors_merge(&collectors, program, references, job);
 
     for (size_t i = 0; i < program->function_count; i++)
-        program->functions[i].keeps_address |= !program->has_relocations;
+        program->functions[i].keeps_address |= !program->has_relocations || references->tally.has_misplaced;
     program->references = references;
     input_forget(image->file, image->file->bytes);
     return true;

@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
     uint64_t by_class[CLASS_COUNT];
     VEC(Unexplained) unexplained; /* the first few */
+bool has_misplaced; /* so others may be missing from their places */
 } RelocationTally;
 
 struct References {

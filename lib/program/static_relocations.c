@@ -24,7 +24,7 @@ static void note_unexplained(Collector *collector, const RelocationSite *site,
                              const RelocationFinding *finding)
 {
     uint64_t place = site->rela->r_offset;
-    RelocationTally one = {0};
+    RelocationTally one = {.has_misplaced = finding->is_misplaced};
     VEC_PUSH(
         &collector->worker->scratch, &one.unexplained,
         (Unexplained){site->section, site->rela, site->symbol, finding->expected, finding->found});

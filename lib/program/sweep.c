@@ -25,6 +25,8 @@ static void add_insn(Sweep *sweep, const Insn *insn)
     uint16_t *marks = &sweep->part->marks[insn->address - sweep->part->function->address];
     VEC_PUSH(lifter->scratch, &lifter->insns, *insn);
     marks[0] |= MARK_INSN;
+    if (insn->traits & INSN_STAYS)
+        marks[0] |= MARK_LEADER | BLOCK_STAYS;
     if (insn_ends_block(insn) || marks[0] & BLOCK_STAYS)
         marks[insn->size] |= MARK_LEADER;
     if (marks[0] & BLOCK_STAYS)

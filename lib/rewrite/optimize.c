@@ -71,6 +71,7 @@ static bool choose(const Program *program, const RivetOptimizeOptions *options,
                                   : choose_everything(program, choice, job)))
         return false;
     plan_shuffle(options, &choice->plan, job->arena);
+    plan_complete_far_bodies(program, &choice->plan, job->arena);
     if (!choice->plan.blocks.count)
         job_warn(job,
                  "no code of %s was moved\n`rivet check` says what must stay in place, and why",

@@ -8,6 +8,7 @@ const Isa X86_64 = {
     .page_size = 4096,
     .insn_alignment = 1,
     .door_size = 5,
+    .jump_reach = INT32_MAX,
     .short_reach = 130,
     .register_role = x86_register_role,
     .decode = x86_decode,

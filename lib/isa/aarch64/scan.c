@@ -1,0 +1,85 @@
+/* Recognising code by its bits, without decoding it. */
+#include "isa/aarch64/aarch64.h"
+
+#include "support/reader.h"
+
+/* Zero past the end, which is no instruction that is looked for. */
+static uint32_t word_at(Bytes code, size_t offset)
+{
+    return fits_within(offset, A64_WORD, code.size) ? (uint32_t)load_le(code.data + offset, A64_WORD) : 0;
+}
+
+static size_t landing_size(Bytes code)
+{
+    return a64_is_bti(word_at(code, 0)) ? A64_WORD : 0;
+}
+
+bool a64_stub_slot(Bytes code, uint64_t address, uint64_t *slot, uint32_t *size)
+{
+    enum { LONGEST = 24, IP1 = 17 };
+    size_t at = landing_size(code);
+    uint32_t page = word_at(code, at);
+    uint32_t load = word_at(code, at + A64_WORD);
+    if (a64_shape(page) != SHAPE_ADRP || (load & 0xffc003ff) != (0xf9400000 | A64_IP0 << 5 | IP1))
+        return false;
+    *slot = a64_target(page, address + at) + (uint64_t)bits_of(load, 10, 12) * 8;
+    for (*size = (uint32_t)at + 3 * A64_WORD; *size <= LONGEST; *size += A64_WORD)
+        if (word_at(code, *size - A64_WORD) == (A64_BR | IP1 << 5))
+            return true;
+    return false;
+}
+
+uint64_t a64_veneer_target(Bytes code, uint64_t address)
+{
+    const uint32_t jump = A64_BR | A64_IP0 << 5;
+    size_t at = landing_size(code);
+    uint32_t first = word_at(code, at);
+    uint32_t second = word_at(code, at + 4);
+    Shape shape = a64_shape(first);
+    uint64_t named = a64_target(first, address + at);
+    if (shape == SHAPE_JUMP)
+        return named;
+    if (shape == SHAPE_ADRP && a64_is_add_immediate(second) && word_at(code, at + 8) == jump)
+        return named + bits_of(second, 10, 12);
+    if (shape != SHAPE_LITERAL || !fits_within(named - address, 8, code.size))
+        return 0;
+    uint64_t literal = load_le(code.data + (named - address), 8);
+    if (a64_shape(second) == SHAPE_ADR && word_at(code, at + 12) == jump)
+        return literal + a64_target(second, address + at + 4);
+    return second == jump ? literal : 0;
+}
+
+void a64_scan(Bytes code, Range own, Range reach, CandidateVec *found, Arena *arena)
+{
+    for (uint64_t site = align_up(own.start, A64_WORD); site + A64_WORD <= own.end; site += A64_WORD) {
+        uint32_t word = word_at(code, site - own.start);
+        Shape shape = a64_shape(word);
+        if (shape == SHAPE_OTHER || shape == SHAPE_ADRP)
+            continue;
+        uint64_t target = a64_target(word, site);
+        if (range_contains(reach, target) && (shape == SHAPE_ADR || !range_contains(own, target)))
+            VEC_PUSH(arena, found,
+                     (Candidate){site, target, shape_is_branch(shape) ? FORM_BRANCH : shape == SHAPE_ADR ? FORM_FIXED : FORM_MEMORY});
+    }
+}
+
+/* a64_scan has found them all. */
+bool a64_may_branch_short(Bytes code, uint64_t address, Range targets)
+{
+    (void)code, (void)address, (void)targets;
+    return false;
+}
+
+bool a64_checks_landings(const Image *image)
+{
+    Note note;
+    if (!image_find_note(image, "GNU", NT_GNU_PROPERTY_TYPE_0, &note))
+        return false;
+    for (Reader reader = reader_of(note.contents); reader_left(&reader);) {
+        uint64_t type = read_le(&reader, 4);
+        Reader value = reader_of(read_bytes(&reader, align_up(read_le(&reader, 4), 8)));
+        if (type == GNU_PROPERTY_AARCH64_FEATURE_1_AND)
+            return read_le(&value, 4) & GNU_PROPERTY_AARCH64_FEATURE_1_BTI;
+    }
+    return false;
+}
