@@ -123,7 +123,7 @@ def main() -> int:
     work = arguments.work.resolve()
     source, clean = work / "source", work / "clean"
     if not clean.exists():
-        shutil.copytree(ROOT, clean, ignore=shutil.ignore_patterns("build*", ".git"))
+        shutil.copytree(ROOT, clean, ignore=shutil.ignore_patterns("build", "build-*", ".git"))
         shutil.copytree(clean, source)
         build(source, work / "old")
     shutil.copy(arguments.binary, work / "subject")

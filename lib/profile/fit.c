@@ -109,7 +109,7 @@ static void add_to_group(Check *check, size_t index, Sample source, Fit *fit, Ar
     uint32_t function = program_function_at(check->program, source.address);
     Group *last = check->groups.count ? VEC_LAST(&check->groups) : NULL;
     if (function == NO_INDEX)
-        fit->misfitting += (double)source.count;
+        fit->unnamed += (double)source.count;
     else if (last && last->function == function)
         last->count++;
     else
@@ -184,7 +184,7 @@ Fit profile_fit(const Program *program, const Profile *profile, Job *job)
 bool fit_is_foreign(const Fit *fit, uint64_t unknown)
 {
     if (!fit->own_functions)
-        return unknown || fit->misfitting > fit->fitting;
+        return unknown || fit->misfitting > fit->fitting + fit->unnamed;
     double total = fit->fitting + fit->misfitting + (double)unknown;
     if (fit->own >= total / 100 || fit->misfitting == 0)
         return false;

@@ -7,6 +7,7 @@
 /* Weights are sums of counts. Transfers from outside say nothing, and have none. */
 typedef struct {
     double fitting, misfitting;
+    double unnamed; /* in no function */
     /* The part that fits outside stubs and start-up code, which all programs share. */
     double own;
     size_t own_functions;

@@ -13,6 +13,7 @@ static bool list_recording(const Source *source, Job *job)
     const char *advice = recording_trace_advice(&recording, job->arena);
     if (advice)
         job_warn(job, "%s", advice);
+    arena_destroy(recording.arena);
     return true;
 }
 

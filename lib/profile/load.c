@@ -55,6 +55,24 @@ static void summarize(const Profile *profile, const Fit *fit, double share, Job 
     json_number(&job->json, "match", share);
 }
 
+static void warn_of_gaps(const Loader *loader, const Fit *fit, const char *subject, Job *job)
+{
+    const char *binary = loader->program->image->path;
+    double total = fit->fitting + fit->misfitting + fit->unnamed;
+    if (fit->misfitting > total / 10)
+        job_warn(job,
+                 "%s does not fit the code of %zu of its %zu functions in %s\n"
+                 "if it is of another build, convert it there with `rivet convert --format rivet`",
+                 subject, fit->misfitting_functions, fit->functions, binary);
+    if (fit->unnamed > total / 10)
+        job_warn(job,
+                 "%.0f%% of %s is in code that has no function symbol in %s, and is left out\n"
+                 "give the binary as it was before strip; in assembly, use .type and .size",
+                 100 * fit->unnamed / total, subject, binary);
+    if (loader->profile->transfers.count && loader->profile->samples.count)
+        job_warn(job, "%s has both branches and plain samples; only the branches are used", subject);
+}
+
 static bool judge(const Loader *loader, const char *subject, Job *job)
 {
     const Profile *profile = loader->profile;
@@ -64,7 +82,7 @@ static bool judge(const Loader *loader, const char *subject, Job *job)
                   ? (Fit){0}
                   : profile_fit(loader->program, profile, job);
     fit.fitting = MAX(fit.fitting - loader->inferred, 0);
-    double total = fit.fitting + fit.misfitting + (double)loader->unknown;
+    double total = fit.fitting + fit.misfitting + fit.unnamed + (double)loader->unknown;
     double share = total > 0 ? fit.fitting / total : 1;
     if (loader->has_named && fit_is_foreign(&fit, loader->unknown))
         return job_fail(job,
@@ -79,14 +97,12 @@ static bool judge(const Loader *loader, const char *subject, Job *job)
                         "only %.1f%% of %s matches %s, and %.1f%% is required\n"
                         "profile this build, or lower --min-match",
                         100 * share, subject, binary, 100 * loader->request->min_match);
-    if (fit.misfitting > (fit.fitting + fit.misfitting) / 10)
-        job_warn(job,
-                 "%s does not fit the code of %zu of its %zu functions in %s\n"
-                 "if it is of another build, convert it there with `rivet convert --format rivet`",
-                 subject, fit.misfitting_functions, fit.functions, binary);
-    if (profile->transfers.count && profile->samples.count)
-        job_warn(job, "%s has both branches and plain samples; only the branches are used",
-                 subject);
+    if (!loader->has_named && fit.misfitting > fit.fitting)
+        return job_fail(job,
+                        "%s is of another build: most of it does not fit the code of %s\n"
+                        "give the binary that was recorded, or record this one",
+                        subject, binary);
+    warn_of_gaps(loader, &fit, subject, job);
     summarize(profile, &fit, share, job);
     summarize_builds(loader, job);
     return true;

@@ -60,11 +60,11 @@ static bool parse_line(Parse *parse, Bytes line)
 
 bool preaggregated_load(const Source *source, Loader *loader, Job *job)
 {
-    Identity identity;
-    if (!identity_start(&identity, loader->program, loader->request, job))
+    const Identity *identity = identity_start(loader, job);
+    if (!identity)
         return false;
-    Parse parse = {.running = identity.named.image ? &identity.named : &identity.own,
-                   .arena = source_arena(job)};
+    Parse parse = {.running = identity->named.image ? &identity->named : &identity->own,
+.arena = source_arena(job)};
     parse.build_id = text_of_id(parse.running->image->build_id, job->arena);
     Bytes line;
     for (Bytes rest = source->bytes; text_next_line(&rest, &line);)
@@ -74,7 +74,7 @@ bool preaggregated_load(const Source *source, Loader *loader, Job *job)
                              "FROM TO END COUNT, S ADDRESS COUNT or E NAME; mend or remove this one");
     TraceCounts counts = {0};
     if (!loader->request->ignore_branches)
-        traces_add(loader->program, parse.running, &parse.traces, loader->profile, &counts, job);
+        traces_add(loader, parse.running, &parse.traces, &counts, job);
     if (!counts.branches && !counts.runs)
         VEC_APPEND(job->arena, &loader->profile->samples, parse.samples.items, parse.samples.count);
     loader->profile->is_sampled = true;

@@ -38,9 +38,3 @@ void tally_add(Tally *tally, Arena *arena, const Trace *trace)
     }
 }
 
-void tally_release(Tally *tally, Arena *arena)
-{
-    arena_release(arena, tally->slots, tally->slot_count * sizeof *tally->slots);
-    VEC_RELEASE(arena, &tally->traces);
-    *tally = (Tally){0};
-}

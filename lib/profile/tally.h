@@ -17,6 +17,6 @@ typedef struct {
 } Tally;
 
 void tally_add(Tally *tally, Arena *arena, const Trace *trace);
-void tally_release(Tally *tally, Arena *arena);
+
 
 #endif

@@ -1,6 +1,6 @@
 #include "profile/traces.h"
 
-#include "profile/source.h"
+
 
 #include <inttypes.h>
 
@@ -211,18 +211,18 @@ static void mark_blocks(Walk *walk, const Body *body)
 }
 
 /* The old code in an output has doors in it, so only the original is lifted. */
-static void find_static_blocks(Walk *walk, const Program *program, const TraceVec *traces, Job *job)
+static void find_static_blocks(Walk *walk, Loader *loader, const TraceVec *traces, Job *job)
 {
+    const Program *program = loader->program;
     bool *wanted = ARENA_NEW(walk->arena, bool, program->function_count);
     VEC_EACH (trace, traces) {
         uint32_t function = program_function_at(program, running_origin(walk->running, trace->to));
         if (function != NO_INDEX)
             wanted[function] = true;
     }
-    Bodies bodies = {0};
-    program_lift(program, wanted, &bodies, job);
-    VEC_EACH (body, &bodies.all)
-        mark_blocks(walk, *body);
+    program_lift(program, wanted, &loader->bodies, job);
+    VEC_EACH (body, &loader->bodies.all)
+mark_blocks(walk, *body);
 }
 
 /* This finds the cases of jump tables that lifting does not know. */
@@ -239,9 +239,9 @@ static void find_jump_targets(Walk *walk, const TraceVec *traces)
     }
 }
 
-void traces_add(const Program *program, const Running *running, const TraceVec *traces,
-                Profile *profile, TraceCounts *counts, Job *job)
+void traces_add(Loader *loader, const Running *running, const TraceVec *traces, TraceCounts *counts, Job *job)
 {
+    const Program *program = loader->program;
     if (!traces->count)
         return;
     bool has_original = !image_is_rewritten(program->image);
@@ -250,12 +250,12 @@ void traces_add(const Program *program, const Running *running, const TraceVec *
                  .decoder = program->decoders[0],
                  .arena = source_arena(job)};
     if (has_original)
-        find_static_blocks(&walk, program, traces, job);
+        find_static_blocks(&walk, loader, traces, job);
     find_jump_targets(&walk, traces);
     VEC_EACH (trace, traces)
         follow(&walk, trace, counts);
     VEC_EACH (found, &walk.found.traces)
-        VEC_PUSH(job->arena, &profile->transfers,
+        VEC_PUSH(job->arena, &loader->profile->transfers,
                  (Transfer){found->from, found->to, found->count, found->mispredicted});
     arena_destroy(walk.arena);
 }

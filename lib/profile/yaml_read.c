@@ -37,6 +37,8 @@ bool yaml_recognize(Bytes contents)
 
 static bool parse_number(Bytes word, uint64_t *value)
 {
+    if (word.size > 2 && (word.data[0] == '"' || word.data[0] == '\'') && word.data[word.size - 1] == word.data[0])
+        word = (Bytes){word.data + 1, word.size - 2};
     return text_starts(word, "0x") ? text_hex(word, value) : text_decimal(word, value);
 }
 
@@ -207,12 +209,27 @@ static bool parse_header_key(Parse *parse, Bytes key, Bytes value)
         parse->has_samples = value.size && memmem(value.data, value.size, "sample", 6);
     if (text_is(key, "profile-origin") && value.size && memmem(value.data, value.size, "perf", 4))
         parse->profile->is_sampled = true;
-    return !text_is(key, "profile-version") || text_is(value, "1");
+    uint64_t version;
+    return !text_is(key, "profile-version") || (parse_number(value, &version) && version == 1);
+}
+
+static Bytes without_comment(Bytes value)
+{
+    uint8_t quote = 0;
+    for (size_t at = 0; at < value.size; at++) {
+        uint8_t byte = value.data[at];
+        if (!quote && byte == '#' && (!at || value.data[at - 1] == ' '))
+            return text_trim((Bytes){value.data, at});
+        if (byte == quote || (!quote && (byte == '"' || byte == '\'')))
+            quote = quote ? 0 : byte;
+    }
+    return value;
 }
 
 /* A list in brackets may go on over further lines. */
 static bool extend_list(Bytes *value, Bytes *rest)
 {
+    *value = without_comment(*value);
     for (Bytes line; text_starts(*value, "[") && value->data[value->size - 1] != ']';) {
         if (!text_next_line(rest, &line))
             return false;

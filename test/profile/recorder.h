@@ -20,6 +20,7 @@ typedef struct {
     uint64_t branch_type;
     uint32_t pid;
     uint64_t time;
+    uint64_t mapping_size;
 } Recorder;
 
 typedef struct {
@@ -35,7 +36,7 @@ typedef struct {
 static inline Recorder recorder_start(Job *job)
 {
     return (Recorder){job, {.arena = job->arena}, {.arena = job->arena}, 0, PERF_SAMPLE_BRANCH_ANY,
-                      100, 1000};
+                      100, 1000, MAPPING_SIZE};
 }
 
 static inline void put_zeros(Buffer *out, size_t size)
@@ -83,7 +84,7 @@ static inline void record_mapping(Recorder *recorder, uint64_t start, const char
         stat(path, &status);
     }
     begin_record(recorder, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER);
-    WORDS(&recorder->data, recorder->pid, start, MAPPING_SIZE, 0, 0, status.st_ino, 0, 5);
+    WORDS(&recorder->data, recorder->pid, start, recorder->mapping_size, 0, 0, status.st_ino, 0, 5);
     put_path(&recorder->data, path);
     end_with_trailer(recorder);
 }

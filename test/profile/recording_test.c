@@ -75,6 +75,32 @@ TEST(a_file_may_be_anywhere_in_each_process)
     assert_refused(convert(job, "p -p file --pid 101"), "[other processes]");
 }
 
+TEST(code_that_was_copied_to_huge_pages_is_still_its_files)
+{
+    Recorder recorder;
+    uint64_t helper = start_with_subject(job, &recorder);
+    recorder.mapping_size = 2 << 20;
+    record_mapping(&recorder, BASE, "p");
+    record_mapping(&recorder, BASE, "//anon");
+    record_mapping(&recorder, BASE, "//anon");
+    record_hit(&recorder, helper);
+    recorder.mapping_size = MAPPING_SIZE;
+    record_mapping(&recorder, BASE, "//anon");
+    record_hit(&recorder, helper + 2);
+    assert_converts(job, &recorder, "no_lbr\n1 helper/1 0 1\n");
+}
+
+TEST(samples_that_miss_the_instructions_are_of_another_build)
+{
+    Recorder recorder;
+    uint64_t work = start_with_subject(job, &recorder) - 0x16;
+    record_mapping(&recorder, BASE, "p");
+    for (uint64_t offset = 0; offset < 0x10; offset++)
+        record_hit(&recorder, work + offset);
+    save_file(&recorder, "file");
+    assert_refused(convert(job, "p -p file"), "file is of another build");
+}
+
 TEST(branches_give_calls_and_fall_throughs_but_no_returns)
 {
     Recorder recorder;
@@ -311,7 +337,7 @@ TEST(preaggregated_text_gives_the_same_as_a_recording)
 RUN_CASES(CASE(a_sample_may_come_before_its_mapping),
           CASE(a_child_keeps_its_parents_mappings_until_it_execs),
           CASE(a_file_may_be_anywhere_in_each_process),
-          CASE(branches_give_calls_and_fall_throughs_but_no_returns),
+          CASE(code_that_was_copied_to_huge_pages_is_still_its_files), CASE(samples_that_miss_the_instructions_are_of_another_build), CASE(branches_give_calls_and_fall_throughs_but_no_returns),
           CASE(what_the_code_cannot_have_done_is_counted_and_left_out),
           CASE(calls_from_chains_and_call_stacks_survive_in_fdata),
           CASE(the_binary_is_found_under_any_name), CASE(a_short_build_id_matches_when_padded),

@@ -45,7 +45,7 @@ TEST(blocks_are_placed_by_the_offsets_in_their_hashes)
     build_subject(job, "p");
     write_text(job, "in", BRANCHES);
     assert_string_equal(as_fdata(job, "in"), FDATA);
-    run(job, "sed 's/$/ \\r/' in >dos");
+    run(job, "sed '/,$/!s/$/ # note/; s/$/ \\r/; 1s/ #.*//; $s/ #.*//' in >dos");
     assert_string_equal(as_fdata(job, "dos"), FDATA);
 }
 

@@ -12,6 +12,7 @@ enum {
     MISC_MMAP_BUILD_ID = 1 << 14,
     MISC_BUILD_ID_SIZE = 1 << 15,
     MAX_BUILD_ID = 20,
+    HUGE_PAGE_SIZE = 2 << 20,
 };
 
 void recording_start(Recording *recording, const Selection *selection, Arena *arena)
@@ -156,7 +157,8 @@ static void add_mapping(Recording *recording, const PerfRecord *record, Moment w
     if (reader.failed || !is_code || record->misc & PERF_RECORD_MISC_MMAP_DATA
         || module.pid == UINT32_MAX)
         return;
-    Region region = {range, offset - start, intern_module(recording, module)};
+    Region region = {range, offset - start, intern_module(recording, module),
+        is_anonymous(text_bytes(module.path)) && (range.start | range.end) % HUGE_PAGE_SIZE == 0};
     spaces_map(&recording->spaces, module.pid, when, region);
 }
 

@@ -70,7 +70,7 @@ static bool open_named(Identity *identity, const char *path, Job *job)
                        identity->program->image->path, id_text(note.original_build_id, job));
 }
 
-bool identity_start(Identity *identity, const Program *program, const ProfileRequest *request,
+static bool identify(Identity *identity, const Program *program, const ProfileRequest *request,
                     Job *job)
 {
     const Image *image = program->image;
@@ -87,6 +87,18 @@ bool identity_start(Identity *identity, const Program *program, const ProfileReq
         return job_fail(job, "%s", instrumented_advice(image->path, job));
     identity->original_id = note.original_build_id;
     return !request->recorded_binary || open_named(identity, request->recorded_binary, job);
+}
+
+Identity *identity_start(Loader *loader, Job *job)
+{
+    if (!loader->identity) {
+        loader->identity = ARENA_NEW(job->arena, Identity, 1);
+        if (!identify(loader->identity, loader->program, loader->request, job))
+            return NULL;
+    }
+    loader->identity->matches.count = 0;
+    loader->identity->near_miss = NULL;
+    return loader->identity;
 }
 
 static bool has_name_of(const Module *module, const char *path)
@@ -108,27 +120,52 @@ static Image *try_image(const char *path, Running *running, RewriteNote *note, J
 
 typedef enum { DISK_SAYS_NOTHING, DISK_SAYS_YES, DISK_SAYS_NO } DiskVerdict;
 
+/* Returns the file's image, and sets `running` if it is a relative. Those stay open, since a fleet's
+ * recordings all name the same few. */
+static const Image *open_candidate(Identity *identity, const char *path, const struct stat *status,
+                                   Running *running, RewriteNote *note)
+{
+    VEC_EACH (relative, &identity->relatives)
+        if (relative->device == status->st_dev && relative->inode == status->st_ino) {
+            *running = relative->running;
+            return running->image;
+        }
+    Running found;
+    const Image *image = try_image(path, &found, note, identity->job);
+    if (image && !note->is_instrumented && has_same_origin(identity, image, note)) {
+        *running = found;
+        VEC_PUSH(identity->job->arena, &identity->relatives,
+                 (Relative){status->st_dev, status->st_ino, found});
+    }
+    return image;
+}
+
+static const char *output_advice(const Module *module, const RewriteNote *note, Job *job)
+{
+    if (note->is_instrumented)
+        return instrumented_advice(module->path, job);
+    return arena_format(job->arena, "%s was made by rivet from the file with build-id %s",
+                        printable(job->arena, module->path), id_text(note->original_build_id, job));
+}
+
 static DiskVerdict ask_disk(Identity *identity, const Module *module, const char *path,
                             Running *running)
 {
-    Job *job = identity->job;
-    RewriteNote note;
-    const Image *image = try_image(path, running, &note, job);
+    struct stat status;
+    RewriteNote note = {0};
+    *running = (Running){0};
+    const Image *image =
+        stat(path, &status) ? NULL : open_candidate(identity, path, &status, running, &note);
     if (!image)
         return DISK_SAYS_NOTHING;
-    struct stat status;
     bool has_id = module->build_id.size;
-    bool is_recorded_file = has_id ? is_same_id(module->build_id, image->build_id)
-                                   : stat(path, &status) == 0 && status.st_ino == module->inode;
-    if ((is_recorded_file || !has_id) && has_same_origin(identity, image, &note)) {
-        if (!note.is_instrumented)
-            return DISK_SAYS_YES;
-        identity->near_miss = instrumented_advice(module->path, job);
-    } else if (is_recorded_file && image_is_rewritten(image)) {
-        identity->near_miss =
-            arena_format(job->arena, "%s was made by rivet from the file with build-id %s",
-                         printable(job->arena, module->path), id_text(note.original_build_id, job));
-    }
+    bool is_recorded_file =
+        has_id ? is_same_id(module->build_id, image->build_id) : status.st_ino == module->inode;
+    if (running->image)
+        return is_recorded_file || !has_id ? DISK_SAYS_YES : DISK_SAYS_NOTHING;
+    if (is_recorded_file && image_is_rewritten(image)
+        && (!identity->near_miss || has_same_origin(identity, image, &note)))
+        identity->near_miss = output_advice(module, &note, identity->job);
     input_close((InputFile *)image->file);
     return is_recorded_file ? DISK_SAYS_NO : DISK_SAYS_NOTHING;
 }
@@ -141,24 +178,29 @@ static const char *cached_path(Bytes build_id, Job *job)
     return arena_format(job->arena, "%s/.debug/.build-id/%.2s/%s/elf", home ? home : "", id, id + 2);
 }
 
+static bool has_id_of(const Module *module, const Running *running)
+{
+    return running->image && is_same_id(module->build_id, running->image->build_id);
+}
+
+/* The recorded file itself is best for an output, since strip may move its new segments. */
 static bool match_by_content(Identity *identity, const Module *module, Running *running,
                              DiskVerdict *disk)
 {
-    const Running *known[] = {&identity->own, &identity->named};
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (known[i]->image && is_same_id(module->build_id, known[i]->image->build_id)) {
-            *running = *known[i];
-            return true;
-        }
-    if (is_same_id(module->build_id, identity->original_id)) {
+    const Running *known = has_id_of(module, &identity->named) ? &identity->named
+                           : has_id_of(module, &identity->own) ? &identity->own
+                                                               : NULL;
+    if (!known && is_same_id(module->build_id, identity->original_id)) {
         identity->near_miss = "it recorded the original, so give that and not rivet's output";
         return false;
     }
-    if (!module->is_deleted)
+    if (!module->is_deleted && (!known || (known == &identity->own && known->map.span_count)))
         *disk = ask_disk(identity, module, module->path, running);
-    if (*disk == DISK_SAYS_NOTHING && module->build_id.size)
+    if (*disk != DISK_SAYS_YES && known)
+        *running = *known;
+    else if (*disk == DISK_SAYS_NOTHING && module->build_id.size)
         *disk = ask_disk(identity, module, cached_path(module->build_id, identity->job), running);
-    return *disk == DISK_SAYS_YES;
+    return known || *disk == DISK_SAYS_YES;
 }
 
 static bool match_by_name(Identity *identity, const Module *module, DiskVerdict disk,

@@ -11,20 +11,29 @@ typedef struct {
     bool by_name; /* and nothing surer */
 } Match;
 
+/* The binary, or a file that was made from the same original. */
 typedef struct {
+    uint64_t device, inode;
+    Running running;
+} Relative;
+
+typedef struct Identity {
     const Program *program;
     Running own;   /* the binary itself */
     Running named; /* the request's recorded binary; its image may be NULL */
+    VEC(Relative) relatives;
     Bytes original_id;
     const char *real_path;
     bool ignore_build_id;
+    Job *job;
+
+    /* Of the current recording. */
     VEC(Match) matches;
     const char *near_miss; /* what to say of a file that is almost the binary, or NULL */
-    Job *job;
 } Identity;
 
-bool identity_start(Identity *identity, const Program *program, const ProfileRequest *request,
-                    Job *job);
+/* The loader's identity, ready for another recording. NULL on failure. */
+Identity *identity_start(Loader *loader, Job *job);
 
 /* For Selection.wants. */
 bool identity_wants(void *identity, const Module *module, uint32_t index);

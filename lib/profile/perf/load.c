@@ -37,7 +37,7 @@ static void add_branches(const Recording *recording, const Match *match, Loader 
         if (own.from != OUTSIDE || own.to != OUTSIDE)
             VEC_PUSH(job->arena, &traces, own);
     }
-    traces_add(loader->program, &match->running, &traces, loader->profile, counts, job);
+    traces_add(loader, &match->running, &traces, counts, job);
     VEC_RELEASE(job->arena, &traces);
 }
 
@@ -103,42 +103,33 @@ static bool judge(const Recording *recording, const Identity *identity, const Tr
     return true;
 }
 
-static void release(Recording *recording)
-{
-    Tally *tallies[] = {&recording->traces, &recording->hits, &recording->chain_calls,
-                        &recording->stack_calls, &recording->jit_hits};
-    for (size_t i = 0; i < COUNT_OF(tallies); i++)
-        tally_release(tallies[i], recording->arena);
-}
-
 bool recording_load(const Source *source, Loader *loader, Job *job)
 {
     const ProfileRequest *request = loader->request;
-    Identity identity;
-    Selection selection = {identity_wants, &identity, request->pid, request->ignore_branches};
+    Identity *identity = identity_start(loader, job);
+    Selection selection = {identity_wants, identity, request->pid, request->ignore_branches};
     Recording recording;
-    if (!identity_start(&identity, loader->program, request, job)
-        || !recording_read(source, &selection, &recording, job))
+    if (!identity || !recording_read(source, &selection, &recording, job))
         return false;
-    identity_settle(&identity, &recording);
+    identity_settle(identity, &recording);
 
     TraceCounts counts = {0};
-    VEC_EACH (match, &identity.matches)
+    VEC_EACH (match, &identity->matches)
         add_branches(&recording, match, loader, &counts, job);
-    VEC_EACH (match, &identity.matches)
+    VEC_EACH (match, &identity->matches)
         if (!counts.branches)
             add_samples(&recording, match, loader, job);
     loader->profile->is_sampled = true;
     if (recording.event_names.count)
-        loader->profile->event = recording.event_names.items[0];
+        loader->profile->event = arena_format(job->arena, "%s", recording.event_names.items[0]);
 
-    bool is_good = judge(&recording, &identity, &counts, job);
+    bool is_good = judge(&recording, identity, &counts, job);
     Buffer unseen = {.arena = job->arena};
     json_begin_object(&job->json, NULL);
     recording_account(&recording, FILES_SHOWN, is_good ? &job->summary : &unseen, &job->json, job);
     if (counts.branches)
         traces_report(&counts, is_good ? &job->summary : &unseen, &job->json);
     json_end_object(&job->json);
-    release(&recording);
+    arena_destroy(recording.arena);
     return is_good;
 }

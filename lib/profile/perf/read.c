@@ -225,7 +225,7 @@ static void visit_piped(void *context, const PerfRecord *record)
 
 static bool read_piped(Reading *reading, const Source *source, Buffer *window, Job *job)
 {
-    reading->queue.arena = job->arena;
+    reading->queue.arena = reading->recording->arena;
     records_start(reading->stream, visit_piped, reading);
     uint64_t dropped = 0;
     for (bool has_more = true; has_more;) {
@@ -242,7 +242,7 @@ static bool read_piped(Reading *reading, const Source *source, Buffer *window, J
     }
     drain_queue(reading, reading->queue.size);
     end_stream(reading, dropped + window->size);
-    arena_release(job->arena, reading->queue.data, reading->queue.capacity);
+    arena_release(reading->queue.arena, reading->queue.data, reading->queue.capacity);
     return true;
 }
 
@@ -266,7 +266,7 @@ static bool read_spooled(Reading *reading, const Source *source, Buffer *window,
 
 static bool read_stream(Reading *reading, const Source *source, Job *job)
 {
-    Buffer window = {.arena = job->arena};
+    Buffer window = {.arena = reading->recording->arena};
     buffer_append(&window, source->bytes.data, source->bytes.size);
     if (!source_read_more(source, &window, PIPE_HEADER_SIZE, job))
         return false;
@@ -279,14 +279,14 @@ static bool read_stream(Reading *reading, const Source *source, Job *job)
 bool recording_read(const Source *source, const Selection *selection, Recording *recording,
                     Job *job)
 {
-    recording_start(recording, selection, job->arena);
+    recording_start(recording, selection, source_arena(job));
     recording->path = source->path;
     if (!text_starts(source->bytes, "PERFILE2"))
         return job_fail(job,
                         "%s is from a big-endian machine, or from a perf older than 3.4\n"
                         "record on x86-64 or AArch64 with a newer one",
                         source->path);
-    Reading reading = {.recording = recording, .stream = records_create(job)};
+    Reading reading = {.recording = recording, .stream = records_create(recording->arena, job)};
     if (source->stream >= 0 ? !read_stream(&reading, source, job)
                             : !read_mapped(&reading, source->file, source->bytes, job))
         return false;

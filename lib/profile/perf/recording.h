@@ -46,7 +46,7 @@ typedef struct {
 
 typedef struct {
     const char *path;
-    Arena *arena;
+    Arena *arena; /* has all of it; destroy it when done */
     Selection selection;
 
     Events events;

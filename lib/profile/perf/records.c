@@ -11,10 +11,10 @@ static void free_decoder(void *stream)
     ZSTD_freeDStream(((RecordStream *)stream)->decoder);
 }
 
-RecordStream *records_create(Job *job)
+RecordStream *records_create(Arena *arena, Job *job)
 {
     RecordStream *stream = ARENA_NEW(job->arena, RecordStream, 1);
-    stream->unpacked.arena = job->arena;
+    stream->unpacked.arena = arena;
     job_defer(job, free_decoder, stream);
     return stream;
 }

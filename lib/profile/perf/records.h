@@ -36,7 +36,8 @@ typedef struct {
     void *context;
 } RecordStream;
 
-RecordStream *records_create(Job *job);
+/* Its buffers are in `arena`. */
+RecordStream *records_create(Arena *arena, Job *job);
 
 /* Starts on a new series of records. */
 void records_start(RecordStream *stream, RecordVisitor *visit, void *context);

@@ -36,7 +36,7 @@ static void find_region(Locator *locator, uint64_t address)
     Recording *recording = locator->recording;
     Region *region = &locator->region;
     if (is_in_kernel(address)) {
-        *region = (Region){kernel, 0, MODULE_KERNEL};
+        *region = (Region){kernel, 0, MODULE_KERNEL, false};
     } else {
         *region = spaces_find(&recording->spaces, address);
         region->range.end = MIN(region->range.end, kernel.start);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { CACHED_REGIONS = 8, MAX_ANCESTORS = 1024, GROUP_SIZE = 64 };
+enum { CACHED_REGIONS = 8, MAX_ANCESTORS = 1024, MAX_LAYERS = 4, GROUP_SIZE = 64 };
 
 typedef enum { CHANGE_MAP, CHANGE_FORK, CHANGE_EXEC } ChangeKind;
 
@@ -55,12 +55,12 @@ void spaces_map(Spaces *spaces, uint32_t pid, Moment when, Region region)
 
 void spaces_fork(Spaces *spaces, uint32_t pid, Moment when, uint32_t parent)
 {
-    add_change(spaces, pid, (Change){when, {EVERYWHERE, 0, NO_INDEX}, CHANGE_FORK, parent});
+    add_change(spaces, pid, (Change){when, {EVERYWHERE, 0, NO_INDEX, false}, CHANGE_FORK, parent});
 }
 
 void spaces_exec(Spaces *spaces, uint32_t pid, Moment when)
 {
-    add_change(spaces, pid, (Change){when, {EVERYWHERE, 0, NO_INDEX}, CHANGE_EXEC, 0});
+    add_change(spaces, pid, (Change){when, {EVERYWHERE, 0, NO_INDEX, false}, CHANGE_EXEC, 0});
 }
 
 static bool is_before(Moment a, Moment b)
@@ -140,16 +140,34 @@ static const Change *latest_change(const Process *process, size_t count, uint64_
     return NULL;
 }
 
+/* Goes back from `count` changes of `process`, through its ancestors, and leaves both at the change
+ * that it finds. */
+static Region find_mapping(Spaces *spaces, Process **process, size_t *count, uint64_t address,
+                           Range *around)
+{
+    const Change *change = latest_change(*process, *count, address, around);
+    for (unsigned i = 0; change && change->kind == CHANGE_FORK && i < MAX_ANCESTORS; i++) {
+        *process = process_of(spaces, change->parent);
+        *count = changes_before(*process, change->when, spaces->arena);
+        change = latest_change(*process, *count, address, around);
+    }
+    *count = change ? (size_t)(change - (*process)->changes.items) : 0;
+    return change ? change->region : (Region){EVERYWHERE, 0, NO_INDEX, false};
+}
+
 static Region search(Spaces *spaces, uint64_t address)
 {
     Range around = EVERYWHERE;
-    const Change *change = latest_change(spaces->current, spaces->current->epoch, address, &around);
-    for (unsigned i = 0; change && change->kind == CHANGE_FORK && i < MAX_ANCESTORS; i++) {
-        Process *parent = process_of(spaces, change->parent);
-        size_t count = changes_before(parent, change->when, spaces->arena);
-        change = latest_change(parent, count, address, &around);
-    }
-    Region region = change ? change->region : (Region){EVERYWHERE, 0, NO_INDEX};
+    Process *process = spaces->current;
+    size_t count = process->epoch;
+    Region region = find_mapping(spaces, &process, &count, address, &around);
+    /* Each change of protection is a mapping too. */
+    Region below = region;
+    for (unsigned i = 0; i < MAX_LAYERS && below.may_be_copy; i++)
+        below = find_mapping(spaces, &process, &count, address, &around);
+    if (!below.may_be_copy && below.module != NO_INDEX && below.range.start <= region.range.start)
+        region = (Region){region.range, below.bias, below.module, false};
+    around = (Range){MAX(below.range.start, around.start), MIN(below.range.end, around.end)};
     region.range = (Range){MAX(region.range.start, around.start), MIN(region.range.end, around.end)};
     return region;
 }

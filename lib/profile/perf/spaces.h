@@ -15,6 +15,8 @@ typedef struct {
     Range range;
     uint64_t bias;   /* from an address to its offset in the file */
     uint32_t module; /* NO_INDEX if nothing is mapped */
+    /* Anonymous, and of whole huge pages: over a part of a file's code, it is a copy of that. */
+    bool may_be_copy;
 } Region;
 
 typedef struct Process Process;
