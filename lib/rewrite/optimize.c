@@ -1,5 +1,6 @@
 #include "rivet/optimize.h"
 
+#include "debug/debug.h"
 #include "emit/lower.h"
 #include "rewrite/effect.h"
 #include "rewrite/plan.h"
@@ -118,15 +119,17 @@ static void summarise(const Program *program, const RivetOptimizeOptions *option
     json_count(&job->json, "moved_addresses", addresses);
 }
 
-static bool write_and_verify(const RivetOptimizeOptions *options, Output *output, Job *job)
+static bool write_and_verify(const RivetOptimizeOptions *options, const Code *code,
+                             const SeparateDebug *separate, Output *output, Job *job)
 {
+    debug_link_separate(separate, output);
     if (options->bolt_marker)
         output_add_section(output, (NewSection){.name = ".bolt.org.text", .area = AREA_UNLOADED});
     OutputFile *file = rewrite_write(output, options->output, job);
     return file
            && (!options->verify
                || verify_rewrite(options->input, output_temporary_path(file), options->output, job))
-           && output_commit(file, job);
+           && debug_write_separate(separate, &code->map, file, job) && output_commit(file, job);
 }
 
 bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
@@ -138,13 +141,16 @@ bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
     Choice choice = {0};
     Output output;
     Code code;
+    SeparateDebug separate;
     bool is_done = program
+                   && debug_open_separate(program->image, options->debug_file, options->output, &separate, job)
                    && rewrite_select(program, options->skip_functions, options->only_functions, job)
                    && output_begin(program->image, program->isa->page_size, 0, &output, job)
                    && choose(program, options, &passes, &choice, job)
                    && emit(program, &choice, &code, &output, job)
                    && rewrite_add_tables(program, &code, false, &output, job)
-                   && write_and_verify(options, &output, job);
+                   && (options->skip_debug_info || debug_describe(&code, &separate, &output, job))
+                   && write_and_verify(options, &code, &separate, &output, job);
     if (is_done)
         summarise(program, options, &choice, &code, job);
     return is_done;

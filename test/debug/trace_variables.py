@@ -14,7 +14,7 @@ sys.path.insert(0, os.path.join(os.environ["SOURCE"], "utils"))
 sys.dont_write_bytecode = True
 from compare_debug_info import SPAN_COPY, Span, origin, read_spans  # noqa: E402
 
-MOST_STEPS = 150
+STEPS = 70
 
 
 def variables(frame: gdb.Frame) -> list[str]:
@@ -43,7 +43,8 @@ def main() -> None:
     spans: list[Span] = read_spans(path) if is_optimised else []
     gdb.execute("tbreak " + os.environ["FUNCTION"], to_string=True)
     gdb.execute("run", to_string=True)
-    for _ in range(MOST_STEPS):
+    steps = 0
+    while steps < STEPS:
         frame = gdb.newest_frame()
         found = origin(spans, frame.pc()) if spans else None
         old, kind = found or (frame.pc(), SPAN_COPY)
@@ -51,9 +52,10 @@ def main() -> None:
         # Layout adds and removes jumps and padding, and moves the branches' targets.
         if kind == SPAN_COPY and not re.match(r"j|nop|cs nop|data16|xchg +%ax|b\b|[ct]bn?z",
                                               instruction):
-            print(f"AT {old:#x} {'new' if found else 'old'}")
+            steps += 1
+            print("IN NEW CODE" if found else "IN OLD CODE")
             while frame:
-                print("IN", describe(frame))
+                print(f"AT {old:#x}", describe(frame))
                 frame = frame.older()
         gdb.execute("stepi", to_string=True)
 
