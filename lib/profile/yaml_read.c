@@ -233,6 +233,7 @@ static bool extend_list(Bytes *value, Bytes *rest)
     for (Bytes line; text_starts(*value, "[") && value->data[value->size - 1] != ']';) {
         if (!text_next_line(rest, &line))
             return false;
+        line = without_comment(line);
         value->size = (size_t)(line.data - value->data) + line.size;
     }
     return true;
