@@ -86,13 +86,21 @@ static void write_edges(const Listing *listing, const Block *block, Buffer *out)
     static const char *const verbs[] = {
         [EDGE_FALL_THROUGH] = "falls", [EDGE_TAKEN] = "taken", [EDGE_TABLE] = "by table"};
     const HotFunction *function = listing->function;
+    size_t rare = 0;
     for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++) {
         const Edge *edge = &function->body->edges[i];
         uint64_t count = function->counts->edges[i], all = function->counts->blocks[edge->from];
-        if (count && all)
+        if (!count || !all)
+            continue;
+        double percent = 100 * (double)count / (double)all;
+        if (edge->kind == EDGE_TABLE && percent < 1)
+            rare++;
+        else
             buffer_printf(out, "%12s %s to block %" PRIu32 ": %" PRIu64 " (%.1f%%)\n", "",
-                          verbs[edge->kind], edge->to, count, 100 * (double)count / (double)all);
+                          verbs[edge->kind], edge->to, count, percent);
     }
+    if (rare)
+        buffer_printf(out, "%12s by table to %zu more, each under 1%%\n", "", rare);
 }
 
 void listing_write_text(const Listing *listing, Buffer *out)

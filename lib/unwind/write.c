@@ -219,6 +219,7 @@ bool unwind_write(const Frames *frames, const NewCode *code, Output *output, Job
     uint64_t frames_address = 0;
     bool fits = write_exception_tables(&writer) && write_frames(&writer, &frames_address)
                 && write_index(&writer, frames_address);
+    input_forget(frames->image->file, frames->section->bytes);
     arena_release(arena, writer.index, most_fdes * sizeof *writer.index);
     return fits
            || job_fail(

@@ -5,7 +5,7 @@
 #define CXX_FLAGS " -std=c++14 -O2 -w -Wl,--emit-relocs" INPUTS "exceptions.cc"
 #define C_FLAGS \
     " -O2 -pthread -fexceptions -fnon-call-exceptions -Wl,--emit-relocs" INPUTS "signals.c"
-#define QEMU "qemu-aarch64 -L /usr/aarch64-linux-gnu "
+#define QEMU "qemu-aarch64 -cpu max,pauth-impdef=on -L /usr/aarch64-linux-gnu "
 
 static const char EXCEPTIONS[] = "~1 ~1 ~1 ~2 sum 1\n"
                                  "~1 ~1 ~1 ~2 sum 50\n"
@@ -19,7 +19,7 @@ static const char CLEANUPS[] = " frames\ncleanup 0\ncleanup 1\ncleanup 2\ncleanu
 
 /* `command` runs the file named "program", or loads it. The second layout leaves about half of the
  * landing pads in the old code. */
-static void check_layouts(Job *job, const char *command, const char *expected)
+static void check_layouts_with(Job *job, const char *command, const char *expected, const char *section)
 {
     static const char *const splits[] = {"none", "random", "all"};
     const char *before = run(job, "cp program original; %s", command);
@@ -29,9 +29,14 @@ static void check_layouts(Job *job, const char *command, const char *expected)
             "rivet optimize original -o program --without-profile --split %s --block-order random "
             "--function-order random --seed %zu",
             splits[i], i + 1);
-        assert_contains(run(job, "readelf -SW program"), ".gcc_except_table.rivet");
+        assert_contains(run(job, "readelf -SW program"), section);
         assert_string_equal(run(job, "%s", command), before);
     }
+}
+
+static void check_layouts(Job *job, const char *command, const char *expected)
+{
+    check_layouts_with(job, command, expected, ".gcc_except_table.rivet");
 }
 
 TEST(libstdcxx_catches_in_executables_of_each_kind)
@@ -80,7 +85,28 @@ TEST(rust_panics_run_destructors_and_are_caught)
                   "drop 0\ndrop 1\ndrop 2\ncaught true\ndrop 0\ndrop 1\ndrop 2\njoined true\n");
 }
 
-RUN_CASES(CASE(libstdcxx_catches_in_executables_of_each_kind),
+TEST(stack_unwinds_from_every_instruction_even_inside_counters)
+{
+    run(job, "gcc -O2 -Wl,--emit-relocs" INPUTS "stepping.c -o program");
+    check_layouts_with(job, "./program", "many steps, 0 lost\n", ".text.rivet");
+    assert_string_equal(run(job, "rivet instrument original -o counted --quiet --profile-path $PWD/profile && ./counted"),
+                        run(job, "./original"));
+}
+
+TEST(aarch64_unwinds_with_return_addresses_signed_by_either_key)
+{
+    static const char *const compilers[] = {
+        "aarch64-linux-gnu-g++ -mbranch-protection=pac-ret+leaf",
+        "clang++-19 --target=aarch64-linux-gnu -fuse-ld=lld -mbranch-protection=pac-ret+b-key"};
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        run(job, "%s" CXX_FLAGS " -o program", compilers[i]);
+        check_layouts(job, QEMU "./program", EXCEPTIONS);
+    }
+    run(job, "aarch64-linux-gnu-gcc" C_FLAGS " -static -o program");
+    check_layouts(job, QEMU "./program", CLEANUPS);
+}
+
+RUN_CASES(CASE(stack_unwinds_from_every_instruction_even_inside_counters), CASE(aarch64_unwinds_with_return_addresses_signed_by_either_key),CASE(libstdcxx_catches_in_executables_of_each_kind),
           CASE(libcxx_catches_with_llvms_unwinder),
           CASE(shared_object_catches_without_new_dynamic_relocations),
           CASE(signals_and_cancellation_unwind_through_c_cleanups),
