@@ -15,7 +15,7 @@ static const double BACKWARD_REACH = 640;
 static const double MAX_DENSITY_RATIO = 100;
 
 /* A proposal that keeps this much of its promise is not put back in the queue. */
-static const double CLOSE_ENOUGH = 0.95;
+static const double NEARLY_BEST = 0.95;
 
 /* Limits on the work for one proposal. */
 enum { MAX_ARCS_PER_NODE = 24, MAX_NODES_SCANNED = 64, MAX_SPLIT_LENGTH = 1024 };
@@ -171,7 +171,7 @@ uint32_t *layout_order_blocks(const LayoutGraph *graph, uint32_t first, Arena *a
         Proposal proposal = propose(&order, &graph->arcs[promise.index]);
         if (proposal.gain <= 0)
             continue;
-        if (queue.count && proposal.gain < CLOSE_ENOUGH * queue.items[0].priority) {
+        if (queue.count && proposal.gain < NEARLY_BEST * queue.items[0].priority) {
             heap_push(arena, &queue, proposal.gain, promise.index);
             continue;
         }
