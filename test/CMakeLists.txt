@@ -1,9 +1,10 @@
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # All of the library, internals included, linked once for every test.
 file(GLOB harness_sources CONFIGURE_DEPENDS harness/*.c)
 add_library(rivet_harness SHARED ${harness_sources})
-target_link_libraries(rivet_harness PRIVATE rivet_objects PUBLIC ${CMOCKA_LIBRARY} m)
+target_link_libraries(rivet_harness PRIVATE rivet_objects PUBLIC ${CMOCKA_LIBRARY} ZLIB::ZLIB m)
 target_include_directories(rivet_harness PUBLIC
     . "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/lib")
 target_compile_definitions(rivet_harness PUBLIC

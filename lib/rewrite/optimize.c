@@ -1,6 +1,6 @@
 #include "rivet/optimize.h"
 
-#include "debug/debug.h"
+#include "debug/append.h"
 #include "emit/lower.h"
 #include "rewrite/effect.h"
 #include "rewrite/plan.h"
@@ -142,15 +142,16 @@ bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
     Output output;
     Code code;
     SeparateDebug separate;
-    bool is_done = program
-                   && debug_open_separate(program->image, options->debug_file, options->output, &separate, job)
-                   && rewrite_select(program, options->skip_functions, options->only_functions, job)
-                   && output_begin(program->image, program->isa->page_size, 0, &output, job)
-                   && choose(program, options, &passes, &choice, job)
-                   && emit(program, &choice, &code, &output, job)
-                   && rewrite_add_tables(program, &code, false, &output, job)
-                   && (options->skip_debug_info || debug_describe(&code, &separate, &output, job))
-                   && write_and_verify(options, &code, &separate, &output, job);
+    bool is_done =
+        program
+        && debug_open_separate(program->image, options->debug_file, options->output, &separate, job)
+        && rewrite_select(program, options->skip_functions, options->only_functions, job)
+        && output_begin(program->image, program->isa->page_size, 0, &output, job)
+        && choose(program, options, &passes, &choice, job)
+        && emit(program, &choice, &code, &output, job)
+        && rewrite_add_tables(program, &code, false, &output, job)
+        && (options->skip_debug_info || debug_describe(&code, &separate, &output, job))
+        && write_and_verify(options, &code, &separate, &output, job);
     if (is_done)
         summarise(program, options, &choice, &code, job);
     return is_done;

@@ -1,11 +1,12 @@
 /* The steps that keep an output debuggable. */
-#ifndef RIVET_DEBUG_DEBUG_H
-#define RIVET_DEBUG_DEBUG_H
+#ifndef RIVET_DEBUG_APPEND_H
+#define RIVET_DEBUG_APPEND_H
 
 #include "debug/describe.h"
 #include "emit/code.h"
 
-/* A program's separate debug file, and what the output's will add to it. Zeroed if there is none. */
+/* A program's separate debug file, and what the output's will add to it. Zeroed if there is none.
+ */
 typedef struct {
     const Image *old;
     const char *new_path;

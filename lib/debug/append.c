@@ -1,4 +1,4 @@
-#include "debug/debug.h"
+#include "debug/append.h"
 
 #include "debug/separate.h"
 #include "support/reader.h"
@@ -57,7 +57,8 @@ bool debug_describe(const Code *code, SeparateDebug *separate, Output *output, J
 {
     const Image *program = output->image;
     job_step(job, "write debug information");
-    NewCode new_code = {&code->map, .shifts = code->shifts.items, .shift_count = code->shifts.count};
+    NewCode new_code = {&code->map, .shifts = code->shifts.items,
+                        .shift_count = code->shifts.count};
     Description description;
     if (!describe_copies(program, program->path, &new_code, &description, job))
         return false;
@@ -70,7 +71,8 @@ bool debug_describe(const Code *code, SeparateDebug *separate, Output *output, J
     if (!separate)
         return true;
     if (separate->old)
-        return describe_copies(separate->old, program->path, &new_code, &separate->description, job);
+        return describe_copies(separate->old, program->path, &new_code, &separate->description,
+                               job);
     if (image_section_named(program, DEBUG_LINK_SECTION)
         && !image_section_named(program, ".debug_info"))
         job_warn(job,
@@ -90,9 +92,9 @@ void debug_link_separate(const SeparateDebug *separate, Output *output)
     buffer_append(&link, name, strlen(name) + 1);
     buffer_align(&link, CHECKSUM_SIZE, 0);
     buffer_le(&link, CHECKSUM_SIZE, 0);
-    output_add_section(output, (NewSection){DEBUG_LINK_SECTION, AREA_UNLOADED,
-                                            .alignment = CHECKSUM_SIZE,
-                                            .bytes = buffer_bytes(&link)});
+    output_add_section(output,
+                       (NewSection){DEBUG_LINK_SECTION, AREA_UNLOADED, .alignment = CHECKSUM_SIZE,
+                                    .bytes = buffer_bytes(&link)});
 }
 
 bool debug_write_separate(const SeparateDebug *separate, const AddressMap *map, OutputFile *written,
