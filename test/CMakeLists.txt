@@ -12,7 +12,7 @@ target_compile_definitions(rivet_harness PUBLIC
 
 function(add_rivet_test name)
     add_test(NAME "${name}" COMMAND ${ARGN})
-    set_tests_properties("${name}" PROPERTIES TIMEOUT 600)
+    set_tests_properties("${name}" PROPERTIES TIMEOUT 240)
     if(RIVET_SANITIZE)
         # By default a finding exits with 1, which would pass for a refusal of bad input.
         set_property(TEST "${name}" PROPERTY ENVIRONMENT

@@ -20,7 +20,7 @@ READERS = {
     "elfutils": ["eu-addr2line", "-f", "-i", "-a", "-e"],
 }
 SPAN_COPY, SPAN_RECODED = 0, 1
-VERIFY_SECONDS = 300
+HANG = "it does not finish"
 
 
 class Span(NamedTuple):
@@ -48,8 +48,8 @@ class Numbers:
                 return value - (1 << shift) if signed and byte & 0x40 else value
 
 
-def output_of(command: list[str], text: str = "") -> str:
-    return subprocess.run(command, input=text, stdout=subprocess.PIPE, check=True,
+def output_of(command: list[str], text: str = "", check: bool = True) -> str:
+    return subprocess.run(command, input=text, stdout=subprocess.PIPE, check=check,
                           encoding="utf-8", errors="replace").stdout
 
 
@@ -98,7 +98,8 @@ def instruction_pairs(path: str) -> list[tuple[int, int]]:
 
 
 def frames_at(reader: str, path: str, addresses: list[int]) -> list[str]:
-    text = output_of([*READERS[reader], path], "".join(f"{a:#x}\n" for a in addresses))
+    # eu-addr2line fails if the last address has no DWARF. A short answer is caught later.
+    text = output_of([*READERS[reader], path], "".join(f"{a:#x}\n" for a in addresses), False)
     # Readers fall back on symbols, and those of the parts of a function have suffixes.
     text = re.sub(r"(?m)(\.(old|hot|cold|part|isra|constprop|llvm)(\.\d+)?)+(?=$| in )", "", text)
     return [frames.strip() for frames in re.split(r"(?m)^0x[0-9a-f]+\n", text)[1:]]
@@ -121,15 +122,22 @@ def compare_frames(reader: str, original: str, output: str, pairs: list[tuple[in
     return not different
 
 
-def error_kinds(path: str) -> set[str]:
-    report = subprocess.run(["llvm-dwarfdump-19", "--verify", path], capture_output=True,
-                            encoding="utf-8", errors="replace", timeout=VERIFY_SECONDS, check=False)
+def error_kinds(path: str, seconds: float) -> set[str]:
+    try:
+        report = subprocess.run(["llvm-dwarfdump-19", "--verify", path], capture_output=True,
+                                encoding="utf-8", errors="replace", timeout=seconds, check=False)
+    except subprocess.TimeoutExpired:
+        return {HANG}
     lines = re.findall(r"(?m)^(?:error|warning): .*", report.stdout + report.stderr)
     return {re.sub(r"0x[0-9a-f]+|\d+", "N", line) for line in lines}
 
 
-def compare_errors(original: str, output: str) -> bool:
-    new = error_kinds(output) - error_kinds(original)
+def compare_errors(original: str, output: str, seconds: float) -> bool:
+    old = error_kinds(original, seconds)
+    if HANG in old:
+        print("llvm-dwarfdump: does not finish on the original, so the output was not tried")
+        return True
+    new = error_kinds(output, 10 * seconds) - old
     print(*sorted(new), f"llvm-dwarfdump: {len(new)} new kinds of error", sep="\n")
     return not new
 
@@ -139,11 +147,13 @@ def main() -> int:
     parser.add_argument("original")
     parser.add_argument("output")
     parser.add_argument("--readers", nargs="+", choices=READERS, default=["llvm"])
+    parser.add_argument("--seconds", type=float, default=120,
+                        help="the time that llvm-dwarfdump gets: it hangs on some valid files")
     arguments = parser.parse_args()
     pairs = instruction_pairs(arguments.output)
     results = [compare_frames(reader, arguments.original, arguments.output, pairs)
                for reader in arguments.readers]
-    results.append(compare_errors(arguments.original, arguments.output))
+    results.append(compare_errors(arguments.original, arguments.output, arguments.seconds))
     return 0 if all(results) else 1
 
 

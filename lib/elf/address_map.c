@@ -41,6 +41,12 @@ static void encode_map(const AddressMap *map, Buffer *out)
         new_end = fragment->range.end;
         old_start = fragment->old.start;
     }
+    buffer_uleb(out, map->folds.count);
+    VEC_EACH (fold, &map->folds) {
+        buffer_uleb(out, fold->address);
+        buffer_uleb(out, fold->twin);
+        buffer_uleb(out, fold->size);
+    }
 }
 
 void rewrite_note_encode(const RewriteNote *note, Buffer *out)
@@ -104,6 +110,12 @@ static void decode_map(Reader *reader, AddressMap *map, Arena *arena)
         decode_spans(reader, map->spans + map->span_count, &fragment);
         map->span_count += fragment.span_count;
         last = map->fragments[map->fragment_count++] = fragment;
+    }
+    for (uint64_t left = read_uleb(reader); left && !reader->failed; left--) {
+        Fold fold = {.address = read_uleb(reader)};
+        fold.twin = read_uleb(reader);
+        fold.size = read_uleb(reader);
+        VEC_PUSH(arena, &map->folds, fold);
     }
 }
 

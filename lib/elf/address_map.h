@@ -40,12 +40,21 @@ typedef struct {
     uint32_t first_span, span_count;
 } Fragment;
 
-/* Both arrays are sorted by new address. Between fragments there is only padding that traps. */
+/* An old function that has no copy of its own, and uses that of another with the same code. */
+typedef struct {
+    uint64_t address, twin, size;
+} Fold;
+
+typedef VEC(Fold) FoldVec;
+
+/* Spans and fragments are sorted by new address. Between fragments there is only padding that
+ * traps. */
 typedef struct {
     Span *spans;
     size_t span_count;
     Fragment *fragments;
     size_t fragment_count;
+    FoldVec folds; /* sorted; no twin is folded itself */
 } AddressMap;
 
 /* The old instruction that a new address stands for. */

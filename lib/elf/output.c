@@ -87,6 +87,21 @@ void output_patch(Output *output, uint64_t address, size_t size, uint64_t value)
     VEC_PUSH(output->arena, &output->patches, patch_at(offset, size, value));
 }
 
+uint64_t output_replace_dynamic(Output *output, const Elf64_Dyn *entry, uint64_t value)
+{
+    Patch wanted =
+        patch_at(image_offset_of(output->image, &entry->d_un), sizeof entry->d_un, value);
+    VEC_EACH (patch, &output->patches) {
+        if (patch->place == wanted.place) {
+            uint64_t before = patch->value;
+            *patch = wanted;
+            return before;
+        }
+    }
+    VEC_PUSH(output->arena, &output->patches, wanted);
+    return entry->d_un.d_ptr;
+}
+
 Bytes output_build_id(Output *output)
 {
     Bytes old = output->image->build_id;

@@ -86,6 +86,9 @@ uint64_t output_add_section(Output *output, NewSection section);
 /* Patches the input at an address that is in the file. */
 void output_patch(Output *output, uint64_t address, size_t size, uint64_t value);
 
+/* Sets an entry of the dynamic table. Returns what it would have held. */
+uint64_t output_replace_dynamic(Output *output, const Elf64_Dyn *entry, uint64_t value);
+
 /* The new build-id, as long as the old one. Ask only when nothing that is loaded will change. */
 Bytes output_build_id(Output *output);
 

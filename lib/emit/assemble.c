@@ -44,7 +44,10 @@ static Outcome encode_copy(const Encoder *encoder, const Run *run, const Piece *
         uint64_t into = insn->address - old.start;
         uint64_t target =
             insn->use == USE_CONTROL ? destination(encoder, insn_target(insn)) : insn_target(insn);
-        if (!program->isa->adjust(&(Encoding){.insn = insn, .bytes = bytes + into, .address = address + into, .target = target},
+        if (!program->isa->adjust(&(Encoding){.insn = insn,
+                                              .bytes = bytes + into,
+                                              .address = address + into,
+                                              .target = target},
                                   out + into))
             return OUT_OF_REACH;
     }
@@ -81,11 +84,12 @@ static Outcome encode_branch(const Encoder *encoder, const Chunk *chunk, const R
         target = destination(encoder, target);
     Encoding encoding =
         piece_encoding(encoder->program, run, piece, chunk->address + piece->offset, target);
-    encoding.enters_function = !(piece->flags & PIECE_TO_LABEL) && program_is_entry(encoder->program, piece->target);
+    encoding.enters_function =
+        !(piece->flags & PIECE_TO_LABEL) && program_is_entry(encoder->program, piece->target);
     uint8_t bytes[MAX_ENCODING_SIZE];
-    bool is_same = encoding.insn && !encoding.inverted && piece->size == encoding.insn->size
-                   && isa->adjust(&encoding, bytes);
-    size_t size = is_same ? piece->size : isa->encode(&encoding, bytes);
+    bool is_same = encoding.insn && !(piece->flags & (PIECE_INVERTED | PIECE_THROUGH_SLOT))
+                   && piece->size == encoding.insn->size && isa->adjust(&encoding, bytes);
+    size_t size = is_same ? piece->size : piece_encode(encoder->program, piece, &encoding, bytes);
     if (size != piece->size) {
         piece->size = MAX(piece->size, (uint32_t)size);
         return size ? GREW : OUT_OF_REACH;
@@ -94,6 +98,22 @@ static Outcome encode_branch(const Encoder *encoder, const Chunk *chunk, const R
     piece->flags =
         (uint8_t)(is_same ? piece->flags | PIECE_IS_SAME : piece->flags & ~PIECE_IS_SAME);
     return ENCODED;
+}
+
+static void encode_guard(const Encoder *encoder, const Chunk *chunk, const Piece *piece,
+                         uint8_t *out)
+{
+    const Program *program = encoder->program;
+    Guard guard = piece_guard(program, piece, chunk->address + piece->offset);
+    guard.direct = destination(encoder, piece->target);
+    guard.otherwise = chunk->address + chunk->pieces.items[piece->count].offset;
+    bool keeps_address =
+        program_is_entry(program, piece->target)
+        && !moved_pointer(program, encoder->code, &(Reference){.site = piece->target});
+    guard.expected = keeps_address ? piece->target : guard.direct;
+    uint8_t bytes[MAX_ENCODING_SIZE];
+    program->isa->encode_guard(&guard, bytes);
+    memcpy(out, bytes, piece->size);
 }
 
 static Outcome encode_run(const Encoder *encoder, Chunk *chunk, const Run *run)
@@ -111,6 +131,7 @@ static Outcome encode_run(const Encoder *encoder, Chunk *chunk, const Run *run)
         case PIECE_COPY: outcome = encode_copy(encoder, run, piece, address, out); break;
         case PIECE_BRANCH:
         case PIECE_JUMP: outcome = encode_branch(encoder, chunk, run, piece, out); break;
+        case PIECE_GUARD: encode_guard(encoder, chunk, piece, out); break;
         case PIECE_SNIPPET: piece->snippet->write(piece, address, out); break;
         case PIECE_ALIGN: program->isa->fill_padding(out, piece->size); break;
         case PIECE_MARK: break;

@@ -10,8 +10,7 @@ uint32_t chunk_add(Chunk *chunk, const Body *body, uint32_t function, Piece piec
     return index;
 }
 
-/* Whether a copy of the same size reaches its target from anywhere that new code may be. */
-static bool keeps_its_size(const Program *program, const Function *function, const Insn *insn)
+bool insn_keeps_its_size(const Program *program, const Function *function, const Insn *insn)
 {
     enum { MOST_GROWTH = 6, SLACK = 4 << 20 };
     uint8_t bytes[MAX_ENCODING_SIZE];
@@ -33,7 +32,7 @@ void chunk_add_copies(Chunk *chunk, const Program *program, const Body *body, ui
             open = NULL;
             continue;
         }
-        bool is_plain = keeps_its_size(program, &program->functions[function], insn);
+        bool is_plain = insn_keeps_its_size(program, &program->functions[function], insn);
         if (!open || !is_plain) {
             Piece piece = {.origin = insn->address,
                            .target = is_plain ? 0 : insn_target(insn),

@@ -2,6 +2,7 @@
 #ifndef RIVET_EMIT_ASSEMBLY_H
 #define RIVET_EMIT_ASSEMBLY_H
 
+#include "elf/address_map.h"
 #include "program/body.h"
 
 typedef struct Piece Piece;
@@ -24,6 +25,7 @@ typedef enum {
     PIECE_COPY,   /* consecutive old instructions; none is a direct jump or branch */
     PIECE_BRANCH, /* one old instruction that has a target, encoded anew for `target` */
     PIECE_JUMP,   /* a new jump to `target` */
+    PIECE_GUARD,  /* a Guard for the old address `target`; `count` is the label of its other way */
     PIECE_SNIPPET,
     PIECE_ALIGN,
     PIECE_MARK, /* no bytes: only a home or a label */
@@ -40,13 +42,14 @@ enum {
     PIECE_TAKES_DOORS = 1 << 3,
     /* Set by the assembler: a PIECE_BRANCH came out as the old instruction, but for its target. */
     PIECE_IS_SAME = 1 << 4,
+    PIECE_THROUGH_SLOT = 1 << 5, /* `target` of a PIECE_BRANCH is a slot that holds the target */
 };
 
 struct Piece {
     uint64_t origin; /* the old address that it stands for, inside the run's function */
     uint64_t target; /* for a snippet, any argument; for PIECE_ALIGN, the alignment */
     union {
-        const Insn *insns; /* PIECE_COPY, PIECE_BRANCH */
+        const Insn *insns; /* PIECE_COPY, PIECE_BRANCH, PIECE_GUARD */
         const Snippet *snippet;
     };
     uint32_t count;        /* of `insns`; for PIECE_ALIGN, the most padding that is worth it */
@@ -75,11 +78,15 @@ typedef struct {
 typedef struct {
     Chunk *chunks; /* in the order of the output */
     size_t chunk_count;
+    FoldVec folds;
 } Assembly;
 
 /* Appends to a chunk, as part of `function` of `body`, and returns the piece's index. A change of
  * function starts a new run. */
 uint32_t chunk_add(Chunk *chunk, const Body *body, uint32_t function, Piece piece, Arena *arena);
+
+/* Whether a copy of the same size reaches its target from anywhere that new code may be. */
+bool insn_keeps_its_size(const Program *program, const Function *function, const Insn *insn);
 
 /* Appends copies of consecutive instructions, none of them a direct jump or branch, less their
  * padding. Those that may need a longer form get pieces of their own. */

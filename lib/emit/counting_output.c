@@ -78,7 +78,8 @@ bool counting_add_runtime(Program *program, Counting *counting, Output *output, 
                                                               .alignment = config.page_size,
                                                               .zeroed_size = size});
     Runtime *runtime = &counting->runtime;
-    if (!runtime_add(program->isa, &program->frames, output, runtime, job))
+    if (!runtime_add(program->isa, RUNTIME_COUNTING, output, runtime, job)
+        || !runtime_add_frames(runtime, &program->frames, job))
         return false;
 
     Probes *probes = &counting->probes;
@@ -95,7 +96,7 @@ bool counting_add_runtime(Program *program, Counting *counting, Output *output, 
                                &config.entered, &config.index,        &config.working_part};
     for (size_t i = 0; i < COUNT_OF(places); i++)
         *places[i] += (int64_t)(memory - runtime->address);
-    *runtime->config = config;
+    *(RuntimeConfig *)runtime->config = config;
     return true;
 }
 
@@ -169,22 +170,13 @@ static void add_records(const Program *program, const Counting *counting, const 
 }
 
 /* The loader calls DT_FINI last, at exit and at dlclose. */
-static void hook_finalizer(const Image *image, const Runtime *runtime, const Code *code,
-                           Output *output)
+static void hook_finalizer(const Image *image, const Runtime *runtime, Output *output)
 {
     const Elf64_Dyn *entry = image_dynamic_entry(image, DT_FINI);
     if (!entry)
         return;
-    runtime->config->finalizer =
-        (int64_t)(code_home_of(code, entry->d_un.d_ptr) - runtime->address);
-    Patch hook = patch_at(image_offset_of(image, &entry->d_un), sizeof entry->d_un,
-                          runtime_symbol(runtime, "on_finalize"));
-    VEC_EACH (patch, &output->patches)
-        if (patch->place == hook.place) {
-            *patch = hook;
-            return;
-        }
-    VEC_PUSH(output->arena, &output->patches, hook);
+    uint64_t old = output_replace_dynamic(output, entry, runtime_symbol(runtime, "on_finalize"));
+    ((RuntimeConfig *)runtime->config)->finalizer = (int64_t)(old - runtime->address);
 }
 
 /* A shared object's entry point may be any function, or none. */
@@ -206,10 +198,11 @@ bool counting_finish(const Program *program, Counting *counting, const Code *cod
     uint64_t base = program->image->loaded.start, span = code->address + code->bytes.size - base;
     if (span >= MAX_SPAN)
         return fail_too_large(program, job);
-    runtime->config->image = (int64_t)(base - runtime->address);
-    runtime->config->image_size = (uint32_t)span;
-    runtime->config->entry_function = entry_function(program);
+    RuntimeConfig *config = runtime->config;
+    config->image = (int64_t)(base - runtime->address);
+    config->image_size = (uint32_t)span;
+    config->entry_function = entry_function(program);
     add_records(program, counting, code, path, output);
-    hook_finalizer(program->image, runtime, code, output);
+    hook_finalizer(program->image, runtime, output);
     return true;
 }

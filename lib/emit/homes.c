@@ -75,9 +75,9 @@ static void add_homes(const Program *program, const Chunk *chunk, Code *code, Ar
 }
 
 /* A function's address moves everywhere or nowhere, so that pointers to it still compare equal. */
-static void decide_addresses(const Program *program, const Bodies *bodies, Code *code, Arena *arena)
+static void decide_addresses(const Program *program, const Bodies *bodies, Code *code,
+                             uint64_t *entry_homes, Arena *arena)
 {
-    uint64_t *entry_homes = ARENA_NEW(arena, uint64_t, program->function_count);
     bool *moves = ARENA_NEW(arena, bool, program->function_count);
     code->entry_homes = entry_homes;
     code->address_moves = moves;
@@ -106,6 +106,20 @@ static void decide_addresses(const Program *program, const Bodies *bodies, Code 
     }
 }
 
+/* Calls to a folded function go to its twin's copy. Its address stays, so it is still its own. */
+static void share_homes(const Program *program, Code *code, uint64_t *entry_homes, Arena *arena)
+{
+    VEC_EACH (fold, &code->assembly->folds) {
+        uint64_t home = entry_homes[program_function_at(program, fold->twin)];
+        uint64_t *own = &entry_homes[program_function_at(program, fold->address)];
+        if (home && !*own) {
+            *own = home;
+            VEC_PUSH(arena, &code->homes, (Home){fold->address, home});
+        }
+    }
+    SORT_BY(arena, code->homes.items, code->homes.count, old_address);
+}
+
 void code_find_homes(const Program *program, const Bodies *bodies, Code *code, Job *job)
 {
     code->homes.count = code->doorways.count = 0;
@@ -113,5 +127,7 @@ void code_find_homes(const Program *program, const Bodies *bodies, Code *code, J
         add_homes(program, &code->assembly->chunks[i], code, job->arena);
     SORT_BY(job->arena, code->homes.items, code->homes.count, old_address);
     SORT_BY(job->arena, code->doorways.items, code->doorways.count, old_address);
-    decide_addresses(program, bodies, code, job->arena);
+    uint64_t *entry_homes = ARENA_NEW(job->arena, uint64_t, program->function_count);
+    decide_addresses(program, bodies, code, entry_homes, job->arena);
+    share_homes(program, code, entry_homes, job->arena);
 }

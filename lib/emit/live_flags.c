@@ -12,7 +12,8 @@ struct FlagPassing {
     const Program *program;
     const Bodies *bodies;
     const CountingIsa *isa;
-    atomic_uchar *takes, *gives; /* by Body.function */
+    atomic_uchar *takes, *gives;               /* by Body.function */
+    atomic_uchar pointers_take, pointers_give; /* for all functions that may be called indirectly */
     atomic_bool has_changed;
 };
 
@@ -56,6 +57,12 @@ static uint8_t live_leaving(const Sweep *sweep, uint64_t target, uint8_t wanted)
     return flags_live_at(sweep->passing, target);
 }
 
+static uint8_t live_leaving_by_pointer(const Sweep *sweep, uint8_t wanted)
+{
+    add_flags(sweep->passing, &sweep->passing->pointers_give, wanted);
+    return sweep->passing->pointers_take;
+}
+
 static uint8_t live_after_block(const Sweep *sweep, const Block *block)
 {
     const Body *body = sweep->body;
@@ -74,7 +81,8 @@ static uint8_t live_after_block(const Sweep *sweep, const Block *block)
     if (falls_out)
         live |= live_leaving(sweep, insn_end(last), sweep->gives);
     if (block->flags & BLOCK_UNKNOWN_JUMP)
-        live |= sweep->gives | sweep->at_unknown_targets;
+        live |=
+            sweep->gives | sweep->at_unknown_targets | live_leaving_by_pointer(sweep, sweep->gives);
     return live;
 }
 
@@ -89,6 +97,8 @@ static bool sweep_block(Sweep *sweep, uint32_t index, bool is_first_time)
         FlagUse use = passing->isa->flag_use(insn, insn_bytes(passing->program, block, insn));
         if (insn->flow == FLOW_CALL)
             live = live_leaving(sweep, insn_target(insn), live);
+        else if (insn->flow == FLOW_INDIRECT_CALL)
+            live = live_leaving_by_pointer(sweep, live);
         live = (uint8_t)((live & ~use.kills) | use.reads);
         if (live == sweep->live[i] && !is_first_time)
             return false;
@@ -123,6 +133,10 @@ static void update_body(void *context, size_t index, Worker *worker)
         return;
     const uint8_t *live = flags_live_in(passing, body, &worker->scratch);
     add_flags(passing, &passing->takes[body->function], live[body->blocks[body->entry].first_insn]);
+    if (passing->program->functions[body->function].is_pointed_at) {
+        add_flags(passing, &passing->pointers_take, passing->takes[body->function]);
+        add_flags(passing, &passing->gives[body->function], passing->pointers_give);
+    }
 }
 
 FlagPassing *flag_passing_find(const Program *program, const Bodies *bodies, Job *job)
@@ -139,6 +153,6 @@ FlagPassing *flag_passing_find(const Program *program, const Bodies *bodies, Job
         parallel_for(job, bodies->all.count, update_body, passing);
     }
     for (size_t i = 0; passing->has_changed && i < program->function_count; i++)
-        passing->takes[i] = passing->gives[i] = ALL_FLAGS;
+        passing->takes[i] = passing->gives[i] = passing->pointers_take = ALL_FLAGS;
     return passing;
 }

@@ -1,5 +1,5 @@
 /* Where the condition flags hold a value that may still be read. Compilers pass none in or out of
- * a function, but assembly does, so this follows direct calls and jumps. */
+ * a function, but assembly does, so this follows calls and jumps. */
 #ifndef RIVET_EMIT_LIVE_FLAGS_H
 #define RIVET_EMIT_LIVE_FLAGS_H
 

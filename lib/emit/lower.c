@@ -2,6 +2,10 @@
 
 #include "support/map.h"
 #include "support/parallel.h"
+#include "support/sort.h"
+
+/* Not 0, since a jump to a missing weak function goes there. */
+#define NOWHERE UINT64_MAX
 
 typedef struct {
     const Program *program;
@@ -19,24 +23,26 @@ typedef struct {
     Arena *scratch;
     Chunk chunk;
     IntMap labels; /* by old address: the piece that is its home */
+    ShortcutVec shortcuts;
+    IndexVec guarded_calls; /* pieces whose other way is still to be added */
 } Builder;
 
-/* Where a block that does nothing but pass control on leads; 0 for any other. */
+/* Where a block that does nothing but pass control on leads; NOWHERE for any other. */
 static uint64_t passes_to(const Program *program, const Body *body, const Block *block)
 {
     const uint32_t has_other_ways_in =
         BLOCK_FUNCTION_START | BLOCK_STAYS | BLOCK_LANDING_PAD | BLOCK_TABLE_TARGET | BLOCK_ENTERED;
     const Insn *last = block_last_insn(body, block);
     if (block->flags & has_other_ways_in)
-        return 0;
+        return NOWHERE;
     for (const Insn *insn = &body->insns[block->first_insn]; insn < last; insn++)
         if (!(insn->traits & INSN_PADDING))
-            return 0;
+            return NOWHERE;
     if (last->flow == FLOW_JUMP)
         return insn_target(last);
     bool stays_inside =
         range_contains(function_range(&program->functions[block->function]), insn_end(last));
-    return last->traits & INSN_PADDING && stays_inside ? insn_end(last) : 0;
+    return last->traits & INSN_PADDING && stays_inside ? insn_end(last) : NOWHERE;
 }
 
 /* Follows jumps to jumps. A loop of nothing else is left as it is. */
@@ -49,8 +55,8 @@ static uint64_t final_target(const Builder *builder, uint64_t address)
         uint32_t index = body_block_at(body, target);
         uint64_t next = index != NO_INDEX && body->blocks[index].address == target
                             ? passes_to(builder->program, body, &body->blocks[index])
-                            : 0;
-        if (!next)
+                            : NOWHERE;
+        if (next == NOWHERE)
             return target;
         target = next;
     }
@@ -61,7 +67,7 @@ static bool is_emitted(const Builder *builder, const Placement *placement)
 {
     const Block *block = &builder->body->blocks[placement->block];
     return !(block->flags & (BLOCK_STAYS | BLOCK_PADDING))
-           && (!passes_to(builder->program, builder->body, block)
+           && (passes_to(builder->program, builder->body, block) == NOWHERE
                || final_target(builder, block->address) == block->address);
 }
 
@@ -70,7 +76,7 @@ static void add(Builder *builder, const Block *block, Piece piece)
     chunk_add(&builder->chunk, builder->body, block->function, piece, builder->scratch);
 }
 
-/* `next` is the old address of the block that follows in the chunk, or 0. */
+/* `next` is the old address of the block that follows in the chunk, or NOWHERE. */
 static void add_jump(Builder *builder, const Block *block, uint64_t bound_for, uint64_t next)
 {
     uint64_t target = final_target(builder, bound_for);
@@ -79,6 +85,89 @@ static void add_jump(Builder *builder, const Block *block, uint64_t bound_for, u
         range_contains(own, bound_for) ? bound_for : block_last_insn(builder->body, block)->address;
     if (target != next)
         add(builder, block, (Piece){.origin = origin, .target = target, .kind = PIECE_JUMP});
+}
+
+/* The body's shortcuts in a range of addresses. */
+static ShortcutVec shortcuts_within(const Builder *builder, uint64_t start, uint64_t end)
+{
+    ShortcutVec all = builder->shortcuts;
+    size_t first = LOWER_BOUND(all.items, all.count, site, start);
+    size_t count = LOWER_BOUND(all.items, all.count, site, end) - first;
+    return (ShortcutVec){count ? all.items + first : NULL, count, 0};
+}
+
+static void add_copies(Builder *builder, const Block *block, const Insn *first, const Insn *end,
+                       uint8_t flags)
+{
+    chunk_add_copies(&builder->chunk, builder->program, builder->body, block->function, first,
+                     (size_t)(end - first), flags, builder->scratch);
+}
+
+static void add_shortcut(Builder *builder, const Block *block, const Insn *insn,
+                         const Shortcut *shortcut, uint8_t flags)
+{
+    Piece piece = {.origin = insn->address, .target = shortcut->target, .insns = insn};
+    switch (shortcut->kind) {
+    case SHORTCUT_SLOT:
+        piece.kind = PIECE_BRANCH;
+        piece.count = 1;
+        piece.flags = flags | PIECE_THROUGH_SLOT;
+        break;
+    case SHORTCUT_INLINE:
+        piece.kind = PIECE_COPY;
+        piece.insns = shortcut->leaf;
+        piece.count = shortcut->leaf_count;
+        break;
+    case SHORTCUT_GUARD: piece.kind = PIECE_GUARD; break;
+    }
+    add(builder, block, piece);
+    if (piece.kind == PIECE_GUARD && insn_is_call(insn)) {
+        VEC_PUSH(builder->scratch, &builder->guarded_calls,
+                 (uint32_t)builder->chunk.pieces.count - 1);
+        add(builder, block, (Piece){.origin = insn_end(insn), .kind = PIECE_MARK});
+    } else if (piece.kind == PIECE_GUARD) {
+        add_copies(builder, block, insn, insn + 1, flags);
+    }
+}
+
+/* All of a block but a direct branch at its end, unless that has a shortcut. Returns whether it
+ * did. */
+static bool add_instructions(Builder *builder, const Block *block, uint8_t flags)
+{
+    const Insn *next = &builder->body->insns[block->first_insn];
+    const Insn *last = block_last_insn(builder->body, block);
+    ShortcutVec shortcuts = shortcuts_within(builder, block->address, insn_end(last));
+    VEC_EACH (shortcut, &shortcuts) {
+        const Insn *insn = next;
+        while (insn < last && insn->address < shortcut->site)
+            insn++;
+        if (insn > last || insn->address != shortcut->site)
+            continue;
+        add_copies(builder, block, next, insn, flags);
+        add_shortcut(builder, block, insn, shortcut, flags);
+        next = insn + 1;
+    }
+    bool ends_in_branch = last->flow == FLOW_BRANCH || last->flow == FLOW_JUMP;
+    if (next <= last)
+        add_copies(builder, block, next, last + !ends_in_branch, flags);
+    return ends_in_branch && next > last;
+}
+
+/* The old call, for when its guard fails. Control must not fall into these. */
+static void add_unguarded_calls(Builder *builder)
+{
+    VEC_EACH (index, &builder->guarded_calls) {
+        Piece *guard = &builder->chunk.pieces.items[*index];
+        const Insn *call = guard->insns;
+        const Block *block = &builder->body->blocks[body_block_at(builder->body, call->address)];
+        guard->count = (uint32_t)builder->chunk.pieces.count;
+        add_copies(builder, block, call, call + 1, 0);
+        add(builder, block,
+            (Piece){.origin = insn_end(call),
+                    .target = *index + 1,
+                    .kind = PIECE_JUMP,
+                    .flags = PIECE_TO_LABEL});
+    }
 }
 
 static void add_exit(Builder *builder, const Block *block, uint64_t next, uint8_t flags)
@@ -147,7 +236,6 @@ static void add_block(Builder *builder, const Placement *placement, uint64_t nex
 {
     const Body *body = builder->body;
     const Block *block = &body->blocks[placement->block];
-    const Insn *last = block_last_insn(body, block);
     bool is_home = !(placement->flags & PLACE_DUPLICATE);
     bool is_code =
         block->flags & BLOCK_PROVED || (placement->flags & PLACE_OBSERVED && !body->has_data);
@@ -155,14 +243,11 @@ static void add_block(Builder *builder, const Placement *placement, uint64_t nex
     add_alignment(builder, placement, block);
 
     uint32_t first = (uint32_t)builder->chunk.pieces.count;
-    const Insn *insns = &body->insns[block->first_insn];
-    size_t copied = block->insn_count - (last->flow == FLOW_BRANCH || last->flow == FLOW_JUMP);
-    bool starts_with_copy = copied && !(insns->traits & INSN_PADDING);
-    if (!starts_with_copy)
+    const Insn *start = &body->insns[block->first_insn];
+    if (start->traits & INSN_PADDING || start->flow == FLOW_BRANCH || start->flow == FLOW_JUMP)
         add(builder, block, (Piece){.origin = block->address, .kind = PIECE_MARK});
-    chunk_add_copies(&builder->chunk, builder->program, body, block->function, insns, copied, flags,
-                     builder->scratch);
-    add_exit(builder, block, next, flags);
+    if (!add_instructions(builder, block, flags))
+        add_exit(builder, block, next, flags);
     if (is_home) {
         builder->chunk.pieces.items[first].flags |= PIECE_IS_HOME;
         *int_map_slot(builder->scratch, &builder->labels, block->address) = first;
@@ -201,6 +286,8 @@ static void lower_chunk(void *context, size_t index, Worker *worker)
                        .body = first->body,
                        .scratch = &worker->scratch};
     const Block *blocks = first->body->blocks;
+    if (lowering->plan->shortcuts)
+        builder.shortcuts = lowering->plan->shortcuts[first->body->function];
 
     VEC(Placement) emitted = {0};
     for (const Placement *placement = first; placement < end; placement++) {
@@ -213,8 +300,9 @@ static void lower_chunk(void *context, size_t index, Worker *worker)
     VEC_RESERVE(builder.scratch, &builder.chunk.pieces, emitted.count * 3);
     VEC_EACH (placement, &emitted)
         add_block(&builder, placement,
-                  placement < VEC_LAST(&emitted) ? blocks[placement[1].block].address : 0);
+                  placement < VEC_LAST(&emitted) ? blocks[placement[1].block].address : NOWHERE);
     resolve_labels(&builder);
+    add_unguarded_calls(&builder);
     chunk_add_branch_stubs(&builder.chunk, builder.program, builder.scratch);
     lowering->chunks[index] = keep_chunk(builder.chunk, &worker->arena);
 }
@@ -227,7 +315,7 @@ void lower_plan(const Program *program, const Bodies *bodies, const Plan *plan, 
     for (uint32_t i = 0; i < plan->blocks.count; i++)
         if (!i || placements[i].body != placements[i - 1].body || placements[i].flags & PLACE_APART)
             VEC_PUSH(job->arena, &starts, i);
-    *assembly = (Assembly){ARENA_NEW(job->arena, Chunk, starts.count), starts.count};
+    *assembly = (Assembly){ARENA_NEW(job->arena, Chunk, starts.count), starts.count, plan->folds};
     VEC_PUSH(job->arena, &starts, (uint32_t)plan->blocks.count);
     parallel_for(job, assembly->chunk_count, lower_chunk,
                  &(Lowering){program, bodies, plan, starts.items, assembly->chunks});

@@ -2,6 +2,7 @@
 #ifndef RIVET_EMIT_PLAN_H
 #define RIVET_EMIT_PLAN_H
 
+#include "elf/address_map.h"
 #include "program/body.h"
 
 enum {
@@ -21,10 +22,27 @@ typedef struct {
     uint8_t max_padding; /* if aligning takes more bytes than this, it is not done; 0: no limit */
 } Placement;
 
+typedef enum {
+    SHORTCUT_SLOT,   /* a call or jump to a stub goes through the stub's slot, `target` */
+    SHORTCUT_INLINE, /* a call gives way to the instructions of a leaf */
+    SHORTCUT_GUARD,  /* an indirect call or jump goes directly, if it would go to `target` */
+} ShortcutKind;
+
+typedef struct {
+    uint64_t site, target;
+    const Insn *leaf;
+    uint32_t leaf_count;
+    ShortcutKind kind;
+} Shortcut;
+
+typedef VEC(Shortcut) ShortcutVec;
+
 /* Blocks of different bodies may be mixed. A block is placed once at most, but for duplicates.
  * The emitter inverts, adds and removes branches so that any order is correct. */
 typedef struct {
     VEC(Placement) blocks;
+    const ShortcutVec *shortcuts; /* by Body.function, each sorted by site; may be NULL */
+    FoldVec folds;
 } Plan;
 
 /* Appends the blocks that the plan leaves out of bodies that must be copied whole. */

@@ -9,13 +9,27 @@ Encoding piece_encoding(const Program *program, const Run *run, const Piece *pie
                         uint64_t address, uint64_t target)
 {
     const Function *function = &program->functions[run->function];
-    Encoding encoding = {.address = address, .target = target, .min_size = piece->size, .enters_function = true};
+    Encoding encoding = {
+        .address = address, .target = target, .min_size = piece->size, .enters_function = true};
     if (piece->kind == PIECE_BRANCH) {
         encoding.insn = piece->insns;
         encoding.bytes = function->code + (piece->insns->address - function->address);
         encoding.inverted = piece->flags & PIECE_INVERTED;
     }
     return encoding;
+}
+
+size_t piece_encode(const Program *program, const Piece *piece, const Encoding *encoding,
+                    uint8_t *out)
+{
+    return piece->flags & PIECE_THROUGH_SLOT ? program->isa->encode_through_slot(encoding, out)
+                                             : program->isa->encode(encoding, out);
+}
+
+Guard piece_guard(const Program *program, const Piece *piece, uint64_t address)
+{
+    return (Guard){piece->insns, image_bytes_from(program->image, piece->origin).data,
+                   .address = address};
 }
 
 static uint32_t padding_for(uint64_t address, uint64_t alignment, uint32_t max_padding)
@@ -52,7 +66,7 @@ static bool grow_branches(const Program *program, Chunk *chunk, bool gives_up)
                                   : address + FAR_AWAY;
             Encoding encoding = piece_encoding(program, run, piece, address, target);
             uint8_t bytes[MAX_ENCODING_SIZE];
-            uint32_t size = (uint32_t)program->isa->encode(&encoding, bytes);
+            uint32_t size = (uint32_t)piece_encode(program, piece, &encoding, bytes);
             has_grown |= size > piece->size;
             piece->size = MAX(piece->size, size);
         }
@@ -82,6 +96,13 @@ static bool has_alignment(const Chunk *chunk)
     return false;
 }
 
+static uint32_t guard_size(const Program *program, const Piece *piece)
+{
+    uint8_t bytes[MAX_ENCODING_SIZE];
+    Guard guard = piece_guard(program, piece, 0);
+    return (uint32_t)program->isa->encode_guard(&guard, bytes);
+}
+
 static void size_chunk(void *context, size_t index, Worker *worker)
 {
     (void)worker;
@@ -93,6 +114,8 @@ static void size_chunk(void *context, size_t index, Worker *worker)
                 (uint32_t)(insn_end(&piece->insns[piece->count - 1]) - piece->insns->address);
         else if (piece->kind == PIECE_SNIPPET)
             piece->size = piece->snippet->size;
+        else if (piece->kind == PIECE_GUARD)
+            piece->size = guard_size(work->program, piece);
     }
     if (!has_alignment(chunk))
         relax_chunk(work->program, chunk);

@@ -13,4 +13,10 @@ uint64_t assembly_relax(const Program *program, Assembly *assembly, uint64_t add
 Encoding piece_encoding(const Program *program, const Run *run, const Piece *piece,
                         uint64_t address, uint64_t target);
 
+size_t piece_encode(const Program *program, const Piece *piece, const Encoding *encoding,
+                    uint8_t *out);
+
+/* The request for a PIECE_GUARD, but for its targets. */
+Guard piece_guard(const Program *program, const Piece *piece, uint64_t address);
+
 #endif

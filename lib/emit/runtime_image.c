@@ -1,7 +1,5 @@
 #include "emit/runtime_image.h"
 
-#define RUNTIME_SECTION ".text.rivet.runtime"
-
 /* lib/runtime/build.cmake makes the files. */
 #define EMBED(name)                                                                   \
     __asm__(".pushsection .rodata\n.balign 16\n" #name ":\n"                          \
@@ -11,6 +9,8 @@
 
 EMBED(runtime_x86_64);
 EMBED(runtime_aarch64);
+EMBED(huge_pages_x86_64);
+EMBED(huge_pages_aarch64);
 EMBED(audit_x86_64);
 EMBED(audit_aarch64);
 
@@ -48,8 +48,7 @@ bool audit_library_write(uint16_t machine, const Substitution *substitution, con
     return write_whole_file(path, (Bytes){copy, bytes.size}, job);
 }
 
-/* With these, a signal handler can unwind through the runtime. It lies above all the old code. */
-static bool add_frames(const Runtime *runtime, Frames *frames, Job *job)
+bool runtime_add_frames(const Runtime *runtime, Frames *frames, Job *job)
 {
     Frames own;
     if (!frames->fde_count)
@@ -76,10 +75,19 @@ static bool add_frames(const Runtime *runtime, Frames *frames, Job *job)
     return true;
 }
 
-bool runtime_add(const Isa *isa, Frames *frames, Output *output, Runtime *runtime, Job *job)
+bool runtime_open(uint16_t machine, RuntimeKind kind, Runtime *runtime, Job *job)
 {
-    Bytes bytes = isa->machine == EM_X86_64 ? EMBEDDED(runtime_x86_64) : EMBEDDED(runtime_aarch64);
-    if (!open_embedded(bytes, &runtime->image, job))
+    const Bytes images[][2] = {
+        [RUNTIME_COUNTING] = {EMBEDDED(runtime_x86_64), EMBEDDED(runtime_aarch64)},
+        [RUNTIME_HUGE_PAGES] = {EMBEDDED(huge_pages_x86_64), EMBEDDED(huge_pages_aarch64)},
+    };
+    *runtime = (Runtime){0};
+    return open_embedded(images[kind][machine == EM_AARCH64], &runtime->image, job);
+}
+
+bool runtime_add(const Isa *isa, RuntimeKind kind, Output *output, Runtime *runtime, Job *job)
+{
+    if (!runtime_open(isa->machine, kind, runtime, job))
         return false;
     const Section *text = image_section_named(&runtime->image, ".text");
     runtime->config = arena_copy(job->arena, text->bytes.data, text->bytes.size, 1);
@@ -97,5 +105,5 @@ bool runtime_add(const Isa *isa, Frames *frames, Output *output, Runtime *runtim
             VEC_PUSH(output->arena, &output->symbols,
                      (NewSymbol){"rivet.runtime.", symbol_name(table, symbol),
                                  symbol->st_value + runtime->bias, symbol->st_size, STT_FUNC});
-    return add_frames(runtime, frames, job);
+    return true;
 }

@@ -6,14 +6,24 @@
 #include "program/program.h"
 #include "runtime/audit/substitution.h"
 
+#define RUNTIME_SECTION ".text.rivet.runtime"
+
+typedef enum { RUNTIME_COUNTING, RUNTIME_HUGE_PAGES } RuntimeKind;
+
 typedef struct {
     Image image;
     uint64_t address, bias; /* of its section in the output, and that less its linked address */
-    RuntimeConfig *config;  /* in the section's bytes, to be filled in */
+    void *config;           /* the start of the section's bytes, to be filled in */
 } Runtime;
 
-/* Adds the runtime and its symbols to the output, and its unwind tables to `frames`. */
-bool runtime_add(const Isa *isa, Frames *frames, Output *output, Runtime *runtime, Job *job);
+/* Reads one, as if it were to go at its linked address. */
+bool runtime_open(uint16_t machine, RuntimeKind kind, Runtime *runtime, Job *job);
+
+/* Adds one and its symbols to the output. */
+bool runtime_add(const Isa *isa, RuntimeKind kind, Output *output, Runtime *runtime, Job *job);
+
+/* With these, a signal handler can unwind through the runtime. It lies above all the old code. */
+bool runtime_add_frames(const Runtime *runtime, Frames *frames, Job *job);
 
 /* The address in the output of one of its functions. */
 uint64_t runtime_symbol(const Runtime *runtime, const char *name);

@@ -19,6 +19,7 @@ static Span span_of(const Piece *piece, uint64_t address)
         span.old_size = piece->insns->size;
         break;
     case PIECE_JUMP: span.kind = SPAN_JUMP; break;
+    case PIECE_GUARD:
     case PIECE_SNIPPET: span.kind = SPAN_ADDED; break;
     case PIECE_ALIGN:
     case PIECE_MARK: span.kind = SPAN_PADDING; break;
@@ -68,6 +69,6 @@ void code_find_spans(const Program *program, Code *code, Job *job)
         VEC_EACH (run, &chunk->runs)
             add_run(&map, program, chunk, run, code);
     }
-    code->map =
-        (AddressMap){map.spans.items, map.spans.count, map.fragments.items, map.fragments.count};
+    code->map = (AddressMap){map.spans.items, map.spans.count, map.fragments.items,
+                             map.fragments.count, code->assembly->folds};
 }

@@ -16,7 +16,7 @@ static void move_symbols(const Program *program, const Code *code, const SymbolT
         if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF)
             continue;
         uint32_t index = program_function_at(program, symbol->st_value);
-        if (index != NO_INDEX && code->entry_homes[index]
+        if (index != NO_INDEX && entry_sizes[index]
             && program->functions[index].address == symbol->st_value
             && (!is_dynamic || code->address_moves[index]))
             VEC_PUSH(output->arena, &output->moved_symbols,
@@ -50,7 +50,7 @@ void code_add_symbols(const Program *program, const Code *code, Output *output)
                        arena_format(output->arena, ".hot.%u", ++fragment_counts[index]), range);
     }
     for (size_t i = 0; i < program->function_count; i++)
-        if (code->entry_homes[i])
+        if (entry_sizes[i])
             add_symbol(output, &program->functions[i], ".old",
                        function_range(&program->functions[i]));
     move_symbols(program, code, &program->image->symtab, entry_sizes, output);

@@ -40,10 +40,19 @@ typedef struct {
     const Insn *insn;     /* the old one; NULL for a plain jump */
     const uint8_t *bytes; /* its bytes */
     uint64_t address, target;
-    bool inverted;   /* branch on the opposite condition */
-    size_t min_size; /* sizes only grow while branches are relaxed */
-bool enters_function; /* so the registers that the ABI gives to veneers are free */
+    bool inverted;        /* branch on the opposite condition */
+    size_t min_size;      /* sizes only grow while branches are relaxed */
+    bool enters_function; /* so the registers that the ABI gives to veneers are free */
 } Encoding;
+
+/* Code that stands before an indirect call or jump, and goes to `direct` if the target is
+ * `expected`. For a call it then runs on, and for any other target it goes to `otherwise`. For a
+ * jump it runs on for any other target. It changes the flags and the Isa's guard register. */
+typedef struct {
+    const Insn *insn;
+    const uint8_t *bytes;
+    uint64_t address, expected, direct, otherwise;
+} Guard;
 
 /* Bytes that look like a reference for which the assembler needed no relocation. */
 typedef struct {
@@ -86,6 +95,13 @@ struct Isa {
     /* Writes the shortest form of a direct branch, or of an instruction that has a target. Returns
      * its size, or 0 if no form reaches. */
     size_t (*encode)(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
+
+    /* These are NULL where they would not pay. Their sizes do not depend on addresses. The first
+     * writes a direct call or jump as one through the slot at `target`. The second returns 0 for an
+     * instruction that it cannot guard. */
+    size_t (*encode_through_slot)(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
+    size_t (*encode_guard)(const Guard *guard, uint8_t out[MAX_ENCODING_SIZE]);
+    uint64_t guard_register; /* as a role; the ABI lets stubs change it */
 
     void (*fill_padding)(uint8_t *out, size_t size);
     void (*fill_traps)(uint8_t *out, size_t size);

@@ -6,6 +6,9 @@
 /* The most that a profile's counts add up to once they are scaled. */
 enum { TRANSFER_BITS = 38, SAMPLE_BITS = 24 };
 
+/* The blocks that make up this share of the execution are hot. */
+static const double HOT_SHARE = 0.99;
+
 /* How many calls deep unseen callees are followed. */
 enum { MAX_CALLEE_DEPTH = 4 };
 
@@ -203,6 +206,25 @@ static void batch_unseen_callees(Census *census, IndexVec callers)
     }
 }
 
+/* To the nearest power of two. */
+static uint64_t least_hot_count(const Bodies *bodies, const Counts *counts)
+{
+    double by_magnitude[64] = {0}, total = 0;
+    for (size_t index = 0; index < bodies->all.count; index++) {
+        const Body *body = bodies->all.items[index];
+        for (uint32_t i = 0; i < body->block_count; i++) {
+            uint64_t count = counts->of_body[index].blocks[i];
+            double instructions = (double)count * body->blocks[i].insn_count;
+            by_magnitude[63 - __builtin_clzll(count | 1)] += instructions;
+            total += instructions;
+        }
+    }
+    unsigned magnitude = 0;
+    for (double cold = by_magnitude[0]; cold < (1 - HOT_SHARE) * total;)
+        cold += by_magnitude[++magnitude];
+    return UINT64_C(1) << magnitude;
+}
+
 static void collect(const Census *census, Counts *counts)
 {
     const Program *program = census->counting.program;
@@ -252,5 +274,6 @@ void profile_count(const Program *program, const Profile *profile, Bodies *bodie
         callers = take_batch(&census);
     }
     collect(&census, counts);
+    counts->hot_count = least_hot_count(bodies, counts);
     arena_release(job->arena, census.counting.traffic, function_count * sizeof(Traffic));
 }

@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     BodyCounts *of_body;      /* in the order of Bodies.all */
     BodyCounts **of_function; /* by function index, as Bodies.of_function */
+    uint64_t hot_count;       /* blocks that run this often make up nearly all of the execution */
     bool is_inferred;         /* from samples */
 } Counts;
 

@@ -119,8 +119,18 @@ bool program_find_references(Program *program, Job *job)
     collectors_merge(&collectors, program, references, job);
 
     for (size_t i = 0; i < program->function_count; i++)
-        program->functions[i].keeps_address |= !program->has_relocations || references->tally.has_misplaced;
+        program->functions[i].keeps_address |=
+            !program->has_relocations || references->tally.has_misplaced;
     program->references = references;
     input_forget(image->file, image->file->bytes);
     return true;
+}
+
+bool program_names_code(const Program *program, Range sites)
+{
+    ReferenceVec pointers = references_within(&program->references->pointers, sites);
+    VEC_EACH (pointer, &pointers)
+        if (range_contains(program->code, reference_target(pointer)))
+            return true;
+    return false;
 }

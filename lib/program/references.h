@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
     uint64_t by_class[CLASS_COUNT];
     VEC(Unexplained) unexplained; /* the first few */
-bool has_misplaced; /* so others may be missing from their places */
+    bool has_misplaced;           /* so others may be missing from their places */
 } RelocationTally;
 
 struct References {
@@ -57,6 +57,9 @@ struct References {
 
 /* The references whose sites are in a range. */
 ReferenceVec references_within(const ReferenceVec *all, Range sites);
+
+/* Whether something in a range holds the address of code. */
+bool program_names_code(const Program *program, Range sites);
 
 /* Adds the relocations of unloaded sections, which rewriting does not depend on, to a tally. */
 bool references_check_unloaded(const Program *program, RelocationTally *tally, Job *job);

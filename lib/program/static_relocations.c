@@ -46,7 +46,7 @@ static void note_label(Collector *collector, const RelocationSite *site)
     const Program *program = collector->program;
     const Elf64_Sym *symbol = site->symbol;
     uint64_t address = symbol->st_value;
-    if (ELF64_ST_TYPE(symbol->st_info) != STT_NOTYPE || address <= program->code.start
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_NOTYPE || address < program->code.start
         || address > program->code.end || symbol->st_shndx == SHN_UNDEF)
         return;
     uint32_t before = program_function_at(program, address - 1);
@@ -55,6 +55,13 @@ static void note_label(Collector *collector, const RelocationSite *site)
         return;
     collect_restriction(collector, address, PIN_NONE);
     collect_restriction(collector, address - 1, PIN_OWN_ADDRESS);
+}
+
+/* The end of data may be the start of a function, and must not move with it. */
+static bool counts_from_data(const Image *image, const Elf64_Sym *symbol)
+{
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx < image->section_count
+           && !section_is_code(&image->sections[symbol->st_shndx]);
 }
 
 static void note_finding(Collector *collector, Holder holder, const RelocationSite *site,
@@ -72,6 +79,9 @@ static void note_finding(Collector *collector, Holder holder, const RelocationSi
     }
     if (finding->form != FORM_BRANCH)
         note_label(collector, site);
+    if (finding->form != FORM_NONE && range_contains(collector->program->code, finding->target)
+        && counts_from_data(collector->program->image, site->symbol))
+        collect_restriction(collector, finding->target, PIN_NONE);
     if (finding->form != FORM_NONE)
         collect_reference(collector, holder, finding->form, finding->site, finding->target);
 }

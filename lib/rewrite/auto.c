@@ -1,5 +1,6 @@
 #include "rivet/auto.h"
 
+#include "rewrite/passes.h"
 #include "rewrite/steps.h"
 #include "rewrite/training.h"
 #include "rivet/convert.h"
@@ -77,7 +78,9 @@ static bool check_options(const RivetAutoOptions *options, RivetOptimizeOptions 
                              "set `optimize->input`, `optimize->output` and `command`");
     if (options->profiler > RIVET_PROFILER_SAMPLE)
         return job_fail(job, "the profiler is unknown\nset `profiler` to a RivetProfiler");
-    return adopt(job_run(NULL, try_creating, optimize->output), job)
+    Passes passes;
+    return passes_read(optimize, &passes, job)
+           && adopt(job_run(NULL, try_creating, optimize->output), job)
            && (!options->save_profile
                || adopt(job_run(NULL, try_creating, options->save_profile), job));
 }

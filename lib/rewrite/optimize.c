@@ -1,7 +1,9 @@
 #include "rivet/optimize.h"
 
 #include "debug/append.h"
+#include "emit/huge_pages.h"
 #include "emit/lower.h"
+#include "emit/packed_tables.h"
 #include "rewrite/effect.h"
 #include "rewrite/plan.h"
 #include "rewrite/shuffle.h"
@@ -15,28 +17,8 @@ typedef struct {
     Plan plan;
 } Choice;
 
-static bool read_passes(const RivetOptimizeOptions *options, PlanOptions *passes, Job *job)
-{
-    *passes = plan_default_options();
-    if (options->block_order > RIVET_ORDER_RANDOM || options->function_order > RIVET_ORDER_RANDOM
-        || options->split > RIVET_SPLIT_RANDOM)
-        return job_fail(job, "an order or a split is unknown\nuse the values in rivet/optimize.h");
-    passes->block_order = MIN(options->block_order, RIVET_ORDER_ORIGINAL);
-    passes->function_order = MIN(options->function_order, RIVET_ORDER_ORIGINAL);
-    passes->split = options->split == RIVET_SPLIT_COLD;
-    for (size_t i = 0; i < options->passes.count; i++) {
-        const char *name = options->passes.items[i];
-        bool is_off = strncmp(name, "no-", 3) == 0;
-        bool *pass = plan_switch(passes, name + (is_off ? 3 : 0));
-        if (!pass)
-            return job_fail(job, "there is no pass named %s", name);
-        *pass = !is_off;
-    }
-    return true;
-}
-
 static bool choose_by_profile(const Program *program, const RivetOptimizeOptions *options,
-                              const PlanOptions *passes, Choice *choice, Job *job)
+                              const Passes *passes, Choice *choice, Job *job)
 {
     Profile profile;
     job_step(job, "read profile");
@@ -62,7 +44,7 @@ static bool choose_everything(const Program *program, Choice *choice, Job *job)
 }
 
 static bool choose(const Program *program, const RivetOptimizeOptions *options,
-                   const PlanOptions *passes, Choice *choice, Job *job)
+                   const Passes *passes, Choice *choice, Job *job)
 {
     if (!options->profiles.count && !options->without_profile)
         return job_fail(job,
@@ -80,16 +62,46 @@ static bool choose(const Program *program, const RivetOptimizeOptions *options,
     return true;
 }
 
-static bool emit(const Program *program, const Choice *choice, Code *code, Output *output, Job *job)
+static bool emit(const Program *program, const Choice *choice, const Passes *passes, Code *code,
+                 Output *output, Job *job)
 {
     Assembly *assembly = ARENA_NEW(job->arena, Assembly, 1);
+    Runtime remapper;
     job_step(job, "copy code");
     lower_plan(program, &choice->bodies, &choice->plan, assembly, job);
-    if (!code_assemble(program, &choice->bodies, assembly, code, output, job))
+    if ((output->code_alignment
+         && !runtime_add(program->isa, RUNTIME_HUGE_PAGES, output, &remapper, job))
+        || !code_assemble(program, &choice->bodies, assembly, code, output, job))
         return false;
+    json_count(&job->json, "packed_tables",
+               passes->pack_tables ? code_pack_tables(program, code, output) : 0);
     job_step(job, "redirect old code");
     code_connect(program, &choice->bodies, code, output, job);
+    if (output->code_alignment)
+        huge_pages_connect(&remapper, code, output);
     return true;
+}
+
+static bool begin_output(const Program *program, const RivetOptimizeOptions *options,
+                         Output *output, Job *job)
+{
+    bool uses_huge_pages = options->huge_pages && huge_pages_can_start(program->image, job);
+    return output_begin(program->image, program->isa->page_size,
+                        uses_huge_pages ? HUGE_PAGE_SIZE : 0, output, job);
+}
+
+static void count_shortcuts(const Bodies *bodies, const Plan *plan, Job *job)
+{
+    static const char *const names[] = {[SHORTCUT_SLOT] = "skipped_stubs",
+                                        [SHORTCUT_INLINE] = "inlined_calls",
+                                        [SHORTCUT_GUARD] = "promoted_branches"};
+    size_t counts[COUNT_OF(names)] = {0};
+    for (size_t i = 0; plan->shortcuts && i < bodies->all.count; i++)
+        VEC_EACH (shortcut, &plan->shortcuts[bodies->all.items[i]->function])
+            counts[shortcut->kind]++;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        json_count(&job->json, names[i], counts[i]);
+    json_count(&job->json, "folded_functions", plan->folds.count);
 }
 
 static void summarise(const Program *program, const RivetOptimizeOptions *options,
@@ -117,6 +129,7 @@ static void summarise(const Program *program, const RivetOptimizeOptions *option
     json_count(&job->json, "functions", program->function_count);
     json_count(&job->json, "copied_functions", moved);
     json_count(&job->json, "moved_addresses", addresses);
+    count_shortcuts(&choice->bodies, &choice->plan, job);
 }
 
 static bool write_and_verify(const RivetOptimizeOptions *options, const Code *code,
@@ -134,8 +147,8 @@ static bool write_and_verify(const RivetOptimizeOptions *options, const Code *co
 
 bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
 {
-    PlanOptions passes;
-    if (!read_passes(options, &passes, job))
+    Passes passes;
+    if (!passes_read(options, &passes, job))
         return false;
     Program *program = rewrite_open(options->input, job);
     Choice choice = {0};
@@ -146,9 +159,9 @@ bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
         program
         && debug_open_separate(program->image, options->debug_file, options->output, &separate, job)
         && rewrite_select(program, options->skip_functions, options->only_functions, job)
-        && output_begin(program->image, program->isa->page_size, 0, &output, job)
+        && begin_output(program, options, &output, job)
         && choose(program, options, &passes, &choice, job)
-        && emit(program, &choice, &code, &output, job)
+        && emit(program, &choice, &passes, &code, &output, job)
         && rewrite_add_tables(program, &code, false, &output, job)
         && (options->skip_debug_info || debug_describe(&code, &separate, &output, job))
         && write_and_verify(options, &code, &separate, &output, job);

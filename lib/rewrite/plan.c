@@ -1,56 +1,19 @@
 #include "rewrite/plan.h"
 
 #include "layout/layout.h"
+#include "rewrite/fold.h"
 #include "rewrite/plan_body.h"
+#include "rewrite/shortcuts.h"
 #include "support/parallel.h"
-
-/* The blocks that make up this share of the execution are hot. */
-static const double HOT_SHARE = 0.99;
 
 /* Code that loops for long counts as entered once for this many bytes that it executes. */
 static const double BYTES_PER_VISIT = 1000;
-static const double UNSEEN_ENTRIES = 1;
-
-static const struct {
-    const char *name;
-    size_t offset;
-} SWITCHES[] = {
-    {"split-warm", offsetof(PlanOptions, split_warm)},
-    {"interleave", offsetof(PlanOptions, interleave)},
-    {"duplicate-tails", offsetof(PlanOptions, duplicate_tails)},
-    {"align-functions", offsetof(PlanOptions, align_functions)},
-    {"align-loops", offsetof(PlanOptions, align_loops)},
-};
-
-PlanOptions plan_default_options(void)
-{
-    return (PlanOptions){.split = true,
-                         .split_warm = true,
-                         .interleave = true,
-                         .duplicate_tails = true,
-                         .align_functions = true,
-                         .align_loops = true};
-}
-
-bool *plan_switch(PlanOptions *options, const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(SWITCHES); i++)
-        if (strcmp(name, SWITCHES[i].name) == 0)
-            return (bool *)((char *)options + SWITCHES[i].offset);
-    return NULL;
-}
-
-const char *plan_switch_name(size_t index)
-{
-    return index < COUNT_OF(SWITCHES) ? SWITCHES[index].name : NULL;
-}
 
 typedef struct {
     const Program *program;
     const Bodies *bodies;
     const Counts *counts;
-    PlanOptions options;
-    uint64_t hot_count;
+    Passes options;
     BodyPlan *plans;       /* by body */
     uint32_t *first_nodes; /* by body: the node of its first stretch */
     VEC(LayoutNode) nodes;
@@ -58,30 +21,11 @@ typedef struct {
     Arena *arena;
 } Planner;
 
-/* To the nearest power of two. */
-static uint64_t least_hot_count(const Bodies *bodies, const Counts *counts)
-{
-    double by_magnitude[64] = {0}, total = 0;
-    for (size_t index = 0; index < bodies->all.count; index++) {
-        const Body *body = bodies->all.items[index];
-        for (uint32_t i = 0; i < body->block_count; i++) {
-            uint64_t count = counts->of_body[index].blocks[i];
-            double instructions = (double)count * body->blocks[i].insn_count;
-            by_magnitude[63 - __builtin_clzll(count | 1)] += instructions;
-            total += instructions;
-        }
-    }
-    unsigned magnitude = 0;
-    for (double cold = by_magnitude[0]; cold < (1 - HOT_SHARE) * total;)
-        cold += by_magnitude[++magnitude];
-    return UINT64_C(1) << magnitude;
-}
-
 static void plan_one(void *context, size_t index, Worker *worker)
 {
     const Planner *planner = context;
     BodyRequest request = {planner->program, &planner->options, planner->bodies->all.items[index],
-                           &planner->counts->of_body[index], planner->hot_count};
+                           &planner->counts->of_body[index], planner->counts->hot_count};
     if (!request.body->pin && request.counts->instructions)
         planner->plans[index] = plan_body(&request, worker);
 }
@@ -128,7 +72,7 @@ static void measure_heat(Planner *planner)
             double *heat = &planner->nodes.items[planner->first_nodes[body] + i].heat;
             /* Not every caller is known. */
             if (i == plan->places[planner->bodies->all.items[body]->entry].stretch)
-                *heat = MAX(*heat, (double)planner->counts->of_body[body].entries * UNSEEN_ENTRIES);
+                *heat = MAX(*heat, (double)planner->counts->of_body[body].entries);
             *heat += 1 + plan->stretches[i].heat / BYTES_PER_VISIT;
         }
     }
@@ -173,9 +117,14 @@ static void destroy_arena(void *arena)
     arena_destroy(arena);
 }
 
-void plan_from_counts(const Program *program, const Bodies *bodies, const Counts *counts,
-                      const PlanOptions *options, Plan *plan, Job *job)
+void plan_from_counts(const Program *program, const Bodies *bodies, Counts *counts,
+                      const Passes *options, Plan *plan, Job *job)
 {
+    *plan = (Plan){0};
+    if (options->fold_copies)
+        plan->folds = fold_twins(program, bodies, counts, job);
+    plan->shortcuts = shortcuts_choose(program, bodies, counts, options, job);
+
     Arena *scratch = ARENA_NEW(job->arena, Arena, 1);
     scratch->out_of_memory = job->arena->out_of_memory;
     job_defer(job, destroy_arena, scratch);
@@ -183,14 +132,13 @@ void plan_from_counts(const Program *program, const Bodies *bodies, const Counts
                        .bodies = bodies,
                        .counts = counts,
                        .options = *options,
-                       .hot_count = least_hot_count(bodies, counts),
+
                        .plans = ARENA_NEW(scratch, BodyPlan, bodies->all.count),
                        .arena = scratch};
     planner.options.split_warm &= options->split;
     planner.options.interleave &= options->split;
     parallel_for(job, bodies->all.count, plan_one, &planner);
 
-    *plan = (Plan){0};
     size_t total = 0;
     for (size_t body = 0; body < bodies->all.count; body++)
         total += planner.plans[body].placement_count;

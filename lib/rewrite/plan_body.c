@@ -188,7 +188,7 @@ static void place_tier(const BodyRequest *request, BodyPlan *plan, const uint32_
 
 BodyPlan plan_body(const BodyRequest *request, Worker *worker)
 {
-    const PlanOptions *options = request->options;
+    const Passes *options = request->options;
     Arena *scratch = &worker->scratch;
     IndexVec order = choose_blocks(request, scratch);
     if (!order.count)

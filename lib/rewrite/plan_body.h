@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     const Program *program;
-    const PlanOptions *options;
+    const Passes *options;
     const Body *body;
     const BodyCounts *counts;
     uint64_t hot_count; /* blocks that run this often are worth spending bytes on */

@@ -54,7 +54,7 @@ static bool report_on_binary(const RivetReportOptions *options, Job *job)
     Plan plan = {0};
     Effect effect = {0};
     Report report;
-    PlanOptions plan_options = plan_default_options();
+    Passes plan_options = passes_default();
     profile_count(program, &profile, &bodies, &counts, job);
     plan_from_counts(program, &bodies, &counts, &plan_options, &plan, job);
     job_step(job, "report");

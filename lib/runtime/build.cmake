@@ -1,4 +1,4 @@
-# Links the runtime and the audit library for each architecture, for lib/emit/runtime_image.c to
+# Links the code that goes into other programs, for lib/emit/runtime_image.c to
 # include. Clang and lld build for both with no sysroot.
 find_program(RIVET_RUNTIME_CC NAMES clang-19 clang HINTS "${LLVM_TOOLS_BINARY_DIR}" REQUIRED)
 set(runtime_folder "${CMAKE_CURRENT_LIST_DIR}")
@@ -16,7 +16,7 @@ function(embed_freestanding name machine)
                 -Wall -Wextra -Werror -Wshadow -ffreestanding -nostdlibinc -mgeneral-regs-only
                 -fPIC -fvisibility=hidden -fno-stack-protector -fno-jump-tables
                 -fasynchronous-unwind-tables -fomit-frame-pointer ${runtime_flags_${machine}}
-                -nostdlib -shared -fuse-ld=lld -Wl,-Bsymbolic,--no-undefined,--build-id=none
+                -I "${runtime_folder}/.." -nostdlib -shared -fuse-ld=lld -Wl,-Bsymbolic,--no-undefined,--build-id=none
                 ${ARGN} -o "${image}"
         DEPENDS ${runtime_files} COMMENT "Building ${name}_${machine}" VERBATIM)
     target_sources(rivet_objects PRIVATE "${image}")
@@ -25,6 +25,8 @@ endfunction()
 
 foreach(machine x86_64 aarch64)
     embed_freestanding(runtime ${machine} ${runtime_sources} "${runtime_folder}/${machine}.S"
+        -T "${runtime_folder}/link.ld")
+    embed_freestanding(huge_pages ${machine} "${runtime_folder}/huge_pages/remap.c"
         -T "${runtime_folder}/link.ld")
     embed_freestanding(audit ${machine} "${runtime_folder}/audit/audit.c")
 endforeach()

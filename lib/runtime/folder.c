@@ -46,6 +46,25 @@ static int step(State *state, int folder, char **rest, char *slash, unsigned *li
     return error ? error : open_at(folder, ".", O_PATH);
 }
 
+/* Takes the root and the first folder in one step, if that is no link: emulators such as qemu-user
+ * put another folder in place of a bare "/". */
+static int leave_root(char **rest)
+{
+    char *slash = *rest + 1;
+    while (*slash && *slash != '/')
+        slash++;
+    if (**rest != '/' || !*slash)
+        return AT_FDCWD;
+    *slash = 0;
+    int folder = open_at(AT_FDCWD, *rest, O_PATH | O_NOFOLLOW | O_DIRECTORY);
+    *slash = '/';
+    if (folder < 0)
+        return AT_FDCWD;
+    for (*rest = slash; **rest == '/';)
+        ++*rest;
+    return folder;
+}
+
 int open_folder(State *state, const char **name)
 {
     *name = state->path.bytes;
@@ -59,7 +78,7 @@ int open_folder(State *state, const char **name)
     text_add(&state->first_scratch, state->path.bytes);
     char *rest = state->first_scratch.bytes;
     unsigned links = 0;
-    for (int folder = AT_FDCWD;;) {
+    for (int folder = leave_root(&rest);;) {
         char *slash = rest;
         while (*slash && *slash != '/')
             slash++;

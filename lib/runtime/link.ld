@@ -1,4 +1,4 @@
-/* rivet copies .text, which starts with room for the RuntimeConfig, and reads .eh_frame. */
+/* rivet copies .text, which starts with room for a configuration, and reads .eh_frame. */
 SECTIONS
 {
     . = SIZEOF_HEADERS;

@@ -48,17 +48,24 @@ function rivet_enter
     ret
 end rivet_enter
 
-/* The caller has pushed the target, and then the site's number. */
+/* The caller has pushed the target, and then the site's number. Keeps the arithmetic flags, in a
+ * way that is far quicker than popfq. */
 function rivet_transfer
     SAVE_ALL
-    mov SAVED + 8(%rsp), %edi
-    mov SAVED + 16(%rsp), %rsi
+    lahf
+    seto %al
+    save rax
+    mov SAVED + 16(%rsp), %edi
+    mov SAVED + 24(%rsp), %rsi
     call on_transfer
+    restore rax
+    add $127, %al
+    sahf
     RESTORE_ALL
     ret
 end rivet_transfer
 
-/* The same, but keeps the flags, and replaces the target with where the caller should go: to the
+/* The same, but replaces the target with where the caller should go: to the
  * target's copy, or else just past the jump that follows this call. */
 function rivet_dispatch
     SAVE_WITH_FLAGS

@@ -182,6 +182,11 @@ static size_t landing_size(Bytes code)
     return is_bti(word) || word == 0xd503233f || word == 0xd503237f ? 4 : 0; /* paciasp, pacibsp */
 }
 
+static bool is_plain_return(const Instruction *instruction)
+{
+    return load_le(instruction->shape, 4) == 0xd65f03c0;
+}
+
 static bool read_field(Holding holding, uint32_t original, uint32_t changed, uint64_t site,
                        uint64_t *value)
 {
@@ -259,6 +264,7 @@ const Machine verify_aarch64 = {
     .triple = "aarch64-linux-gnu",
     .features = "+all",
     .pc_name = "",
+    .stack_names = {"SP", "LR"},
     .alignment = 4,
     .relative_type = R_AARCH64_RELATIVE,
     .ifunc_type = R_AARCH64_IRELATIVE,
@@ -268,6 +274,7 @@ const Machine verify_aarch64 = {
     .padding_size = padding_size,
     .trap_size = trap_size,
     .landing_size = landing_size,
+    .is_plain_return = is_plain_return,
     .reference = reference,
     .read_field = read_field,
     .find_pc_address = find_pc_address,

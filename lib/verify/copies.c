@@ -3,6 +3,7 @@
 #include "support/parallel.h"
 #include "support/sort.h"
 #include "verify/equivalence.h"
+#include "verify/shortcuts.h"
 
 static uint64_t span_end(const Span *span)
 {
@@ -165,7 +166,9 @@ static bool check_recoded(Checker *checker, const Span *span)
              || machine->decode(&checker->disassembler, code, address, &recoded)))
         return proof_mismatch(checker, address, origin);
     count_instruction(checker, address);
-    return proof_compare(checker, &recoded, &original, &next)
+    next = original.address + original.size;
+    return (proof_skips_stub(checker, &recoded, &original)
+            || proof_compare(checker, &recoded, &original, &next))
            && check_successor(checker, &recoded, next)
            && check_only_passes(checker, span, address + recoded.size);
 }
@@ -178,8 +181,10 @@ static bool check_span(Checker *checker, const Span *span)
     case SPAN_JUMP:
     case SPAN_PADDING: return check_passage(checker, span);
     default:
-        return differs(checker, span->new_address, "%s was added",
-                       proof_disassemble(checker, checker->proof->output, span->new_address));
+        /* Only the start of these stands for an old instruction. */
+        count_instruction(checker, span->new_address);
+        return span->kind == SPAN_INLINED ? verify_inlined_call(checker, span)
+                                          : verify_guard(checker, span);
     }
 }
 

@@ -71,6 +71,11 @@ static bool holds_table_address(int64_t tag)
     }
 }
 
+static uint64_t past_start_up(const Proof *proof, uint64_t address)
+{
+    return address && address == proof->start_up ? proof->after_start_up : address;
+}
+
 static void check_tags(Checker *checker)
 {
     const Proof *proof = checker->proof;
@@ -80,8 +85,10 @@ static void check_tags(Checker *checker)
         uint64_t site = segment->p_vaddr + i * sizeof *entry + offsetof(Elf64_Dyn, d_un);
         uint64_t value = proof_read(proof->output, site, 8);
         uint64_t original = entry->d_un.d_ptr;
+        if (entry->d_tag == DT_INIT && value == proof->start_up)
+            explain(proof, site, 8);
         if (entry->d_tag == DT_INIT || entry->d_tag == DT_FINI)
-            check_entry(checker, "DT_INIT or DT_FINI", site, value, original);
+            check_entry(checker, "DT_INIT or DT_FINI", site, past_start_up(proof, value), original);
         else if (holds_table_address(entry->d_tag) && value == proof_moved(proof, original))
             explain(proof, site, 8);
         else if (holds_table_address(entry->d_tag))
@@ -233,7 +240,7 @@ void verify_dynamic_tables(const Proof *proof, Job *job)
 {
     const Image *input = proof->input;
     Checker *checker = proof_own_checker(proof);
-    uint64_t entry = proof->output->header->e_entry;
+    uint64_t entry = past_start_up(proof, proof->output->header->e_entry);
     if (!proof_entry_holds(proof, entry, input->header->e_entry))
         differs(checker, entry, "the entry point does not stand for " HEX, input->header->e_entry);
     check_tags(checker);

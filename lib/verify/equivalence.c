@@ -1,5 +1,7 @@
 #include "verify/equivalence.h"
 
+#include "verify/shortcuts.h"
+
 #define ENDLESS UINT64_MAX
 #define PAGE_OFFSET_BITS UINT64_C(0xfff)
 
@@ -18,6 +20,19 @@ uint64_t proof_settle(const Proof *proof, const Image *image, uint64_t address)
     }
 }
 
+static uint64_t settle_in_twin(const Proof *proof, uint64_t address)
+{
+    address = proof_settle(proof, proof->input, address);
+    uint32_t index = int_map_get(&proof->fold_at, address);
+    const Fold *fold = index == NO_INDEX ? NULL : &proof->map.folds.items[index];
+    return fold ? address - fold->address + fold->twin : address;
+}
+
+bool proof_are_alike(const Proof *proof, uint64_t first, uint64_t second)
+{
+    return first == second || settle_in_twin(proof, first) == settle_in_twin(proof, second);
+}
+
 static bool claimed_origin(const Proof *proof, uint64_t address, uint64_t *origin)
 {
     *origin = address;
@@ -34,9 +49,7 @@ bool proof_stands_for(const Proof *proof, uint64_t address, uint64_t original)
 {
     uint64_t origin;
     return claimed_origin(proof, proof_settle(proof, proof->output, address), &origin)
-           && (origin == original
-               || proof_settle(proof, proof->input, origin)
-                      == proof_settle(proof, proof->input, original));
+           && proof_are_alike(proof, origin, original);
 }
 
 bool proof_branch_holds(const Proof *proof, uint64_t address, uint64_t original)
@@ -127,7 +140,8 @@ static bool target_holds(Checker *checker, const Instruction *instruction, uint6
     case AIM_BRANCH:
     case AIM_CALL: return proof_branch_holds(checker->proof, instruction->target, original);
     case AIM_ADDRESS:
-        return taken_address_holds(checker, instruction->address, instruction->target, original);
+        return taken_address_holds(checker, instruction->address, instruction->target, original)
+               || proof_table_holds(checker->proof, instruction->target, original);
     default: return instruction->target == original;
     }
 }

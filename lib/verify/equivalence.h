@@ -12,6 +12,9 @@
 /* The first address from here that is no no-op or direct jump; UINT64_MAX if they loop. */
 uint64_t proof_settle(const Proof *proof, const Image *image, uint64_t address);
 
+/* Whether control does the same at two addresses of the input. */
+bool proof_are_alike(const Proof *proof, uint64_t first, uint64_t second);
+
 /* Whether control at `address` in the output does what control at `original` did in the input. */
 bool proof_stands_for(const Proof *proof, uint64_t address, uint64_t original);
 

@@ -58,12 +58,18 @@ static inline uint64_t relocation_value(const Relocation *relocation)
 /* For one thread at a time. */
 typedef struct {
     McDecoder *mc;
-    uint32_t pc_register;
+    uint32_t pc_register, stack_registers[2];
 } Disassembler;
+
+/* Added code that goes to `direct` if an indirect branch would go to `expected`. */
+typedef struct {
+    uint64_t expected, direct, otherwise;
+} GuardFields;
 
 typedef struct {
     uint16_t number; /* e_machine */
     const char *triple, *features, *pc_name;
+    const char *stack_names[2];         /* of the registers that a call changes */
     uint8_t alignment;                  /* of instructions */
     uint32_t relative_type, ifunc_type; /* of dynamic relocations */
 
@@ -82,6 +88,14 @@ typedef struct {
     size_t (*padding_size)(Bytes code);
     size_t (*trap_size)(Bytes code);
     size_t (*landing_size)(Bytes code);
+
+    bool (*is_plain_return)(const Instruction *instruction);
+
+    /* These are NULL if the architecture has no such shortcut. The first is for a call or jump
+     * whose target is in memory at `target`. `code` must be all of the guard. */
+    bool (*goes_through_slot)(const Instruction *instruction);
+    bool (*decode_guard)(Bytes code, uint64_t address, const Instruction *guarded,
+                         GuardFields *guard);
 
     Reference (*reference)(const Relocation *relocation);
 

@@ -14,9 +14,14 @@ static bool open_disassembler(const Machine *machine, Disassembler *disassembler
         return job_fail(job, "LLVM lacks %s\nbuild rivet with an LLVM that has it",
                         machine->triple);
     job_defer(job, destroy_decoder, mc);
-    for (uint32_t number = 1; number < mc_register_count(mc); number++)
-        if (strcmp(mc_register_name(mc, number), machine->pc_name) == 0)
+    for (uint32_t number = 1; number < mc_register_count(mc); number++) {
+        const char *name = mc_register_name(mc, number);
+        if (strcmp(name, machine->pc_name) == 0)
             disassembler->pc_register = number;
+        for (size_t i = 0; i < COUNT_OF(machine->stack_names); i++)
+            if (machine->stack_names[i] && strcmp(name, machine->stack_names[i]) == 0)
+                disassembler->stack_registers[i] = number;
+    }
     return true;
 }
 

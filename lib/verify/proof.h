@@ -4,6 +4,7 @@
 #define RIVET_VERIFY_PROOF_H
 
 #include "elf/address_map.h"
+#include "support/map.h"
 #include "verify/machine.h"
 
 #include <inttypes.h>
@@ -57,6 +58,9 @@ typedef struct {
     VEC(Range) vacated;           /* where the sections that have moved were */
     VEC(Range) symbols; /* the input's code symbols, sorted; one of unknown size has no end */
     VEC(Reference) code_pointers; /* fields of old instructions that point to code, by site */
+    VEC(Range) tables;            /* the input's tables of distances to code, sorted */
+    IntMap fold_at; /* by the first working instruction of a folded function: its index */
+    uint64_t start_up, after_start_up;   /* added code that runs first, and where it goes on */
     _Atomic uint64_t *marks[MARK_COUNT]; /* a bit for each loaded byte of the output file */
     VEC(Checker) checkers;               /* by Worker.index, then one for the job's own thread */
 } Proof;
@@ -69,6 +73,7 @@ struct Checker {
     VEC(Difference) differences;
     VEC(Pointer) pointers;
     VEC(Reference) code_pointers;
+    VEC(Range) tables;
     VEC(Range) doors; /* the old instructions that each one covers */
     uint64_t tallies[TALLY_COUNT];
 };
@@ -125,6 +130,8 @@ static inline uint64_t proof_read(const Image *image, uint64_t address, size_t s
 
 /* The checks, in the order in which they run. The others need the first to have found nothing. */
 void verify_headers(Proof *proof);
+bool verify_start_up(Proof *proof, Job *job);
+void verify_folds(Proof *proof, Job *job);
 void verify_symbols(Proof *proof, Job *job);
 void verify_dynamic_tables(const Proof *proof, Job *job);
 void verify_references(Proof *proof, Job *job);

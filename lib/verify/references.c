@@ -137,9 +137,11 @@ static void check_batch(void *context, size_t index, Worker *worker)
         if (reference.holding == HOLDS_DISTANCE) {
             if (proof_marked(pass->proof, MARK_TAKEN, reference.site))
                 table = (Range){reference.site, reference.site};
-            if (table.end == reference.site) {
+            if (table.end && table.end == reference.site) {
                 check_distance(checker, reference.site, table.start);
-                table.end += 4;
+                if (table.start == table.end)
+                    VEC_PUSH(checker->arena, &checker->tables, table);
+                VEC_LAST(&checker->tables)->end = table.end += 4;
             }
         } else if (reference.holding != HOLDS_NOTHING) {
             check_reference(checker, &reference, is_in_code);
@@ -186,8 +188,11 @@ void verify_references(Proof *proof, Job *job)
     /* Code comes first: only it tells where a table starts. */
     run_pass(proof, true, job);
     run_pass(proof, false, job);
-    VEC_EACH (checker, &proof->checkers)
+    VEC_EACH (checker, &proof->checkers) {
         VEC_APPEND(job->arena, &proof->code_pointers, checker->code_pointers.items,
                    checker->code_pointers.count);
+        VEC_APPEND(job->arena, &proof->tables, checker->tables.items, checker->tables.count);
+    }
+    SORT_BY(job->arena, proof->tables.items, proof->tables.count, start);
     SORT_BY(job->arena, proof->code_pointers.items, proof->code_pointers.count, site);
 }

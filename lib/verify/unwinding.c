@@ -142,6 +142,18 @@ static void check_index(Checker *checker, const FrameList *list)
         check_index_entries(checker, &cursor, list);
 }
 
+/* Equal instructions make equal frames, but their handlers could differ. */
+static void check_folded(Checker *checker, const FrameList *before)
+{
+    VEC_EACH (fold, &checker->proof->map.folds) {
+        const FrameRecord *own = frame_list_find(before, fold->address);
+        const FrameRecord *twin = frame_list_find(before, fold->twin);
+        if (!own || !twin || own->lsda || twin->lsda)
+            differs(checker, fold->address,
+                    "this function may not unwind as " HEX ", whose copy it shares", fold->twin);
+    }
+}
+
 void verify_unwinding(const Proof *proof, Job *job)
 {
     Checker *checker = proof_own_checker(proof);
@@ -155,6 +167,7 @@ void verify_unwinding(const Proof *proof, Job *job)
         return;
     }
     check_old_records(checker, before, after);
+    check_folded(checker, before);
     if (after->records.count)
         check_index(checker, after);
     verify_copied_frames(proof, before, after, job);

@@ -30,12 +30,15 @@ static bool read_map(Proof *proof, Job *job)
                        output, input);
 }
 
-static void run_checks(Proof *proof, Job *job)
+static bool run_checks(Proof *proof, Job *job)
 {
     verify_headers(proof);
     if (proof_tally(proof, TALLY_DIFFERENCES))
-        return;
+        return true;
+    if (!verify_start_up(proof, job))
+        return false;
     job_step(job, "verify references");
+    verify_folds(proof, job);
     verify_symbols(proof, job);
     verify_dynamic_tables(proof, job);
     verify_references(proof, job);
@@ -48,6 +51,7 @@ static void run_checks(Proof *proof, Job *job)
     /* These two need every pointer and every branch to have been seen. */
     verify_pointers(proof, job);
     verify_entries(proof);
+    return true;
 }
 
 bool verify_rewrite(const char *input_path, const char *output_path, const char *output_name,
@@ -58,6 +62,5 @@ bool verify_rewrite(const char *input_path, const char *output_path, const char 
     if (!proof.input || !(proof.output = proof_read_file(output_path, output_name, job))
         || !read_map(&proof, job) || !proof_prepare(&proof, job))
         return false;
-    run_checks(&proof, job);
-    return proof_report(&proof, job);
+    return run_checks(&proof, job) && proof_report(&proof, job);
 }

@@ -1,3 +1,4 @@
+#include "support/reader.h"
 #include "verify/machine.h"
 
 enum {
@@ -213,6 +214,61 @@ static bool read_field(Holding holding, uint32_t original, uint32_t changed, uin
     return true;
 }
 
+static bool is_plain_return(const Instruction *instruction)
+{
+    return instruction->shape[instruction->size - 1] == 0xc3
+           && (instruction->size == 1
+               || (instruction->size == 2 && (instruction->shape[0] & 0xfe) == 0xf2));
+}
+
+static bool goes_through_slot(const Instruction *instruction)
+{
+    const uint8_t *opcode = instruction->shape + (instruction->shape[0] == 0xf2); /* bnd */
+    return opcode[0] == 0xff && (opcode[1] == 0x15 || opcode[1] == 0x25);
+}
+
+/* Steps over some bytes and the 32-bit distance after them, and gives where that leads. */
+static uint64_t expect_relative(Reader *reader, uint64_t address, size_t size, uint64_t opcode)
+{
+    if (read_le(reader, size) != opcode)
+        reader_fail(reader);
+    int64_t distance = sign_extend(read_le(reader, 4), 32);
+    return address + reader->position + (uint64_t)distance;
+}
+
+/* `cmp %r11, OPERAND`, with the operand of a near indirect call or jump, which is not r11. */
+static bool compares_target(Reader *reader, uint64_t address, const Instruction *guarded)
+{
+    size_t at = guarded->shape[0] == 0x3e; /* notrack */
+    unsigned rex = (guarded->shape[at] & 0xf0) == 0x40 ? guarded->shape[at++] & 3 : 0;
+    unsigned modrm = guarded->shape[at + 1];
+    if (guarded->shape[at] != 0xff || ((modrm & 0x38) != 0x10 && (modrm & 0x38) != 0x20)
+        || (rex & 1 && (modrm & 7) == 3))
+        return false;
+    uint64_t start = (0x4c | rex) | 0x39 << 8 | ((modrm & 0xc7) | 0x18) << 16;
+    if (guarded->aim == AIM_MEMORY)
+        return expect_relative(reader, address, 3, start) == guarded->target;
+    bool starts_alike = read_le(reader, 3) == start;
+    Bytes rest = read_bytes(reader, guarded->size - at - 2);
+    return starts_alike && !reader->failed
+           && (!rest.size || memcmp(rest.data, guarded->shape + at + 2, rest.size) == 0);
+}
+
+static bool decode_guard(Bytes code, uint64_t address, const Instruction *guarded,
+                         GuardFields *guard)
+{
+    enum { LEA_R11 = 0x1d8d4c, JE = 0x840f, JNE = 0x850f };
+    Reader reader = reader_of(code);
+    guard->expected = expect_relative(&reader, address, 3, LEA_R11);
+    if (!compares_target(&reader, address, guarded))
+        return false;
+    guard->otherwise =
+        guarded->is_call ? expect_relative(&reader, address, 2, JNE) : address + code.size;
+    guard->direct = guarded->is_call ? expect_relative(&reader, address, 1, CALL)
+                                     : expect_relative(&reader, address, 2, JE);
+    return !reader.failed && !reader_left(&reader);
+}
+
 static Reference pc_reference(Holding holding, uint64_t site, const uint8_t *field)
 {
     Reference reference = {.site = site, .holding = holding};
@@ -278,6 +334,7 @@ const Machine verify_x86_64 = {
     .triple = "x86_64-linux-gnu",
     .features = "",
     .pc_name = "RIP",
+    .stack_names = {"RSP"},
     .alignment = 1,
     .relative_type = R_X86_64_RELATIVE,
     .ifunc_type = R_X86_64_IRELATIVE,
@@ -287,6 +344,9 @@ const Machine verify_x86_64 = {
     .padding_size = padding_size,
     .trap_size = trap_size,
     .landing_size = landing_size,
+    .is_plain_return = is_plain_return,
+    .goes_through_slot = goes_through_slot,
+    .decode_guard = decode_guard,
     .reference = reference,
     .read_field = read_field,
     .find_pc_address = find_pc_address,

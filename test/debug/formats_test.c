@@ -35,7 +35,8 @@ TEST(gcc_dwarf_2)
 
 TEST(clang_dwarf_5)
 {
-    check_ledger(job, "clang-19 -gdwarf-5 -gdwarf-aranges -fuse-ld=lld", ALL_READERS);
+    /* binutils 2.40 misses inlined calls in the original. */
+    check_ledger(job, "clang-19 -gdwarf-5 -gdwarf-aranges -fuse-ld=lld", "llvm elfutils");
 }
 
 TEST(clang_dwarf_4)
@@ -86,7 +87,8 @@ TEST(split_dwarf_in_object_files)
 TEST(split_dwarf_in_a_package)
 {
     for (int version = 4; version <= 5; version++) {
-        build_old(job, arena_format(job->arena, "clang-19 -gdwarf-%d -gsplit-dwarf " LEDGER, version));
+        build_old(job,
+                  arena_format(job->arena, "clang-19 -gdwarf-%d -gsplit-dwarf " LEDGER, version));
         run(job, "llvm-dwp-19 -e old -o old.dwp && cp old.dwp new.dwp && rm *.dwo");
         rewrite_old(job, SCATTERED);
         assert_same_frames(job, "llvm");
@@ -172,7 +174,8 @@ TEST(instrumented_code_has_lines)
     run(job, "rivet instrument old -o new");
     const char *said = gdb(job, "-ex 'break audit' -ex run -ex bt new");
     assert_contains(said, "audit (amount=");
-    assert_contains(said, arena_format(job->arena, "ledger.c:%d\n", line_of(job, "ledger.c", "SETTLE")));
+    assert_contains(said,
+                    arena_format(job->arena, "ledger.c:%d\n", line_of(job, "ledger.c", "SETTLE")));
 }
 
 RUN_CASES(CASE(gcc_dwarf_5), CASE(gcc_dwarf_4), CASE(gcc_dwarf_2), CASE(clang_dwarf_5),

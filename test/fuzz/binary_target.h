@@ -46,7 +46,7 @@ static inline void fuzz_fde(const Frames *frames, const Fde *fde, Arena *arena)
                           SPAN_SIZE, .kind = i % 2 ? SPAN_COPY : SPAN_ADDED};
     Fragment fragment = {
         {NEW_START, NEW_START + count * SPAN_SIZE}, {fde->start, fde->end}, 0, count};
-    NewCode code = {.map = &(AddressMap){spans, count, &fragment, 1}};
+    NewCode code = {.map = &(AddressMap){spans, count, &fragment, .fragment_count = 1}};
 
     Buffer out = {.arena = arena};
     fragment_write_rows(&old, &code, &fragment, fde->lsda, &out);

@@ -22,7 +22,8 @@ void rewrite_old_as_trained(Job *job)
 
 void assert_same_frames(Job *job, const char *readers)
 {
-    const char *report = run(job, "$SOURCE/utils/compare_debug_info.py old new --readers %s", readers);
+    const char *report =
+        run(job, "$SOURCE/utils/compare_debug_info.py old new --seconds 2 --readers %s", readers);
     assert_lacks(report, " 0 with lines");
     assert_lacks(report, " 0 inlined");
 }

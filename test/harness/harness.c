@@ -6,6 +6,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -61,27 +62,37 @@ const char *read_text(Job *job, const char *path)
     return text;
 }
 
-static const char *take_text(Job *job, const char *path)
+/* Captured streams are kept out of the scratch folder, where a test may count the files. */
+static const char *take_text(Job *job, int descriptor)
 {
-    const char *text = read_text(job, path);
-    unlink(path);
+    size_t size = (size_t)lseek(descriptor, 0, SEEK_END);
+    char *text = ARENA_NEW(job->arena, char, size + 1);
+    assert_int_equal(pread(descriptor, text, size, 0), size);
+    close(descriptor);
     return text;
 }
 
 static Finished run_script(Job *job, const char *command)
 {
     char *script = arena_format(job->arena,
-                                "exec </dev/null >.stdout 2>.stderr; set -o pipefail; ulimit -c 0\n"
+                                "exec </dev/null; set -o pipefail; ulimit -c 0\n"
                                 "export LC_ALL=C SOURCE='" SOURCE_DIR "' BUILD='" BUILD_DIR "'\n"
                                 "PATH=$BUILD/bin:$BUILD/compat:$PATH\n%s",
                                 command);
     char *arguments[] = {"bash", "-c", script, NULL};
     pid_t child;
     int status;
-    assert_int_equal(posix_spawnp(&child, "bash", NULL, NULL, arguments, environ), 0);
+    int out = memfd_create("out", MFD_CLOEXEC);
+    int err = memfd_create("err", MFD_CLOEXEC);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
+    assert_int_equal(posix_spawnp(&child, "bash", &actions, NULL, arguments, environ), 0);
+    posix_spawn_file_actions_destroy(&actions);
     assert_int_equal(waitpid(child, &status, 0), child);
     return (Finished){WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-                      take_text(job, ".stdout"), take_text(job, ".stderr")};
+                      take_text(job, out), take_text(job, err)};
 }
 
 Finished shell(Job *job, const char *format, ...)

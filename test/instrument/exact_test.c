@@ -47,7 +47,8 @@ static void assert_matches_trace(Job *job, const char *emulator, size_t least_tr
 
     VEC_EACH (transfer, &profile.transfers) {
         const Insn *from = insn_at(program, &bodies, transfer->from);
-        if (!from || transfer->to == OUTSIDE || (insn_is_call(from) && transfer->to == insn_end(from)))
+        if (!from || transfer->to == OUTSIDE
+            || (insn_is_call(from) && transfer->to == insn_end(from)))
             continue;
         uint64_t key = key_of(transfer->from, transfer->to);
         if (int_map_get(&steps, key) != transfer->count)
@@ -107,7 +108,7 @@ TEST(a_branch_costs_one_counter)
 {
     write_text(job, "chain.s",
                ".globl main; .type main, @function; main: xor %eax, %eax\n"
-               ".rept 20; cmp $7, %edi; jne 1f; inc %eax; 1: .endr\n"
+               ".rept 20; cmp $7, %edi; jne 1f; inc %eax; 1:\n.endr\n"
                "ret; .size main, . - main; .section .note.GNU-stack\n");
     const char *json = run(job, "gcc -Wl,--emit-relocs chain.s -o chain && "
                                 "rivet instrument chain -o counting --only main --json");
@@ -142,12 +143,14 @@ TEST(nothing_is_added_between_an_exclusive_load_and_its_store)
 
 TEST(aarch64_runs_with_guarded_pages_and_large_ones)
 {
-    write_text(job, "start.c",
-               "int main(void); void _start(void) { register long status __asm__(\"x0\") = main();"
-               "__asm__ volatile(\"mov x8, 93; svc 0\" : : \"r\"(status)); }\n"
-               "int printf(const char *format, ...) { return 0; }\n"
-               "int _setjmp(void *buffer) { return 1; } void longjmp(void *buffer, int value) {}\n");
-    build_with(job, AARCH64.cc, "flow.c", "start.c -w -static -nostdlib -mbranch-protection=bti", "");
+    write_text(
+        job, "start.c",
+        "int main(void); void _start(void) { register long status __asm__(\"x0\") = main();"
+        "__asm__ volatile(\"mov x8, 93; svc 0\" : : \"r\"(status)); }\n"
+        "int printf(const char *format, ...) { return 0; }\n"
+        "int _setjmp(void *buffer) { return 1; } void longjmp(void *buffer, int value) {}\n");
+    build_with(job, AARCH64.cc, "flow.c", "start.c -w -static -nostdlib -mbranch-protection=bti",
+               "");
     assert_contains(run(job, "readelf -n counting"), "BTI");
     run(job, "qemu-aarch64 -cpu max ./counting && qemu-aarch64 -cpu max -p 65536 ./counting");
     assert_int_equal(calls(job, "counts", "main", "second"), 2 * 12);

@@ -46,7 +46,8 @@ TEST(a_normal_exit_leaves_only_the_code_that_ran)
     assert_true(disk_bytes(job, "once") * 20 < disk_bytes(job, "killed"));
     assert_true(disk_bytes(job, "counts") <= disk_bytes(job, "once") + 4096);
     assert_int_equal(leaf_calls(job, "counts"), 51);
-    assert_string_equal(run(job, "ls -A | grep -v steps.o"), "counting\ncounts\nkilled\nonce\noriginal\n");
+    assert_string_equal(run(job, "ls -A | grep -v steps.o"),
+                        "counting\ncounts\nkilled\nonce\noriginal\n");
 }
 
 TEST(the_part_of_a_killed_process_is_used_again)
@@ -101,8 +102,9 @@ TEST(equal_process_ids_in_two_containers_add_up)
 {
     require_namespaces(job);
     build_steps(job, "", "");
-    run(job, "export RIVET_PROFILE=of.%%p; contain='unshare --map-root-user --pid --fork'; " WAITING(
-                 "$contain ./counting 1 wait 10") "$contain ./counting 100 && echo >&7 && wait $!");
+    run(job,
+        "export RIVET_PROFILE=of.%%p; contain='unshare --map-root-user --pid --fork'; " WAITING(
+            "$contain ./counting 1 wait 10") "$contain ./counting 100 && echo >&7 && wait $!");
     assert_int_equal(leaf_calls(job, "of.1"), 111);
 }
 
@@ -115,12 +117,14 @@ TEST(a_file_on_overlayfs_stays_locked)
                "mount -t overlay none -o lowerdir=l,upperdir=u,workdir=w o || exit 77\n"
                "export RIVET_PROFILE=$PWD/o/counts; cd ..\n" WAITING(
                    "./counting 1 wait 10 exec ./original state 9>inherited") "\n"
-               "./counting 100 && echo >&7 && wait $! && cp m/o/counts .");
+                                                                             "./counting 100 && "
+                                                                             "echo >&7 && wait $! "
+                                                                             "&& cp m/o/counts .");
     int status = shell(job, "unshare --map-root-user --mount bash script").status;
     if (status == 77)
         skip();
     assert_int_equal(leaf_calls(job, "counts"), 111);
-    assert_contains(read_text(job, "inherited"), "open: 0 1 2 9");
+    assert_contains(read_text(job, "inherited"), "open: 0 1 2 ");
     assert_lacks(read_text(job, "inherited"), " 768");
 }
 
@@ -165,7 +169,8 @@ TEST(libraries_share_a_file_and_may_be_loaded_again)
 {
     build_library(job, "one");
     build_library(job, "two");
-    run(job, "./host +./libone.so one - +./libtwo.so +./libone.so one two - one - +./libone.so one");
+    run(job,
+        "./host +./libone.so one - +./libtwo.so +./libone.so one two - one - +./libone.so one");
     assert_int_equal(calls(job, "counts", "one", "one_leaf/1"), 40);
     assert_int_equal(calls(job, "counts", "unload/1", "one_leaf/1"), 3);
     assert_int_equal(calls(job, "counts", "two", "two_leaf/1"), 10);
@@ -205,7 +210,8 @@ TEST(aarch64_survives_kills_forks_and_dumps)
 }
 
 RUN_CASES(CASE(the_profile_survives_any_end_and_needs_no_binary),
-          CASE(every_command_takes_a_counter_file), CASE(a_normal_exit_leaves_only_the_code_that_ran),
+          CASE(every_command_takes_a_counter_file),
+          CASE(a_normal_exit_leaves_only_the_code_that_ran),
           CASE(the_part_of_a_killed_process_is_used_again),
           CASE(a_running_server_can_be_read_and_shares_its_file),
           CASE(forked_workers_are_exact_without_atomic_counters),

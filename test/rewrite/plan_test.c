@@ -23,7 +23,7 @@ static Counted *profiled(Job *job, uint64_t detours)
     return c;
 }
 
-static Plan plan_of(const Counted *c, PlanOptions options)
+static Plan plan_of(Counted *c, Passes options)
 {
     Plan plan;
     plan_from_counts(&c->program, &c->bodies, &c->counts, &options, &plan, c->job);
@@ -31,7 +31,7 @@ static Plan plan_of(const Counted *c, PlanOptions options)
 }
 
 /* As "main.0 main.3", with "+" after a duplicate. */
-static const char *plan_text(const Counted *c, PlanOptions options)
+static const char *plan_text(Counted *c, Passes options)
 {
     Plan plan = plan_of(c, options);
     Buffer text = {.arena = c->job->arena};
@@ -45,22 +45,21 @@ static const char *plan_text(const Counted *c, PlanOptions options)
 TEST(cold_blocks_stay_behind_and_warm_ones_go_last)
 {
     Counted *c = profiled(job, 2);
-    const char *text = plan_text(c, plan_default_options());
+    const char *text = plan_text(c, passes_default());
     assert_contains(text, "main.0 main.3");
     assert_contains(text, " other.0 main.1");
     assert_lacks(text, "main.2");
 
-    PlanOptions together = plan_default_options();
-    *plan_switch(&together, "split-warm") = false;
-    *plan_switch(&together, "interleave") = false;
+    Passes together = passes_default();
+    *passes_switch(&together, "split-warm") = false;
+    *passes_switch(&together, "interleave") = false;
     assert_contains(plan_text(c, together), "main.0 main.3 main.1");
-    assert_null(plan_switch(&together, "split"));
+    assert_null(passes_switch(&together, "split"));
 }
 
 TEST(the_original_orders_are_kept_on_request)
 {
-    PlanOptions options = {.block_order = RIVET_ORDER_ORIGINAL,
-                           .function_order = RIVET_ORDER_ORIGINAL};
+    Passes options = {.block_order = RIVET_ORDER_ORIGINAL, .function_order = RIVET_ORDER_ORIGINAL};
     assert_string_equal(plan_text(profiled(job, 2), options),
                         "other.0 main.0 main.1 main.2 main.3 helper.0");
 }
@@ -75,7 +74,7 @@ TEST(a_small_return_is_copied_in_place_of_a_hot_jump)
     counted_edge(c, "f", 0, 1, 4000);
     counted_edge(c, "f", 0, 2, 6000);
     counted_count(c);
-    PlanOptions options = plan_default_options();
+    Passes options = passes_default();
     assert_string_equal(plan_text(c, options), "f.0 f.2 f.3 f.1 f.3+");
     options.duplicate_tails = false;
     assert_lacks(plan_text(c, options), "+");
@@ -91,7 +90,7 @@ TEST(a_hot_loop_is_aligned_only_if_it_would_cross_a_line)
     counted_edge(c, "f", 1, 1, 9999);
     counted_edge(c, "f", 1, 2, 1);
     counted_count(c);
-    const Placement *blocks = plan_of(c, plan_default_options()).blocks.items;
+    const Placement *blocks = plan_of(c, passes_default()).blocks.items;
     assert_int_equal(blocks[0].alignment_log2, 0);
     assert_int_equal(blocks[1].alignment_log2, 6);
     assert_int_equal(blocks[1].max_padding, 9); /* the loop has 10 bytes */
@@ -101,7 +100,7 @@ TEST(the_effect_counts_taken_branches_and_names_what_is_left)
 {
     Counted *c = profiled(job, 10);
     c->bodies.of_function[counted_function(c, "other")]->pin = PIN_BY_REQUEST;
-    Plan plan = plan_of(c, plan_default_options());
+    Plan plan = plan_of(c, passes_default());
     Effect effect;
     effect_measure(&c->program, &c->bodies, &c->counts, &plan, NULL, &effect, job);
 

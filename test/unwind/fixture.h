@@ -71,8 +71,9 @@ static inline uint64_t fixture_add_span(Fixture *fixture, SpanKind kind, uint64_
 
 static inline NewCode fixture_code(Fixture *fixture)
 {
-    fixture->map = (AddressMap){fixture->spans.items, fixture->spans.count,
-                                fixture->fragments.items, fixture->fragments.count};
+    fixture->map =
+        (AddressMap){fixture->spans.items, fixture->spans.count, fixture->fragments.items,
+                     .fragment_count = fixture->fragments.count};
     return (NewCode){&fixture->map, fixture->homes.items, fixture->homes.count,
                      fixture->shifts.items, fixture->shifts.count};
 }

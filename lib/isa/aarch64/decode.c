@@ -28,9 +28,12 @@ static Flow flow_of(uint32_t word, Shape shape)
         return shape == SHAPE_CALL ? FLOW_CALL : shape == SHAPE_JUMP ? FLOW_JUMP : FLOW_BRANCH;
     if ((word & 0xfe000000) == 0xd6000000) { /* br, blr and ret, with or without authentication */
         unsigned operation = bits_of(word, 21, 3);
-        return operation == 0 ? FLOW_INDIRECT_JUMP : operation == 1 ? FLOW_INDIRECT_CALL : FLOW_RETURN;
+        return operation == 0   ? FLOW_INDIRECT_JUMP
+               : operation == 1 ? FLOW_INDIRECT_CALL
+                                : FLOW_RETURN;
     }
-    bool is_trap = word >> 16 == 0 || (word & 0xffe0001f) == A64_BRK || (word & 0xffe0001f) == 0xd4400000;
+    bool is_trap =
+        word >> 16 == 0 || (word & 0xffe0001f) == A64_BRK || (word & 0xffe0001f) == 0xd4400000;
     return is_trap ? FLOW_TRAP : FLOW_NEXT;
 }
 
@@ -42,7 +45,8 @@ static unsigned exclusive_traits(uint32_t word)
     return bits_of(word, 22, 1) ? INSN_EXCLUSIVE_LOAD : INSN_EXCLUSIVE_STORE;
 }
 
-static unsigned traits_of(uint32_t word, Shape shape, const McInsn *mc, uint64_t read, uint64_t written)
+static unsigned traits_of(uint32_t word, Shape shape, const McInsn *mc, uint64_t read,
+                          uint64_t written)
 {
     enum { ALWAYS = 14 };
     bool signs_return_address = (word & 0xffffffbf) == 0xd503233f; /* paciasp, pacibsp */
@@ -64,10 +68,13 @@ static unsigned traits_of(uint32_t word, Shape shape, const McInsn *mc, uint64_t
         traits |= INSN_MAY_FAULT;
     if ((word & 0xffe0001f) == 0xd4000001)
         traits |= INSN_SYSTEM_CALL;
+    if (word == 0xd65f03c0) /* ret x30 */
+        traits |= INSN_PLAIN_RETURN;
     if (shape == SHAPE_CONDITION && bits_of(word, 0, 4) >= ALWAYS)
         traits |= INSN_NO_INVERSE;
     /* A literal for a vector register, or a prefetch, leaves no register to reach it with. */
-    if (shape == SHAPE_LITERAL && (bits_of(word, 26, 1) || word >> 30 == 3 || bits_of(word, 0, 5) == A64_ZERO_REGISTER))
+    if (shape == SHAPE_LITERAL
+        && (bits_of(word, 26, 1) || word >> 30 == 3 || bits_of(word, 0, 5) == A64_ZERO_REGISTER))
         traits |= INSN_STAYS;
     if (shape == SHAPE_ADR && bits_of(word, 0, 5) == A64_ZERO_REGISTER)
         traits |= INSN_STAYS;
@@ -77,17 +84,23 @@ static unsigned traits_of(uint32_t word, Shape shape, const McInsn *mc, uint64_t
 bool a64_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn)
 {
     McInsn mc;
-    if (code.size < A64_WORD || address % A64_WORD || !mc_decode(decoder->mc, code.data, A64_WORD, address, &mc))
+    if (code.size < A64_WORD || address % A64_WORD
+        || !mc_decode(decoder->mc, code.data, A64_WORD, address, &mc))
         return false;
     uint32_t word = (uint32_t)load_le(code.data, A64_WORD);
     Shape shape = a64_shape(word);
     *insn = (Insn){.address = address, .size = A64_WORD, .flow = flow_of(word, shape)};
-    insn->traits = traits_of(word, shape, &mc, registers_read(decoder, &mc), registers_written(decoder, &mc)) & 0xffff;
+    insn->traits =
+        traits_of(word, shape, &mc, registers_read(decoder, &mc), registers_written(decoder, &mc))
+        & 0xffff;
     if (shape == SHAPE_OTHER)
         return true;
     int64_t displacement = (int64_t)(a64_target(word, address) - address);
     insn->displacement = (int32_t)displacement;
-    insn->use = shape_is_branch(shape) ? USE_CONTROL : shape == SHAPE_ADR ? USE_ADDRESS : shape == SHAPE_ADRP ? USE_PAGE : USE_MEMORY;
+    insn->use = shape_is_branch(shape) ? USE_CONTROL
+                : shape == SHAPE_ADR   ? USE_ADDRESS
+                : shape == SHAPE_ADRP  ? USE_PAGE
+                                       : USE_MEMORY;
     if (!fits_signed(displacement, 32))
         insn->traits |= INSN_STAYS;
     return true;

@@ -59,7 +59,7 @@ static Flow flow_of(const Opcode *opcode)
     case OP_JMP:
     case OP_JMP_SHORT: return FLOW_JUMP;
     case 0xc2: /* near, far and interrupt returns */
-    case 0xc3:
+    case OP_RET:
     case 0xca:
     case 0xcb:
     case 0xcf: return FLOW_RETURN;
@@ -127,6 +127,8 @@ static unsigned traits_of(const Opcode *opcode, const Insn *insn, const McInsn *
         traits |= INSN_MAY_FAULT;
     if (is_system_call)
         traits |= INSN_SYSTEM_CALL;
+    if (opcode->first == OP_RET && !has_prefix(opcode, 0x66))
+        traits |= INSN_PLAIN_RETURN;
     if (checks_split_stack(opcode, insn))
         traits |= INSN_UNMOVABLE;
     return traits;

@@ -13,6 +13,7 @@ enum {
     OP_MOV_LOAD = 0x8b,
     OP_LEA = 0x8d,
     OP_NOP = 0x90,
+    OP_RET = 0xc3,
     OP_MOV_IMMEDIATE = 0xc7,
     OP_INT3 = 0xcc,
     OP_LOOPNE = 0xe0, /* then loope, loop and jrcxz */
@@ -47,6 +48,8 @@ Dispatch x86_dispatch(Decoder *decoder, const Insn *insns, size_t count, const u
 
 bool x86_adjust(const Encoding *encoding, uint8_t *out);
 size_t x86_encode(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
+size_t x86_encode_through_slot(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
+size_t x86_encode_guard(const Guard *guard, uint8_t out[MAX_ENCODING_SIZE]);
 void x86_fill_padding(uint8_t *out, size_t size);
 void x86_fill_traps(uint8_t *out, size_t size);
 bool x86_retarget(Form form, uint64_t site, uint64_t from, uint64_t to, uint32_t *field);

@@ -1,6 +1,6 @@
 /* For LD_AUDIT: has the loader open another file in place of one shared object, whether it is found
  * through a search path, an rpath or a path given to dlopen. */
-#include "../system.h"
+#include "runtime/system.h"
 #include "substitution.h"
 
 #define EXPORTED __attribute__((visibility("default")))

@@ -2,7 +2,7 @@
 #ifndef RIVET_RUNTIME_AUDIT_SUBSTITUTION_H
 #define RIVET_RUNTIME_AUDIT_SUBSTITUTION_H
 
-#include "../config.h"
+#include "runtime/config.h"
 
 typedef struct {
     uint64_t device, inode; /* of the original */

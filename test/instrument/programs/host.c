@@ -1,5 +1,5 @@
-/* Each argument is a step: +LIBRARY loads it, - unloads the oldest that is loaded, ! raises SIGUSR2,
- * and a name calls that function with 10. */
+/* Each argument is a step: +LIBRARY loads it, - unloads the oldest that is loaded, ! raises
+ * SIGUSR2, and a name calls that function with 10. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,7 +15,11 @@ int main(int argc, char **argv)
             dlclose(handles[unloaded++]);
         else if (**step == '!')
             raise(SIGUSR2);
-        else if (**step != '+')
-            ((void (*)(int))dlsym(RTLD_DEFAULT, *step))(10);
+        /* A search with RTLD_DEFAULT would keep the library loaded for good. */
+        for (int i = unloaded; i < loaded; i++) {
+            void (*function)(int) = (void (*)(int))dlsym(handles[i], *step);
+            if (function)
+                function(10);
+        }
     }
 }

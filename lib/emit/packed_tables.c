@@ -1,0 +1,94 @@
+/* A table of distances is right wherever it lies, so old and new code may pass the address of
+ * either table to each other. */
+#include "emit/packed_tables.h"
+
+#include "program/references.h"
+#include "support/map.h"
+
+enum { ENTRY_SIZE = 4, CACHE_LINE = 64 };
+
+typedef struct {
+    const Program *program;
+    Code *code;
+    uint64_t address;
+    Buffer entries;
+    IntMap offsets; /* by old address */
+} Packer;
+
+/* No index can pass its last known entry, and nothing changes it at run time. */
+static bool is_whole(const Program *program, const JumpTable *table)
+{
+    const References *references = program->references;
+    const Section *section = image_section_at(program->image, table->address);
+    uint64_t end = table->address + (uint64_t)table->count * ENTRY_SIZE;
+    return section && !(section->header->sh_flags & (SHF_WRITE | SHF_EXECINSTR))
+           && (bitmap_has(&references->named_data, end)
+               || !references_within(&references->distances, (Range){end, end + 1}).count);
+}
+
+/* Unoptimised code takes a table's address twice, and a door may lie between the two. */
+static bool is_named_once(const Body *body, const JumpTable *table)
+{
+    size_t count = 0;
+    for (const Insn *insn = body->insns; insn < body->insns + body->insn_count; insn++)
+        count += insn->use != USE_NONE && insn_target(insn) == table->address;
+    return count == 1;
+}
+
+static const JumpTable *packable_table(const Program *program, const Body *body, const Insn *insn)
+{
+    for (uint32_t i = 0; insn->use == USE_ADDRESS && i < body->table_count; i++) {
+        const JumpTable *table = &body->tables[i];
+        if (table->address == insn_target(insn) && table->form == FORM_RELATIVE_32)
+            return is_whole(program, table) && is_named_once(body, table) ? table : NULL;
+    }
+    return NULL;
+}
+
+static uint64_t new_address_of(Packer *packer, const JumpTable *table)
+{
+    uint32_t *offset = int_map_slot(packer->entries.arena, &packer->offsets, table->address);
+    if (*offset != NO_INDEX)
+        return packer->address + *offset;
+    *offset = (uint32_t)packer->entries.size;
+    uint64_t address = packer->address + *offset;
+    for (uint32_t i = 0; i < table->count; i++)
+        buffer_le(&packer->entries, ENTRY_SIZE,
+                  code_home_of(packer->code, table->targets[i]) - address);
+    return address;
+}
+
+static void pack_for_piece(Packer *packer, const Body *body, const Piece *piece, uint64_t start)
+{
+    for (const Insn *insn = piece->insns; insn < piece->insns + piece->count; insn++) {
+        const JumpTable *table = packable_table(packer->program, body, insn);
+        if (!table)
+            continue;
+        uint64_t address = start + (insn->address - piece->insns->address);
+        uint8_t *copy = (uint8_t *)packer->code->bytes.data + (address - packer->code->address);
+        uint8_t bytes[MAX_ENCODING_SIZE];
+        Encoding encoding = {insn, copy, address, .target = new_address_of(packer, table)};
+        if (packer->program->isa->adjust(&encoding, bytes))
+            memcpy(copy, bytes, insn->size);
+    }
+}
+
+size_t code_pack_tables(const Program *program, Code *code, Output *output)
+{
+    Packer packer = {program, code, output_next_address(output, AREA_READ_ONLY, CACHE_LINE),
+                     .entries.arena = output->arena};
+    for (size_t i = 0; i < code->assembly->chunk_count; i++) {
+        const Chunk *chunk = &code->assembly->chunks[i];
+        const Body *body = chunk->runs.count ? chunk->runs.items->body : NULL;
+        VEC_EACH (piece, &chunk->pieces)
+            if (body && body->table_count && piece->kind == PIECE_COPY)
+                pack_for_piece(&packer, body, piece, chunk->address + piece->offset);
+    }
+    if (packer.entries.size)
+        output_add_section(output, (NewSection){.name = PACKED_TABLES_SECTION,
+                                                .area = AREA_READ_ONLY,
+                                                .type = SHT_PROGBITS,
+                                                .alignment = CACHE_LINE,
+                                                .bytes = buffer_bytes(&packer.entries)});
+    return packer.offsets.count;
+}

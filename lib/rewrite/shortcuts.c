@@ -1,0 +1,234 @@
+#include "rewrite/shortcuts.h"
+
+#include "emit/assembly.h"
+#include "emit/live_flags.h"
+#include "program/references.h"
+#include "support/parallel.h"
+
+/* A guard that fails costs more than one that holds saves. */
+static const double DOMINANT_SHARE = 0.9;
+
+enum { MAX_HOT_LEAF_SIZE = 32 };
+
+typedef struct {
+    const Program *program;
+    const Bodies *bodies;
+    Counts *counts;
+    const Passes *passes;
+    FlagPassing *flags; /* NULL unless guards are wanted */
+    uint64_t hot_count;
+    ShortcutVec *chosen;
+} Work;
+
+/* One body's turn. */
+typedef struct {
+    const Work *work;
+    const Body *body;
+    BodyCounts *counts;
+    Worker *worker;
+    const uint8_t *live_flags; /* found on first use, as is the next */
+    bool has_scratch;
+    uint32_t next_call; /* in the counts */
+} Chooser;
+
+typedef VEC(CallCount) CallCountVec;
+
+static bool decode_at(const Chooser *chooser, uint64_t address, Insn *insn)
+{
+    const Program *program = chooser->work->program;
+    return program->isa->decode(program->decoders[chooser->worker->index],
+                                image_bytes_from(program->image, address), address, insn);
+}
+
+/* The slot of a stub that only jumps through it, or 0. Whatever the loader puts there, sooner or
+ * later, a call through the slot arrives where the stub would have led. */
+static uint64_t slot_of_stub(const Chooser *chooser, uint64_t address)
+{
+    const Program *program = chooser->work->program;
+    Insn insn;
+    if (!program->isa->encode_through_slot || !linkage_is_stub(&program->linkage, address)
+        || !decode_at(chooser, address, &insn)
+        || (insn.traits == INSN_LANDING && !decode_at(chooser, insn_end(&insn), &insn)))
+        return 0;
+    return insn.flow == FLOW_INDIRECT_JUMP && insn.use == USE_MEMORY ? insn_target(&insn) : 0;
+}
+
+static bool can_be_inlined(const Program *program, const Function *leaf, const Insn *insn)
+{
+    const unsigned ties = INSN_USES_STACK | INSN_SYSTEM_CALL | INSN_PADDING | INSN_LANDING;
+    return insn->flow == FLOW_NEXT && !(insn->traits & ties)
+           && insn_keeps_its_size(program, leaf, insn)
+           && (insn->use == USE_NONE || !range_contains(program->code, insn_target(insn)));
+}
+
+/* Fills in the instructions of a callee that runs straight to its return without the stack. */
+static bool find_leaf(const Work *work, Shortcut *shortcut, uint64_t callee)
+{
+    const Program *program = work->program;
+    uint32_t index = program_function_at(program, callee);
+    const Body *leaf = index == NO_INDEX ? NULL : work->bodies->of_function[index];
+    if (!leaf || leaf->pin || leaf->blocks[leaf->entry].address != callee
+        || leaf->blocks[leaf->entry].flags & BLOCK_STAYS)
+        return false;
+    const Block *block = &leaf->blocks[leaf->entry];
+    const Insn *first = &leaf->insns[block->first_insn];
+    const Insn *last = block_last_insn(leaf, block);
+    first += first->traits == INSN_LANDING;
+    if (!(last->traits & INSN_PLAIN_RETURN) || first >= last
+        || last->address - first->address > MAX_HOT_LEAF_SIZE
+        || program_names_code(program, (Range){callee, last->address}))
+        return false;
+    for (const Insn *insn = first; insn < last; insn++)
+        if (!can_be_inlined(program, &program->functions[index], insn))
+            return false;
+    shortcut->leaf = first;
+    shortcut->leaf_count = (uint32_t)(last - first);
+    return true;
+}
+
+static bool choose_inlining(const Chooser *chooser, const Insn *call, CallCountVec counts,
+                            Shortcut *shortcut)
+{
+    if (!chooser->work->passes->inline_leaves || call->flow != FLOW_CALL
+        || !find_leaf(chooser->work, shortcut, insn_target(call)))
+        return false;
+    uint64_t size = insn_end(&shortcut->leaf[shortcut->leaf_count - 1]) - shortcut->leaf->address;
+    if (size > call->size && (!counts.count || counts.items->count < chooser->work->hot_count))
+        return false;
+    VEC_EACH (count, &counts)
+        count->callee = NO_INDEX;
+    shortcut->kind = SHORTCUT_INLINE;
+    return true;
+}
+
+/* A guard needs a register. Callers can keep nothing in the one that the ABI gives to stubs if the
+ * body may call unknown code, and the body keeps nothing there if it never names it. */
+static bool scratch_is_free(const Chooser *chooser)
+{
+    const Program *program = chooser->work->program;
+    const Body *body = chooser->body;
+    Decoder *decoder = program->decoders[chooser->worker->index];
+    bool calls_unknown_code = false;
+    for (const Insn *insn = body->insns; insn < body->insns + body->insn_count; insn++) {
+        McInsn mc = {.size = 0};
+        const uint8_t *bytes = image_bytes_from(program->image, insn->address).data;
+        for (size_t at = 0; at < insn->size; at += mc.size)
+            if (!mc_decode(decoder->mc, bytes + at, insn->size - at, insn->address + at, &mc)
+                || (registers_read(decoder, &mc) | registers_written(decoder, &mc))
+                       & program->isa->guard_register)
+                return false;
+        calls_unknown_code |=
+            insn->flow == FLOW_INDIRECT_CALL
+            || (insn->flow == FLOW_CALL && linkage_is_stub(&program->linkage, insn_target(insn)));
+    }
+    return calls_unknown_code;
+}
+
+static bool can_guard(Chooser *chooser, const Block *block, const Insn *insn)
+{
+    const Program *program = chooser->work->program;
+    uint8_t bytes[MAX_ENCODING_SIZE];
+    Guard trial = {insn,          insn_bytes(program, block, insn),
+                   insn->address, insn->address,
+                   insn->address, insn->address};
+    /* The slow way of a call comes back to the next instruction. */
+    if (!program->isa->encode_guard(&trial, bytes)
+        || (insn_is_call(insn)
+            && insn_end(insn) == function_range(&program->functions[block->function]).end))
+        return false;
+    if (!chooser->live_flags) {
+        chooser->live_flags =
+            flags_live_in(chooser->work->flags, chooser->body, &chooser->worker->scratch);
+        chooser->has_scratch = scratch_is_free(chooser);
+    }
+    return chooser->has_scratch && !chooser->live_flags[insn - chooser->body->insns];
+}
+
+static bool is_dominant(const Chooser *chooser, const Block *block, uint64_t count)
+{
+    uint64_t total = chooser->counts->blocks[block - chooser->body->blocks];
+    return count >= chooser->work->hot_count && (double)count >= DOMINANT_SHARE * (double)total;
+}
+
+/* Where an indirect call or jump nearly always goes, or 0. */
+static uint64_t dominant_target(const Chooser *chooser, const Block *block, const Insn *insn,
+                                CallCountVec calls)
+{
+    const Passes *passes = chooser->work->passes;
+    const Body *body = chooser->body;
+    VEC_EACH (call, &calls)
+        if (passes->promote_calls && call->callee != NO_INDEX
+            && is_dominant(chooser, block, call->count)
+            && chooser->work->program->functions[call->callee].address == call->target)
+            return call->target;
+    if (!passes->promote_jumps || insn->flow != FLOW_INDIRECT_JUMP)
+        return 0;
+    for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++) {
+        const Block *to = &body->blocks[body->edges[i].to];
+        if (!(to->flags & BLOCK_ADDRESS_TAKEN)
+            && is_dominant(chooser, block, chooser->counts->edges[i]))
+            return to->address;
+    }
+    return 0;
+}
+
+/* Instructions must be asked for in order. */
+static CallCountVec counts_of(Chooser *chooser, uint32_t insn)
+{
+    BodyCounts *counts = chooser->counts;
+    while (chooser->next_call < counts->call_count && counts->calls[chooser->next_call].insn < insn)
+        chooser->next_call++;
+    CallCountVec own = {0};
+    for (uint32_t i = chooser->next_call; i < counts->call_count && counts->calls[i].insn == insn;
+         i++)
+        own = (CallCountVec){&counts->calls[chooser->next_call], own.count + 1, 0};
+    return own;
+}
+
+static bool choose_for(Chooser *chooser, const Block *block, const Insn *insn, Shortcut *shortcut)
+{
+    const Work *work = chooser->work;
+    *shortcut = (Shortcut){.site = insn->address};
+    CallCountVec counts = counts_of(chooser, (uint32_t)(insn - chooser->body->insns));
+    if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP) {
+        shortcut->kind = SHORTCUT_SLOT;
+        shortcut->target = work->passes->skip_plt ? slot_of_stub(chooser, insn_target(insn)) : 0;
+        return shortcut->target || choose_inlining(chooser, insn, counts, shortcut);
+    }
+    if (!work->flags || (insn->flow != FLOW_INDIRECT_CALL && insn->flow != FLOW_INDIRECT_JUMP))
+        return false;
+    shortcut->kind = SHORTCUT_GUARD;
+    shortcut->target = dominant_target(chooser, block, insn, counts);
+    return shortcut->target && can_guard(chooser, block, insn);
+}
+
+static void choose_in_body(void *context, size_t index, Worker *worker)
+{
+    const Work *work = context;
+    const Body *body = work->bodies->all.items[index];
+    Chooser chooser = {work, body, &work->counts->of_body[index], .worker = worker};
+    for (uint32_t i = 0; !body->pin && i < body->block_count; i++) {
+        const Block *block = &body->blocks[i];
+        Shortcut shortcut;
+        for (const Insn *insn = &body->insns[block->first_insn];
+             chooser.counts->blocks[i] && insn <= block_last_insn(body, block); insn++)
+            if (insn->flow != FLOW_NEXT && choose_for(&chooser, block, insn, &shortcut))
+                VEC_PUSH(&worker->arena, &work->chosen[body->function], shortcut);
+    }
+}
+
+const ShortcutVec *shortcuts_choose(const Program *program, const Bodies *bodies, Counts *counts,
+                                    const Passes *passes, Job *job)
+{
+    bool wants_guards =
+        program->isa->encode_guard && (passes->promote_calls || passes->promote_jumps);
+    Work work = {program,
+                 bodies,
+                 counts,
+                 passes,
+                 wants_guards ? flag_passing_find(program, bodies, job) : NULL,
+                 counts->hot_count,
+                 ARENA_NEW(job->arena, ShortcutVec, program->function_count)};
+    parallel_for(job, bodies->all.count, choose_in_body, &work);
+    return work.chosen;
+}

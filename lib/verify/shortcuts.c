@@ -1,0 +1,126 @@
+#include "verify/shortcuts.h"
+
+#include "support/sort.h"
+#include "verify/equivalence.h"
+
+bool proof_skips_stub(const Checker *checker, const Instruction *instruction,
+                      const Instruction *original)
+{
+    const Proof *proof = checker->proof;
+    bool (*goes_through_slot)(const Instruction *) = proof->machine->goes_through_slot;
+    Instruction stub = *original;
+    if (!goes_through_slot || !goes_through_slot(instruction)
+        || instruction->is_call != (original->aim == AIM_CALL)
+        || (instruction->is_call
+            && !proof_decode(checker, proof->input,
+                             proof_settle(proof, proof->input, original->target), &stub)))
+        return false;
+    return goes_through_slot(&stub) && !stub.is_call && stub.target == instruction->target;
+}
+
+/* A guard must not take itself for the instruction that it guards. */
+static bool is_copy_of(const Proof *proof, uint64_t address, uint64_t original)
+{
+    const Span *span = address_map_find(&proof->map, address);
+    return span && span->kind == SPAN_COPY && span_origin(span, address) == original
+           && proof_branch_holds(proof, address, original);
+}
+
+bool verify_guard(Checker *checker, const Span *span)
+{
+    const Proof *proof = checker->proof;
+    Bytes code = image_bytes_from(proof->output, span->new_address);
+    code.size = MIN(code.size, span->new_size);
+    Instruction original;
+    GuardFields guard;
+    if (!proof->machine->decode_guard
+        || !proof_decode(checker, proof->input, span->old_address, &original)
+        || !proof->machine->decode_guard(code, span->new_address, &original, &guard))
+        return differs(checker, span->new_address, "%s was added",
+                       proof_disassemble(checker, proof->output, span->new_address));
+    proof_mark(proof, MARK_ENTERED, guard.direct, 1);
+    bool is_direct_right = guard.direct == guard.expected
+                           || (range_contains(proof->old_code, guard.expected)
+                               && proof_stands_for(proof, guard.direct, guard.expected));
+    return (is_direct_right && is_copy_of(proof, guard.otherwise, original.address)
+            && (!original.is_call
+                || proof_stands_for(proof, span->new_address + span->new_size,
+                                    original.address + original.size)))
+           || differs(checker, span->new_address, "a guard does not lead where %s at " HEX " would",
+                      proof_disassemble(checker, proof->input, original.address), original.address);
+}
+
+static bool is_stack_register(const Disassembler *disassembler, uint32_t number)
+{
+    for (size_t i = 0; number && i < COUNT_OF(disassembler->stack_registers); i++)
+        if (disassembler->stack_registers[i]
+            && mc_registers_overlap(disassembler->mc, number, disassembler->stack_registers[i]))
+            return true;
+    return false;
+}
+
+/* Whether it could tell that no call was made. */
+static bool uses_stack(const Disassembler *disassembler, const Instruction *instruction)
+{
+    bool found = false;
+    McInsn mc = {.size = 0};
+    for (size_t at = 0; at < instruction->size; at += mc.size) {
+        if (!mc_decode(disassembler->mc, instruction->shape + at, instruction->size - at, 0, &mc))
+            return true;
+        for (unsigned i = 0; i < mc.operand_count; i++)
+            found |= mc.register_operands >> i & 1
+                     && is_stack_register(disassembler, (uint32_t)mc.operands[i]);
+        for (unsigned i = 0; i < mc.implicit_use_count; i++)
+            found |= is_stack_register(disassembler, mc.implicit_uses[i]);
+        for (unsigned i = 0; i < mc.implicit_def_count; i++)
+            found |= is_stack_register(disassembler, mc.implicit_defs[i]);
+    }
+    return found;
+}
+
+static bool is_same_step(const Checker *checker, const Instruction *copy,
+                         const Instruction *original)
+{
+    return memcmp(copy->shape, original->shape, sizeof copy->shape) == 0
+           && copy->target == original->target && original->falls_through && !original->is_call
+           && original->aim != AIM_BRANCH && !uses_stack(&checker->disassembler, original);
+}
+
+bool verify_inlined_call(Checker *checker, const Span *span)
+{
+    const Proof *proof = checker->proof;
+    Instruction call;
+    Instruction original;
+    if (!proof_decode(checker, proof->input, span->old_address, &call) || call.aim != AIM_CALL)
+        return proof_mismatch(checker, span->new_address, span->old_address);
+    uint64_t address = span->new_address;
+    uint64_t origin = proof_settle(proof, proof->input, call.target);
+    for (Instruction copy; address < span->new_address + span->new_size;
+         address += copy.size, origin += copy.size)
+        if (!proof_decode(checker, proof->input, origin, &original)
+            || !proof_decode(checker, proof->output, address, &copy)
+            || !is_same_step(checker, &copy, &original))
+            return proof_mismatch(checker, address, origin);
+    return (address == span->new_address + span->new_size
+            && proof_decode(checker, proof->input, origin, &original)
+            && proof->machine->is_plain_return(&original)
+            && proof_stands_for(proof, address, call.address + call.size))
+           || differs(checker, address, "the inlined function at " HEX " does not return here",
+                      call.target);
+}
+
+bool proof_table_holds(const Proof *proof, uint64_t address, uint64_t original)
+{
+    size_t at = LOWER_BOUND(proof->tables.items, proof->tables.count, start, original);
+    if (at == proof->tables.count || proof->tables.items[at].start != original
+        || address < proof->input->loaded.end)
+        return false;
+    for (uint64_t offset = 0; offset < proof->tables.items[at].end - original; offset += 4)
+        if (!proof_entry_holds(
+                proof,
+                address + (uint64_t)sign_extend(proof_read(proof->output, address + offset, 4), 32),
+                original
+                    + (uint64_t)sign_extend(proof_read(proof->input, original + offset, 4), 32)))
+            return false;
+    return true;
+}

@@ -1,0 +1,19 @@
+/* New code that is no copy of one old instruction, yet does what that did. */
+#ifndef RIVET_VERIFY_SHORTCUTS_H
+#define RIVET_VERIFY_SHORTCUTS_H
+
+#include "verify/proof.h"
+
+/* Whether an instruction calls or jumps through the slot that `original` reached by way of a stub.
+ * `original` may be the stub's own jump. */
+bool proof_skips_stub(const Checker *checker, const Instruction *instruction,
+                      const Instruction *original);
+
+/* These record a difference if they return false. */
+bool verify_guard(Checker *checker, const Span *span);
+bool verify_inlined_call(Checker *checker, const Span *span);
+
+/* Whether an address is that of a new jump table whose entries stand for those of an old one. */
+bool proof_table_holds(const Proof *proof, uint64_t address, uint64_t original);
+
+#endif
