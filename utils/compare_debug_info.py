@@ -137,7 +137,7 @@ def compare_errors(original: str, output: str, seconds: float) -> bool:
     if HANG in old:
         print("llvm-dwarfdump: does not finish on the original, so the output was not tried")
         return True
-    new = error_kinds(output, 10 * seconds) - old
+    new = error_kinds(output, 30 * seconds) - old
     print(*sorted(new), f"llvm-dwarfdump: {len(new)} new kinds of error", sep="\n")
     return not new
 

@@ -34,8 +34,27 @@ static void claim(Output *output, uint64_t address, uint64_t size)
     extent->end = output->next_address = address + size;
 }
 
+/* perf and valgrind take all code to lie as far from its file offset as .text does. That takes a
+ * hole in the file as large as the zeroed data. */
+static bool keep_bias_of_text(Output *output)
+{
+    enum { SMALL_HOLE = 8 << 20 };
+    const Section *text = image_section_named(output->image, ".text");
+    uint64_t page = MAX(output->page_size, output->code_alignment);
+    uint64_t bias = text ? text->header->sh_addr - text->header->sh_offset : 1;
+    uint64_t address = align_up(MAX(output->next_address, output->old_file_end + bias), page);
+    if (bias % page
+        || address - bias - output->old_file_end > MAX(SMALL_HOLE, output->old_file_end / 4))
+        return false;
+    output->next_address = address;
+    output->bias[AREA_CODE] = bias;
+    return true;
+}
+
 static void open_code_area(Output *output)
 {
+    if (keep_bias_of_text(output))
+        return;
     uint64_t page = MAX(output->page_size, output->code_alignment);
     uint64_t offset = align_up(output->old_file_end, MAX(SMALLEST_PAGE, output->code_alignment));
     output->next_address = align_up(output->next_address, page) + offset % page;

@@ -56,15 +56,22 @@ void probes_init(Probes *probes, const Isa *isa, bool is_atomic)
     }
 }
 
+/* A branch whose counter is out of line. */
+typedef struct {
+    const Node *node;
+    uint32_t piece;
+} Detour;
+
 typedef struct {
     const CounterGraph *graph;
     const Probes *probes;
     Worker *worker;
     Chunk chunk;
-    uint32_t function;  /* the part being copied */
-    uint32_t *labels;   /* by node: the piece that its edges lead to */
-    IndexVec to_nodes;  /* pieces whose `target` is still a node */
-    IndexVec checks;    /* of this part, which have nowhere to go yet */
+    uint32_t function; /* the part being copied */
+    uint32_t *labels;  /* by node: the piece that its edges lead to */
+    IndexVec to_nodes; /* pieces whose `target` is still a node */
+    IndexVec checks;   /* of this part, which have nowhere to go yet */
+    VEC(Detour) detours;
     uint8_t next_flags; /* for the next piece */
 } Lowering;
 
@@ -101,21 +108,6 @@ static void add_check(Lowering *lowering, const Insn *before)
     VEC_PUSH(&lowering->worker->scratch, &lowering->checks, check);
 }
 
-/* Control must not fall into these. */
-static void add_slow_paths(Lowering *lowering)
-{
-    VEC_EACH (check, &lowering->checks) {
-        uint64_t origin = lowering->chunk.pieces.items[*check].origin;
-        uint32_t path = add_probe(lowering, PROBE_ENTER, origin, lowering->graph->body->function);
-        lowering->chunk.pieces.items[*check].target |= (uint64_t)(path - *check) << 32;
-        add(lowering, (Piece){.kind = PIECE_JUMP,
-                              .origin = origin,
-                              .target = *check + 1,
-                              .flags = PIECE_TO_LABEL});
-    }
-    lowering->checks.count = 0;
-}
-
 /* Where unwinders should take the old code to be, while control is on a link. */
 static uint64_t origin_on(const Lowering *lowering, const Node *node, const Link *link)
 {
@@ -150,6 +142,26 @@ static void land_here(Lowering *lowering, uint32_t piece)
     lowering->chunk.pieces.items[piece].target = lowering->chunk.pieces.count;
 }
 
+/* Control must not fall into these. */
+static void add_slow_paths(Lowering *lowering)
+{
+    VEC_EACH (check, &lowering->checks) {
+        uint64_t origin = lowering->chunk.pieces.items[*check].origin;
+        uint32_t path = add_probe(lowering, PROBE_ENTER, origin, lowering->graph->body->function);
+        lowering->chunk.pieces.items[*check].target |= (uint64_t)(path - *check) << 32;
+        add(lowering, (Piece){.kind = PIECE_JUMP,
+                              .origin = origin,
+                              .target = *check + 1,
+                              .flags = PIECE_TO_LABEL});
+    }
+    VEC_EACH (detour, &lowering->detours) {
+        land_here(lowering, detour->piece);
+        count_link(lowering, detour->node, &detour->node->taken);
+        add_jump(lowering, detour->node, &detour->node->taken);
+    }
+    lowering->checks.count = lowering->detours.count = 0;
+}
+
 static void add_branch(Lowering *lowering, const Node *node)
 {
     const Link *taken = &node->taken;
@@ -166,6 +178,13 @@ static void add_branch(Lowering *lowering, const Node *node)
         || (taken->to != NO_INDEX
             && lowering->graph->nodes.items[taken->to].counted_here == taken)) {
         add_along(lowering, branch, taken);
+        return;
+    }
+    /* Processors limit the distance from an exclusive load to its store. */
+    if (node->fall.is_exclusive) {
+        branch.flags = PIECE_TO_LABEL;
+        Detour detour = {node, add(lowering, branch)};
+        VEC_PUSH(&lowering->worker->scratch, &lowering->detours, detour);
         return;
     }
     bool inverts = !(node->last->traits & INSN_NO_INVERSE);

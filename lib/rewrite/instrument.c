@@ -1,5 +1,6 @@
 #include "rivet/instrument.h"
 
+#include "debug/append.h"
 #include "emit/counting.h"
 #include "rewrite/steps.h"
 
@@ -115,7 +116,8 @@ static bool instrument(Job *job, const void *given)
         return false;
     code_connect(program, &bodies, &code, &output, job);
     if (!counting_finish(program, &counting, &code, pattern, &output, job)
-        || !rewrite_add_tables(program, &code, true, &output, job))
+        || !rewrite_add_tables(program, &code, true, &output, job)
+        || (!options.skip_debug_info && !debug_describe(&code, NULL, &output, job)))
         return false;
     if (options.bolt_marker)
         output_add_section(&output, (NewSection){.name = ".bolt.org.text", .area = AREA_UNLOADED});

@@ -27,7 +27,7 @@ RUN_TIMEOUT = 10
 MAX_UNCHANGED = 0.15
 RAW_PROFILE, TRAINING_PROFILE = "last-run.fdata", "training.fdata"
 
-MODES = ("profiled", "shuffled", "instrumented")
+MODES = ("profiled", "shuffled", "instrumented", "all-passes")
 OUTCOMES = ("pass", "unchanged", "refused", "crashed", "miscompiled")
 PROFILED = (
     "-reorder-blocks=ext-tsp -reorder-functions=cdsort "
@@ -37,15 +37,21 @@ SHUFFLED = (
     "-reorder-blocks=reverse -reorder-functions=random "
     "-split-functions -split-strategy=all -split-eh -lite=0"
 ).split()
+ALL_PASSES = [
+    "-rivet-passes=promote-calls,promote-jumps,inline-leaves,fold-copies,pack-tables",
+    "-hugify",
+    "-update-debug-sections",
+]
 
 COMPILERS = {  # (C, C++)
     ("x86-64", "gcc"): ("gcc", "g++"),
     ("x86-64", "clang"): ("clang-19", "clang++-19"),
+    ("aarch64", "clang"): ("clang-19", "clang++-19"),
     ("aarch64", "gcc"): ("aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"),
 }
 EMULATORS: dict[str, list[str]] = {
     "x86-64": [],
-    "aarch64": ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"],
+    "aarch64": ["qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu"],
 }
 KINDS = {  # (compile flags, link flags)
     "pie": (["-fPIE"], ["-pie"]),
@@ -74,6 +80,8 @@ CONFIGS = {
     "gcc-bfd-static": Config("x86-64", "gcc", "bfd", "static"),
     "aarch64-pie": Config("aarch64", "gcc", "bfd", "pie"),
     "aarch64-dso": Config("aarch64", "gcc", "bfd", "dso"),
+    "aarch64-static": Config("aarch64", "gcc", "bfd", "static"),
+    "aarch64-clang-nopie": Config("aarch64", "clang", "lld", "nopie"),
 }
 DEFAULT_CONFIGS = [name for name, config in CONFIGS.items() if config.arch == "x86-64"]
 
@@ -130,6 +138,8 @@ def build(case: Case, config: Config, folder: Path) -> None:
     cc, cxx = COMPILERS[config.arch, config.compiler]
     cflags, ldflags = KINDS[config.kind]
     common = ["-O2", "-g", f"-I{COMMON}"]
+    if config.arch == "aarch64" and config.compiler == "clang":
+        common += ["--target=aarch64-linux-gnu", "-mbranch-protection=standard"]
     objects = [str(folder / f"{index}.o") for index in range(len(case.sources))]
     commands = [
         [cxx if source.suffix == ".cc" else cc, *common, *cflags]
@@ -247,17 +257,18 @@ class Subject:
         profile = None
         if "shuffled" in modes:
             results["shuffled"] = self.rewrite(tools, "shuffled", SHUFFLED)
-        if "instrumented" in modes or ("profiled" in modes and not trainer):
+        profiled = {"profiled": PROFILED, "all-passes": ALL_PASSES}
+        wanted = [mode for mode in modes if mode in profiled]
+        if "instrumented" in modes or (wanted and not trainer):
             results["instrumented"], profile = self.instrument(tools, "instrumented")
-        if "profiled" in modes:
-            if trainer:  # whose failures must not count against the tool under test
-                profile = self.instrument(trainer, "training")[1] or self.flat_profile()
+        if wanted and trainer:  # whose failures must not count against the tool under test
+            profile = self.instrument(trainer, "training")[1] or self.flat_profile()
+        for mode in wanted:
             if profile:
-                options = [f"-data={profile}", *PROFILED]
-                results["profiled"] = self.rewrite(tools, "profiled", options)
+                results[mode] = self.rewrite(tools, mode, [f"-data={profile}", *profiled[mode]])
             else:
                 outcome, detail = results["instrumented"]
-                results["profiled"] = Result(outcome, f"(while training) {detail}")
+                results[mode] = Result(outcome, f"(while training) {detail}")
         return {mode: results[mode] for mode in modes}
 
 

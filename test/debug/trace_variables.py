@@ -1,7 +1,7 @@
 """A gdb script: steps through a call, and prints all frames and variables at each instruction.
 
 Addresses in new code are printed as the old ones that they stand for, so a program and its
-optimised form print the same. $FUNCTION names the function to step through.
+optimised form agree. $FUNCTION names the function to step through.
 """
 
 import os
@@ -33,7 +33,8 @@ def variables(frame: gdb.Frame) -> list[str]:
 
 
 def describe(frame: gdb.Frame) -> str:
-    text = f"{frame.name()}:{frame.find_sal().line} {variables(frame)}"
+    """The innermost line is left to other readers: for line 0, gdb takes the row before."""
+    text = f"{frame.name()}:{frame.find_sal().line if frame.level() else ''} {variables(frame)}"
     return re.sub(r"0x[0-9a-f]+( <[^>]*>)?", "ADDRESS", text)
 
 
@@ -56,7 +57,7 @@ def main() -> None:
             print("IN NEW CODE" if found else "IN OLD CODE")
             while frame:
                 print(f"AT {old:#x}", describe(frame))
-                frame = frame.older()
+                frame = None if frame.name() == "main" else frame.older()
         gdb.execute("stepi", to_string=True)
 
 

@@ -23,7 +23,7 @@ void rewrite_old_as_trained(Job *job)
 void assert_same_frames(Job *job, const char *readers)
 {
     const char *report =
-        run(job, "$SOURCE/utils/compare_debug_info.py old new --seconds 2 --readers %s", readers);
+        run(job, "$SOURCE/utils/compare_debug_info.py old new --seconds 1 --readers %s", readers);
     assert_lacks(report, " 0 with lines");
     assert_lacks(report, " 0 inlined");
 }
@@ -40,6 +40,8 @@ const char *gdb(Job *job, const char *format, ...)
 
 const char *assert_same_variables(Job *job, const char *function)
 {
+    /* gdb finds a value on entry only if the call and its callee are both old, or both new. */
+    rewrite_old(job, SHUFFLED);
     run(job,
         "for file in old new; do\n"
         "    FUNCTION='%s' " GDB " -x $SOURCE/test/debug/trace_variables.py $file >$file.trace\n"

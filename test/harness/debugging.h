@@ -8,8 +8,9 @@
 #define LEDGER DEBUG_PROGRAMS "ledger.c " DEBUG_PROGRAMS "other_file.c"
 #define SHAPES DEBUG_PROGRAMS "shapes.cpp"
 
-/* Every function in a random order, with half of its blocks left in the old body. */
-#define SCATTERED "--without-profile --block-order random --function-order random --split random"
+/* Everything in a random order; and the same with half of the blocks left in their old bodies. */
+#define SHUFFLED "--without-profile --block-order random --function-order random"
+#define SCATTERED SHUFFLED " --split random"
 
 /* `compiler` is a command, with its options and sources. */
 void build_old(Job *job, const char *compiler);
@@ -24,8 +25,8 @@ void rewrite_old_as_trained(Job *job);
  * llvm-dwarfdump finds no new error. */
 void assert_same_frames(Job *job, const char *readers);
 
-/* gdb shows the same frames and variables at each instruction of a call. `old` is not a PIE.
- * Returns what it shows. */
+/* Rewrites `old` as SHUFFLED. gdb shows the same frames and variables at each instruction of a
+ * call. `old` is not a PIE. Returns what it shows. */
 const char *assert_same_variables(Job *job, const char *function);
 
 /* The output of gdb, given its arguments. */

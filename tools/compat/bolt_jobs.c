@@ -85,6 +85,7 @@ int bolt_optimize(const BoltOptions *bolt)
         .min_match = min_match_for(bolt),
         .skip_functions = patterns_of(bolt->skipped),
         .only_functions = patterns_of(bolt->only),
+        .passes = bolt->passes,
         .seed = bolt->seed,
         .block_order = order_for(bolt->reorder_blocks),
         .function_order = order_for(bolt->reorder_functions),

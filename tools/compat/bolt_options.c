@@ -23,6 +23,7 @@ static const LlvmOption OPTIONS[] = {
      ONE_OF("profile2", "cdsplit", "random2", "randomN", "all")},
     {"bolt-seed", TAKES_NUMBER, SETS(seed)},
     {"stale-threshold", TAKES_NUMBER, SETS(stale_threshold)},
+    {"rivet-passes", TAKES_LIST, SETS(passes)},
     {"hugify", TAKES_BOOL, SETS(hugify)},
     {"update-debug-sections", TAKES_BOOL, SETS(update_debug_sections)},
     {"instrument", TAKES_BOOL, SETS(instrument)},

@@ -15,6 +15,7 @@ typedef struct {
     const char *data, *perf_data;
 
     FunctionList skipped, only;
+    RivetStrings passes;
     const char *reorder_blocks, *reorder_functions, *split_functions, *split_strategy;
     uint64_t seed, stale_threshold;
     bool hugify, update_debug_sections;
