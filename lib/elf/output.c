@@ -8,6 +8,36 @@
 
 enum { SMALLEST_PAGE = 4096 };
 
+typedef struct {
+    OutputFile *file;
+    const InputFile *input;
+    size_t size;
+} Copy;
+
+static void copy_old_contents(void *context, Arena *arena)
+{
+    (void)arena;
+    const Copy *copy = context;
+    output_copy(copy->file, 0, copy->input, (Bytes){copy->input->bytes.data, copy->size});
+}
+
+/* Getting the kernel's pages for the file is most of the cost of writing it, and takes one thread.
+ */
+bool output_open(Output *output, const char *path, Job *job)
+{
+    if (!path)
+        return job_fail(job, "no output was given\nname the file to write");
+    output->file = output_create(path, output->image->file->mode, job);
+    if (!output->file)
+        return false;
+    output_reserve(output->file, 0, output->old_file_end);
+    Copy copy = {output->file, output->image->file, output->old_file_end};
+    if (job->thread_count > 1)
+        output->copying =
+            errand_start(job, copy_old_contents, arena_copy(job->arena, &copy, 1, sizeof copy));
+    return true;
+}
+
 bool output_begin(const Image *image, uint64_t page_size, uint64_t code_alignment, Output *output,
                   Job *job)
 {
@@ -157,8 +187,9 @@ static bool check_patches(Output *output, Job *job)
     return true;
 }
 
-bool output_finish(Output *output, OutputFile *file, Job *job)
+bool output_finish(Output *output, Job *job)
 {
+    OutputFile *file = output->file;
     output_next_address(output, AREA_UNLOADED, 1);
     if (!check_patches(output, job))
         return false;
@@ -171,6 +202,8 @@ bool output_finish(Output *output, OutputFile *file, Job *job)
     for (Area area = AREA_CODE; area < AREA_UNLOADED; area++)
         if (output->extent[area].end)
             writer.end = output->extent[area].end - output->bias[area];
+    if (output->copying)
+        errand_finish(output->copying, job);
     write_sections(&writer);
     return write_segments(&writer, job) && output_check(file, job);
 }

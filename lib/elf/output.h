@@ -3,6 +3,7 @@
 #define RIVET_ELF_OUTPUT_H
 
 #include "elf/image.h"
+#include "support/errand.h"
 
 /* Replaces 1 to 8 bytes of the input's loaded contents. */
 typedef struct {
@@ -63,6 +64,8 @@ typedef struct {
     VEC(const char *) dropped_sections; /* names of unloaded sections */
     uint64_t entry;
 
+    OutputFile *file;
+    Errand *copying; /* of the old loaded contents into `file`, if there is a thread to spare */
     HeaderRoom *room;
     Area area;
     uint64_t next_address;
@@ -75,6 +78,9 @@ typedef struct {
 /* Plans the program headers. `code_alignment` is 0, or the size of a huge page. */
 bool output_begin(const Image *image, uint64_t page_size, uint64_t code_alignment, Output *output,
                   Job *job);
+
+/* Starts the file, under a temporary name and with the input's mode. */
+bool output_open(Output *output, const char *path, Job *job);
 
 /* The address that the next section added to a loaded area will get. Areas are filled in the order
  * in which they are declared. */
@@ -95,6 +101,6 @@ Bytes output_build_id(Output *output);
 /* Writes the file with the new build-id, without the static relocations, which no longer
  * describe it. A new section named ".eh_frame_hdr" becomes the PT_GNU_EH_FRAME segment. The caller
  * commits the file. */
-bool output_finish(Output *output, OutputFile *file, Job *job);
+bool output_finish(Output *output, Job *job);
 
 #endif

@@ -184,8 +184,10 @@ static void write_entry(Writer *writer, Entry *entry)
     Elf64_Shdr *header = &entry->header;
     if (entry->is_old) {
         /* llvm-strip refuses a static program whose loaded relocations name .symtab. */
-        bool names_symtab = &writer->output->image->sections[header->sh_link] == writer->output->image->symtab.section;
-        header->sh_link = names_symtab && header->sh_type == SHT_RELA ? 0 : writer->new_index[header->sh_link];
+        bool names_symtab = &writer->output->image->sections[header->sh_link]
+                            == writer->output->image->symtab.section;
+        header->sh_link =
+            names_symtab && header->sh_type == SHT_RELA ? 0 : writer->new_index[header->sh_link];
         if (header->sh_type == SHT_RELA || header->sh_flags & SHF_INFO_LINK)
             header->sh_info = writer->new_index[header->sh_info];
     }
@@ -197,6 +199,7 @@ static void write_entry(Writer *writer, Entry *entry)
         header->sh_size = entry->kept.size + entry->bytes.size;
         writer->end = header->sh_offset + header->sh_size;
     }
+    output_reserve(writer->file, header->sh_offset, entry->kept.size + entry->bytes.size);
     if (entry->kept.size)
         output_copy(writer->file, header->sh_offset, writer->output->image->file, entry->kept);
     output_write(writer->file, header->sh_offset + entry->kept.size, entry->bytes);
@@ -221,5 +224,6 @@ void write_sections(Writer *writer)
     }
     writer->header.e_shoff = align_up(writer->end, 8);
     writer->header.e_shnum = (uint16_t)table.entries.count;
+    output_reserve(writer->file, writer->header.e_shoff, headers.size);
     output_write(writer->file, writer->header.e_shoff, buffer_bytes(&headers));
 }

@@ -50,7 +50,7 @@ static void write_stride(void *context, size_t index, Worker *worker)
     Range range = {index * STRIDE, MIN((index + 1) * STRIDE, writer->output->old_file_end)};
     if (has_patches(&writer->output->patches, range) || has_patches(&writer->patches, range))
         output_write(writer->file, range.start, read_patched(writer, range, &worker->scratch));
-    else
+    else if (!writer->output->copying)
         output_copy(writer->file, range.start, input,
                     (Bytes){input->bytes.data + range.start, range.end - range.start});
 }
@@ -61,6 +61,7 @@ static void write_moves(const Writer *writer)
     const Move *moves[] = {&output->room->shifted, &output->room->evicted};
     for (size_t i = 0; i < COUNT_OF(moves); i++) {
         size_t size = moves[i]->from.end - moves[i]->from.start;
+        output_reserve(writer->file, moves[i]->offset, size);
         output_write(writer->file, moves[i]->from.start,
                      (Bytes){arena_alloc(output->arena, size, 1), size});
     }

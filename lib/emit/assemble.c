@@ -18,11 +18,8 @@ typedef struct {
 
 static uint64_t destination(const Encoder *encoder, uint64_t old_address)
 {
-    const Program *program = encoder->program;
-    uint32_t function = program_function_at(program, old_address);
+    uint32_t function = program_function_starting_at(encoder->program, old_address);
     if (function == NO_INDEX)
-        return old_address;
-    if (program->functions[function].address != old_address)
         return code_home_of(encoder->code, old_address);
     return encoder->code->entry_homes[function] ? encoder->code->entry_homes[function]
                                                 : old_address;

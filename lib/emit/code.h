@@ -7,13 +7,18 @@
 
 #define NEW_CODE_SECTION ".text.rivet"
 
+/* What one thread takes at a time, where results are joined in order. */
+enum { CHUNKS_PER_BATCH = 1024 };
+
+typedef VEC(Home) HomeVec;
+
 typedef struct {
     const Assembly *assembly;
     uint64_t address;
     Bytes bytes;
     AddressMap map;
-    VEC(Home) homes;    /* sorted by old address */
-    VEC(Home) doorways; /* the same for old instructions that a door may replace */
+    HomeVec homes;    /* sorted by old address */
+    HomeVec doorways; /* the same for old instructions that a door may replace */
     VEC(StackShift) shifts;
     const uint64_t *entry_homes; /* by function index: the home of its first byte, or 0 */
     const bool *address_moves;   /* by function index: pointers to it now hold its home */

@@ -158,6 +158,7 @@ void code_connect(const Program *program, const Bodies *bodies, const Code *code
     Work work = {.doors = {program, bodies, code, bitmap_create(job->arena, program->code)}};
     run_batches(&work, (bodies->all.count + BODIES_PER_BATCH - 1) / BODIES_PER_BATCH,
                 connect_bodies, output, job);
+    input_forget(program->image->file, program->image->file->bytes);
     run_batches(&work, references->calls.count, connect_calls, output, job);
     run_batches(&work, (references->pointers.count + POINTERS_PER_BATCH - 1) / POINTERS_PER_BATCH,
                 connect_pointers, output, job);

@@ -227,8 +227,8 @@ static void add_site(Lowering *lowering, const Node *node)
 static bool ends_process(const Program *program, const Insn *insn)
 {
     static const char *const names[] = {"_exit", "_Exit", "_exit@PLT", "_Exit@PLT"};
-    uint32_t callee = program_function_at(program, insn_target(insn));
-    if (callee == NO_INDEX || program->functions[callee].address != insn_target(insn))
+    uint32_t callee = program_function_starting_at(program, insn_target(insn));
+    if (callee == NO_INDEX)
         return false;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(program->functions[callee].name, names[i]) == 0)

@@ -183,11 +183,8 @@ static void hook_finalizer(const Image *image, const Runtime *runtime, Output *o
 static uint32_t entry_function(const Program *program)
 {
     const Image *image = program->image;
-    uint32_t function = program_function_at(program, image->header->e_entry);
-    return image_is_program(image) && function != NO_INDEX
-                   && program->functions[function].address == image->header->e_entry
-               ? function
-               : NO_INDEX;
+    return image_is_program(image) ? program_function_starting_at(program, image->header->e_entry)
+                                   : NO_INDEX;
 }
 
 bool counting_finish(const Program *program, Counting *counting, const Code *code, const char *path,

@@ -1,5 +1,6 @@
 #include "emit/homes.h"
 
+#include "support/parallel.h"
 #include "support/sort.h"
 
 uint64_t find_home(const Home *homes, size_t count, uint64_t old_address)
@@ -24,12 +25,8 @@ bool is_pinned_at(const Program *program, const Bodies *bodies, uint64_t address
 
 uint64_t moved_pointer(const Program *program, const Code *code, const Reference *pointer)
 {
-    uint64_t target = reference_target(pointer);
-    uint32_t index = program_function_at(program, target);
-    return index != NO_INDEX && code->address_moves[index]
-                   && program->functions[index].address == target
-               ? code->entry_homes[index]
-               : 0;
+    uint32_t index = program_function_starting_at(program, reference_target(pointer));
+    return index != NO_INDEX && code->address_moves[index] ? code->entry_homes[index] : 0;
 }
 
 size_t change_field(const Isa *isa, Form form, uint64_t site, uint64_t from, uint64_t to,
@@ -55,23 +52,63 @@ static bool can_be_door(const Program *program, const Insn *insn)
                   == insn_end(insn);
 }
 
-static void add_homes(const Program *program, const Chunk *chunk, Code *code, Arena *arena)
+typedef struct {
+    const Program *program;
+    const Assembly *assembly;
+    HomeVec homes, doorways;
+    Arena *arena;
+} Batch;
+
+static void add_homes(Batch *batch, const Chunk *chunk)
 {
     VEC_EACH (piece, &chunk->pieces) {
         uint64_t address = chunk->address + piece->offset;
         if (piece->flags & PIECE_IS_HOME)
-            VEC_PUSH(arena, &code->homes, (Home){piece->origin, address});
+            VEC_PUSH(batch->arena, &batch->homes, (Home){piece->origin, address});
         if (!(piece->flags & PIECE_TAKES_DOORS)
             || (piece->kind != PIECE_COPY && piece->kind != PIECE_BRANCH))
             continue;
         const Insn *end = piece->insns + (piece->kind == PIECE_COPY ? piece->count : 1);
         const Insn *insn = piece->insns;
-        while (insn < end && !can_be_door(program, insn))
+        while (insn < end && !can_be_door(batch->program, insn))
             insn++;
         if (insn < end)
-            VEC_PUSH(arena, &code->doorways,
+            VEC_PUSH(batch->arena, &batch->doorways,
                      (Home){insn->address, address + (insn->address - piece->insns->address)});
     }
+}
+
+static void find_in_batch(void *context, size_t index, Worker *worker)
+{
+    Batch *batch = (Batch *)context + index;
+    batch->arena = &worker->arena;
+    size_t end = MIN((index + 1) * CHUNKS_PER_BATCH, batch->assembly->chunk_count);
+    for (size_t i = index * CHUNKS_PER_BATCH; i < end; i++)
+        add_homes(batch, &batch->assembly->chunks[i]);
+}
+
+static void sort_homes(void *context, size_t index, Worker *worker)
+{
+    Code *code = context;
+    HomeVec *homes = index ? &code->doorways : &code->homes;
+    SORT_BY(&worker->scratch, homes->items, homes->count, old_address);
+}
+
+static void collect_homes(const Program *program, Code *code, Job *job)
+{
+    size_t count = (code->assembly->chunk_count + CHUNKS_PER_BATCH - 1) / CHUNKS_PER_BATCH;
+    Batch *batches = ARENA_NEW(job->arena, Batch, count);
+    for (size_t i = 0; i < count; i++)
+        batches[i] = (Batch){program, .assembly = code->assembly};
+    parallel_for(job, count, find_in_batch, batches);
+    code->homes.count = code->doorways.count = 0;
+    for (Batch *batch = batches; batch < batches + count; batch++) {
+        VEC_APPEND(job->arena, &code->homes, batch->homes.items, batch->homes.count);
+        VEC_APPEND(job->arena, &code->doorways, batch->doorways.items, batch->doorways.count);
+        VEC_RELEASE(batch->arena, &batch->homes);
+        VEC_RELEASE(batch->arena, &batch->doorways);
+    }
+    parallel_for(job, 2, sort_homes, code);
 }
 
 /* A function's address moves everywhere or nowhere, so that pointers to it still compare equal. */
@@ -122,11 +159,7 @@ static void share_homes(const Program *program, Code *code, uint64_t *entry_home
 
 void code_find_homes(const Program *program, const Bodies *bodies, Code *code, Job *job)
 {
-    code->homes.count = code->doorways.count = 0;
-    for (size_t i = 0; i < code->assembly->chunk_count; i++)
-        add_homes(program, &code->assembly->chunks[i], code, job->arena);
-    SORT_BY(job->arena, code->homes.items, code->homes.count, old_address);
-    SORT_BY(job->arena, code->doorways.items, code->doorways.count, old_address);
+    collect_homes(program, code, job);
     uint64_t *entry_homes = ARENA_NEW(job->arena, uint64_t, program->function_count);
     decide_addresses(program, bodies, code, entry_homes, job->arena);
     share_homes(program, code, entry_homes, job->arena);

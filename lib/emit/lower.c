@@ -45,17 +45,23 @@ static uint64_t passes_to(const Program *program, const Body *body, const Block 
     return last->traits & INSN_PADDING && stays_inside ? insn_end(last) : NOWHERE;
 }
 
+/* The block of the body that a block's direct way to an address leads to, or NULL. */
+static const Block *successor_at(const Body *body, const Block *from, uint64_t address)
+{
+    for (uint32_t i = from->first_edge; i < from->first_edge + MIN(from->edge_count, 2); i++)
+        if (body->blocks[body->edges[i].to].address == address)
+            return &body->blocks[body->edges[i].to];
+    return NULL;
+}
+
 /* Follows jumps to jumps. A loop of nothing else is left as it is. */
-static uint64_t final_target(const Builder *builder, uint64_t address)
+static uint64_t final_target(const Builder *builder, const Block *from, uint64_t address)
 {
     enum { MAX_HOPS = 8 };
-    const Body *body = builder->body;
     uint64_t target = address;
     for (int hops = 0; hops < MAX_HOPS; hops++) {
-        uint32_t index = body_block_at(body, target);
-        uint64_t next = index != NO_INDEX && body->blocks[index].address == target
-                            ? passes_to(builder->program, body, &body->blocks[index])
-                            : NOWHERE;
+        from = successor_at(builder->body, from, target);
+        uint64_t next = from ? passes_to(builder->program, builder->body, from) : NOWHERE;
         if (next == NOWHERE)
             return target;
         target = next;
@@ -66,9 +72,13 @@ static uint64_t final_target(const Builder *builder, uint64_t address)
 static bool is_emitted(const Builder *builder, const Placement *placement)
 {
     const Block *block = &builder->body->blocks[placement->block];
+    uint64_t next = passes_to(builder->program, builder->body, block);
+    const Block *after = next == NOWHERE ? NULL : successor_at(builder->body, block, next);
+    /* Only a loop or a long chain of jumps is kept. */
     return !(block->flags & (BLOCK_STAYS | BLOCK_PADDING))
-           && (passes_to(builder->program, builder->body, block) == NOWHERE
-               || final_target(builder, block->address) == block->address);
+           && (next == NOWHERE
+               || (after && final_target(builder, block, next) == next
+                   && passes_to(builder->program, builder->body, after) != NOWHERE));
 }
 
 static void add(Builder *builder, const Block *block, Piece piece)
@@ -79,7 +89,7 @@ static void add(Builder *builder, const Block *block, Piece piece)
 /* `next` is the old address of the block that follows in the chunk, or NOWHERE. */
 static void add_jump(Builder *builder, const Block *block, uint64_t bound_for, uint64_t next)
 {
-    uint64_t target = final_target(builder, bound_for);
+    uint64_t target = final_target(builder, block, bound_for);
     Range own = function_range(&builder->program->functions[block->function]);
     uint64_t origin =
         range_contains(own, bound_for) ? bound_for : block_last_insn(builder->body, block)->address;
@@ -180,7 +190,7 @@ static void add_exit(Builder *builder, const Block *block, uint64_t next, uint8_
         return;
     }
     Piece branch = {.origin = last->address,
-                    .target = final_target(builder, insn_target(last)),
+                    .target = final_target(builder, block, insn_target(last)),
                     .insns = last,
                     .count = 1,
                     .kind = PIECE_BRANCH,
@@ -191,7 +201,7 @@ static void add_exit(Builder *builder, const Block *block, uint64_t next, uint8_
         return;
     }
     uint64_t otherwise = insn_end(last);
-    uint64_t fall_target = final_target(builder, otherwise);
+    uint64_t fall_target = final_target(builder, block, otherwise);
     /* With neither side next, the side that is copied is the likelier, and takes one branch. */
     bool prefers_inverse =
         branch.target == next

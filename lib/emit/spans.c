@@ -1,6 +1,11 @@
 #include "emit/spans.h"
 
+#include "support/parallel.h"
+
 typedef struct {
+    const Program *program;
+    const Assembly *assembly;
+    VEC(StackShift) shifts;
     VEC(Span) spans;
     VEC(Fragment) fragments;
     Arena *arena;
@@ -41,19 +46,18 @@ static void add_span(MapBuilder *map, Fragment *fragment, Span span)
     fragment->span_count++;
 }
 
-static void add_run(MapBuilder *map, const Program *program, const Chunk *chunk, const Run *run,
-                    Code *code)
+static void add_run(MapBuilder *map, const Chunk *chunk, const Run *run)
 {
     const Piece *first = &chunk->pieces.items[run->first_piece];
     Fragment fragment = {.range.start = chunk->address + first->offset,
-                         .old = function_range(&program->functions[run->function]),
+                         .old = function_range(&map->program->functions[run->function]),
                          .first_span = (uint32_t)map->spans.count};
     for (const Piece *piece = first; piece < first + run->piece_count; piece++) {
         uint64_t address = chunk->address + piece->offset;
         if (piece->size)
             add_span(map, &fragment, span_of(piece, address));
         for (size_t i = 0; piece->kind == PIECE_SNIPPET && i < piece->snippet->shift_count; i++)
-            VEC_PUSH(map->arena, &code->shifts,
+            VEC_PUSH(map->arena, &map->shifts,
                      (StackShift){address + piece->snippet->shifts[i].offset,
                                   piece->snippet->shifts[i].depth});
     }
@@ -61,13 +65,33 @@ static void add_run(MapBuilder *map, const Program *program, const Chunk *chunk,
         VEC_PUSH(map->arena, &map->fragments, fragment);
 }
 
+static void map_batch(void *context, size_t index, Worker *worker)
+{
+    MapBuilder *map = (MapBuilder *)context + index;
+    map->arena = &worker->arena;
+    size_t end = MIN((index + 1) * CHUNKS_PER_BATCH, map->assembly->chunk_count);
+    for (size_t i = index * CHUNKS_PER_BATCH; i < end; i++)
+        VEC_EACH (run, &map->assembly->chunks[i].runs)
+            add_run(map, &map->assembly->chunks[i], run);
+}
+
 void code_find_spans(const Program *program, Code *code, Job *job)
 {
-    MapBuilder map = {.arena = job->arena};
-    for (size_t i = 0; i < code->assembly->chunk_count; i++) {
-        const Chunk *chunk = &code->assembly->chunks[i];
-        VEC_EACH (run, &chunk->runs)
-            add_run(&map, program, chunk, run, code);
+    size_t count = (code->assembly->chunk_count + CHUNKS_PER_BATCH - 1) / CHUNKS_PER_BATCH;
+    MapBuilder *parts = ARENA_NEW(job->arena, MapBuilder, count);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = (MapBuilder){program, .assembly = code->assembly};
+    parallel_for(job, count, map_batch, parts);
+
+    MapBuilder map = {0};
+    for (MapBuilder *part = parts; part < parts + count; part++) {
+        VEC_EACH (fragment, &part->fragments)
+            fragment->first_span += (uint32_t)map.spans.count;
+        VEC_APPEND(job->arena, &map.fragments, part->fragments.items, part->fragments.count);
+        VEC_APPEND(job->arena, &map.spans, part->spans.items, part->spans.count);
+        VEC_APPEND(job->arena, &code->shifts, part->shifts.items, part->shifts.count);
+        VEC_RELEASE(part->arena, &part->spans);
+        VEC_RELEASE(part->arena, &part->shifts);
     }
     code->map = (AddressMap){map.spans.items, map.spans.count, map.fragments.items,
                              map.fragments.count, code->assembly->folds};

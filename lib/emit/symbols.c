@@ -15,10 +15,8 @@ static void move_symbols(const Program *program, const Code *code, const SymbolT
         unsigned type = ELF64_ST_TYPE(symbol->st_info);
         if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF)
             continue;
-        uint32_t index = program_function_at(program, symbol->st_value);
-        if (index != NO_INDEX && entry_sizes[index]
-            && program->functions[index].address == symbol->st_value
-            && (!is_dynamic || code->address_moves[index]))
+        uint32_t index = program_function_starting_at(program, symbol->st_value);
+        if (index != NO_INDEX && entry_sizes[index] && (!is_dynamic || code->address_moves[index]))
             VEC_PUSH(output->arena, &output->moved_symbols,
                      (MovedSymbol){i, is_dynamic, code->entry_homes[index], entry_sizes[index]});
     }

@@ -15,7 +15,6 @@
 static const double MAX_CLUSTER_DENSITY_RATIO = 32;
 /* Below about this size, a cluster's growth costs little. */
 static const double SIZE_BIAS = 1000;
-static const double COLD_POWER = 0.25;
 /* A call of this length counts half. */
 static const double NEAR_DISTANCE = 256;
 /* The share of its heat that a cluster keeps even if all calls to it come from within. */
@@ -51,7 +50,7 @@ static double strength(const Clustering *clustering, const Bond *bond)
     if (hotter >= MAX_CLUSTER_DENSITY_RATIO * colder)
         return 0;
     double bulk = ((double)(a->size + b->size) + SIZE_BIAS) * (double)MIN(a->size, b->size);
-    return bond->count * pow(colder, COLD_POWER) / (hotter * bulk);
+    return bond->count * sqrt(sqrt(colder)) / (hotter * bulk);
 }
 
 /* Adds a bond to the one that its ends already have, if any. Returns whichever stands for it. */

@@ -8,7 +8,7 @@
 
 #include <ctype.h>
 
-enum { SYMBOLS_PER_TASK = 4096, AMBIGUOUS = NO_INDEX - 1 };
+enum { SYMBOLS_PER_TASK = 4096, LOOKAHEAD = 16, AMBIGUOUS = NO_INDEX - 1 };
 
 typedef struct {
     uint32_t hash;
@@ -150,6 +150,12 @@ static uint32_t *slot_for(const Names *names, uint32_t symbol)
     }
 }
 
+static void prefetch_slot(const Names *names, size_t symbol, uint32_t number)
+{
+    __builtin_prefetch(
+        &names->slots[(names->of_symbol[symbol].hash + mix64(number)) & names->slot_mask]);
+}
+
 static void insert_local(Names *names, uint32_t symbol)
 {
     SymbolName *entry = &names->of_symbol[symbol];
@@ -170,6 +176,7 @@ static void insert_symbols(Names *names, Arena *arena)
         const Elf64_Sym *symbol = &names->symbols->items[i];
         if (ELF64_ST_TYPE(symbol->st_info) == STT_FILE)
             file = text_of(names, i)[0] ? i : 0;
+        prefetch_slot(names, MIN(i + LOOKAHEAD, names->symbols->count - 1), 0);
         if (!names->of_symbol[i].is_named)
             continue;
         if (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL) {
@@ -181,8 +188,10 @@ static void insert_symbols(Names *names, Arena *arena)
         }
     }
     SORT_BY(arena, locals.items, locals.count, address);
-    VEC_EACH (local, &locals)
-        insert_local(names, (uint32_t)local->symbol);
+    for (size_t i = 0; i < locals.count; i++) {
+        prefetch_slot(names, locals.items[MIN(i + LOOKAHEAD, locals.count - 1)].symbol, 1);
+        insert_local(names, (uint32_t)locals.items[i].symbol);
+    }
     VEC_RELEASE(arena, &locals);
 }
 

@@ -143,9 +143,10 @@ static void collect_between_functions(Collector *collector, Holder holder, uint6
 static void collect_branch(Collector *collector, uint64_t site, uint64_t target)
 {
     const Program *program = collector->program;
-    uint32_t callee = program_function_at(program, target);
-    if (callee == NO_INDEX || program->functions[callee].address != target) {
-        if (callee == NO_INDEX || owner_of(program, site) != owner_of(program, target))
+    uint32_t callee = program_function_starting_at(program, target);
+    if (callee == NO_INDEX) {
+        uint32_t owner = owner_of(program, target);
+        if (owner == NO_INDEX || owner != owner_of(program, site))
             bitmap_add(&collector->shared->entered, target);
     } else if (range_contains(program->code, site)) {
         VEC_PUSH(&collector->worker->arena, &collector->calls,
@@ -214,8 +215,8 @@ static void merge_one(Collector *collector, Program *program, References *refere
             function->pin = restriction->pin;
     }
     VEC_EACH (pointer, &collector->pointers) {
-        uint32_t index = program_function_at(program, reference_target(pointer));
-        if (index != NO_INDEX && program->functions[index].address == reference_target(pointer))
+        uint32_t index = program_function_starting_at(program, reference_target(pointer));
+        if (index != NO_INDEX)
             program->functions[index].is_pointed_at = true;
     }
     relocation_tally_add(&references->tally, &collector->tally, arena);

@@ -4,8 +4,8 @@
 #include "support/map.h"
 #include "support/sort.h"
 
-enum { NEAR_SHIFT = 8, MAX_FUNCTION_SIZE = 128 << 20 };
-#define MAX_CODE_SPAN (UINT64_C(1) << 32)
+enum { MAX_FUNCTION_SIZE = 128 << 20 };
+#define MAX_CODE_SPAN (UINT32_MAX - 1)
 
 typedef enum { MARK_FUNCTION, MARK_DATA, MARK_CODE, MARK_LABEL } MarkKind;
 
@@ -236,45 +236,34 @@ static void pair_cold_parts(Program *program, Arena *arena)
     }
 }
 
-/* For each 256 bytes of code, the first function that ends after their start. */
-static void index_functions(Program *program, Arena *arena)
+void program_index_functions(Program *program, Arena *arena)
 {
-    size_t count = ((program->code.end - program->code.start) >> NEAR_SHIFT) + 1;
-    uint32_t *near = ARENA_NEW(arena, uint32_t, count);
+    uint64_t base = program->code.start;
+    size_t count = ((program->code.end - base) >> NEAR_SHIFT) + 1;
+    FunctionIndex *index = &program->index;
+    if (!index->near) {
+        index->near = ARENA_NEW(arena, uint32_t, count);
+        index->bounds = ARENA_NEW(arena, Bounds, program->function_count + 1);
+    }
+    for (size_t i = 0; i < program->function_count; i++) {
+        Range range = function_range(&program->functions[i]);
+        index->bounds[i] = (Bounds){(uint32_t)(range.start - base), (uint32_t)(range.end - base)};
+    }
+    index->bounds[program->function_count] = (Bounds){UINT32_MAX, UINT32_MAX};
     uint32_t function = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t start = program->code.start + (i << NEAR_SHIFT);
-        while (function < program->function_count
-               && function_range(&program->functions[function]).end <= start)
+        while (index->bounds[function].end <= i << NEAR_SHIFT)
             function++;
-        near[i] = function;
+        index->near[i] = function;
     }
-    program->function_near = near;
-}
-
-uint32_t program_function_after(const Program *program, uint64_t address)
-{
-    if (!range_contains(program->code, address))
-        return address < program->code.start ? 0 : (uint32_t)program->function_count;
-    uint32_t index = program->function_near[(address - program->code.start) >> NEAR_SHIFT];
-    while (index < program->function_count
-           && function_range(&program->functions[index]).end <= address)
-        index++;
-    return index;
-}
-
-uint32_t program_function_at(const Program *program, uint64_t address)
-{
-    uint32_t index = program_function_after(program, address);
-    return index < program->function_count && program->functions[index].address <= address
-               ? index
-               : NO_INDEX;
 }
 
 bool program_is_entry(const Program *program, uint64_t address)
 {
     uint32_t index = program_function_at(program, address);
-    return index == NO_INDEX || (program->functions[index].address == address && program->functions[index].parent == NO_INDEX);
+    return index == NO_INDEX
+           || (program->functions[index].address == address
+               && program->functions[index].parent == NO_INDEX);
 }
 
 static bool find_code(Program *program, Job *job)
@@ -310,7 +299,7 @@ bool program_discover(const Image *image, Program *program, Job *job)
     linkage_read(image, &program->linkage, job->arena);
     find_functions(program, job->arena);
     pair_cold_parts(program, job->arena);
-    index_functions(program, job->arena);
+    program_index_functions(program, job->arena);
     program->decoders = decoders_create(program->isa, job);
     return program->decoders != NULL;
 }

@@ -27,11 +27,9 @@ static bool is_switch(const Program *program, const Reference *run, size_t count
 
 static bool counts_from_itself(const Program *program, const Reference *run, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        uint32_t index = program_function_at(program, reference_target(&run[i]));
-        if (index == NO_INDEX || program->functions[index].address != reference_target(&run[i]))
+    for (size_t i = 0; i < count; i++)
+        if (program_function_starting_at(program, reference_target(&run[i])) == NO_INDEX)
             return false;
-    }
     return true;
 }
 

@@ -44,6 +44,19 @@ typedef struct {
 
 typedef struct References References;
 
+/* From the start of Program.code. */
+typedef struct {
+    uint32_t start, end;
+} Bounds;
+
+enum { NEAR_SHIFT = 8 };
+
+/* Finds functions by address in a way that stays in the caches. */
+typedef struct {
+    uint32_t *near; /* for each 256 bytes of code, the first function that ends after their start */
+    Bounds *bounds; /* by function, and one more that ends after all code */
+} FunctionIndex;
+
 typedef struct {
     const Image *image;
     const Isa *isa;
@@ -55,11 +68,11 @@ typedef struct {
     Decoder **decoders; /* one for each Worker.index; 0 also serves the job's own thread */
     Linkage linkage;
     VEC(Range) data_in_code; /* sorted: what the symbols say is not instructions */
-    bool marks_its_data;      /* it has mapping symbols, so all else is instructions */
+    bool marks_its_data;     /* it has mapping symbols, so all else is instructions */
     bool has_relocations;
     const References *references; /* NULL until program_find_references */
 
-    const uint32_t *function_near; /* an index for program_function_at */
+    FunctionIndex index;
 } Program;
 
 /* Finds the functions from the symbols. This is quick, and enough to name addresses and to lift
@@ -70,11 +83,39 @@ bool program_discover(const Image *image, Program *program, Job *job);
  * It refuses programs that must not be rewritten. */
 bool program_find_references(Program *program, Job *job);
 
-/* The index of the function that holds an address, or NO_INDEX. */
-uint32_t program_function_at(const Program *program, uint64_t address);
+/* Call it again if the size of a function changes. */
+void program_index_functions(Program *program, Arena *arena);
 
-/* That function, or else the next one; `function_count` if there is none. */
-uint32_t program_function_after(const Program *program, uint64_t address);
+/* The function that holds an address, or else the next one; `function_count` if there is none. */
+static inline uint32_t program_function_after(const Program *program, uint64_t address)
+{
+    if (!range_contains(program->code, address))
+        return address < program->code.start ? 0 : (uint32_t)program->function_count;
+    uint64_t offset = address - program->code.start;
+    uint32_t index = program->index.near[offset >> NEAR_SHIFT];
+    while (program->index.bounds[index].end <= offset)
+        index++;
+    return index;
+}
+
+/* The index of the function that holds an address, or NO_INDEX. */
+static inline uint32_t program_function_at(const Program *program, uint64_t address)
+{
+    uint32_t index = program_function_after(program, address);
+    return range_contains(program->code, address)
+                   && program->index.bounds[index].start <= address - program->code.start
+               ? index
+               : NO_INDEX;
+}
+
+/* The index of the function that starts at an address, or NO_INDEX. */
+static inline uint32_t program_function_starting_at(const Program *program, uint64_t address)
+{
+    uint32_t index = program_function_at(program, address);
+    return index != NO_INDEX && program->index.bounds[index].start == address - program->code.start
+               ? index
+               : NO_INDEX;
+}
 
 /* Whether control that arrives here keeps to the calling convention: it is the start of a function,
  * or code that has no symbol, such as a veneer. */

@@ -70,8 +70,8 @@ static void note_symbols(Program *program, const SymbolTable *table, const Refer
             continue;
         if (type == STT_NOTYPE)
             pin_bracketed_section(program, symbol_name(table, symbol));
-        uint32_t index = program_function_at(program, symbol->st_value);
-        if (index == NO_INDEX || program->functions[index].address != symbol->st_value) {
+        uint32_t index = program_function_starting_at(program, symbol->st_value);
+        if (index == NO_INDEX) {
             bitmap_add(&references->entered, symbol->st_value);
         } else if (are_exported) {
             program->functions[index].is_pointed_at = true;
@@ -100,6 +100,7 @@ bool program_find_references(Program *program, Job *job)
     if (!program_may_be_rewritten(program, job) || !frames_read(image, &program->frames, job))
         return false;
     attach_frames(program);
+    program_index_functions(program, job->arena);
 
     References *references = ARENA_NEW(job->arena, References, 1);
     references->entered = bitmap_create(job->arena, program->code);

@@ -57,8 +57,7 @@ static void weigh_address(Collector *collector, const Candidate *candidate, Rang
 
 static void weigh_branch(const Collector *collector, uint64_t target)
 {
-    uint32_t function = program_function_at(collector->program, target);
-    if (function == NO_INDEX || collector->program->functions[function].address != target)
+    if (program_function_starting_at(collector->program, target) == NO_INDEX)
         bitmap_add(&collector->shared->entered, target);
 }
 

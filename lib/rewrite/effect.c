@@ -187,10 +187,9 @@ static void sort_hottest_first(Effect *effect, Arena *arena)
 }
 
 void effect_measure(const Program *program, const Bodies *bodies, const Counts *counts,
-                    const Plan *plan, const AddressMap *map, Effect *effect, Job *job)
+                    const Plan *plan, const AddressMap *map, Effect *effect, Arena *arena)
 {
-    Survey survey = {program, bodies, counts, ARENA_NEW(job->arena, bool *, bodies->all.count),
-                     job->arena};
+    Survey survey = {program, bodies, counts, ARENA_NEW(arena, bool *, bodies->all.count), arena};
     *effect = (Effect){.is_inferred = counts->is_inferred};
     uint64_t falling = read_plan(&survey, plan, effect);
     LineVec before = {0}, after = {0};
@@ -201,7 +200,7 @@ void effect_measure(const Program *program, const Bodies *bodies, const Counts *
         add_mapped_lines(&survey, map, &after);
     else
         add_planned_lines(&survey, plan, &after);
-    finish_footprint(&effect->before, before, job->arena);
-    finish_footprint(&effect->after, after, job->arena);
-    sort_hottest_first(effect, job->arena);
+    finish_footprint(&effect->before, before, arena);
+    finish_footprint(&effect->after, after, arena);
+    sort_hottest_first(effect, arena);
 }

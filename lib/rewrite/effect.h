@@ -30,7 +30,7 @@ typedef struct {
 
 /* `map` may be NULL; new addresses are then estimated from the sizes of the old blocks. */
 void effect_measure(const Program *program, const Bodies *bodies, const Counts *counts,
-                    const Plan *plan, const AddressMap *map, Effect *effect, Job *job);
+                    const Plan *plan, const AddressMap *map, Effect *effect, Arena *arena);
 
 /* Adds lines to the job's summary, and "effect" to its JSON. */
 void effect_report(const Effect *effect, Job *job);

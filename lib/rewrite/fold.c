@@ -31,10 +31,8 @@ static bool is_self_contained(const Program *program, const Body *body)
 static uint64_t shared_address(const Folder *folder, uint64_t address)
 {
     const Function *functions = folder->program->functions;
-    uint32_t index = program_function_at(folder->program, address);
-    return index != NO_INDEX && functions[index].address == address
-               ? functions[folder->twins[index]].address
-               : address;
+    uint32_t index = program_function_starting_at(folder->program, address);
+    return index != NO_INDEX ? functions[folder->twins[index]].address : address;
 }
 
 /* The bytes as they would be if each instruction were its own target, and then the targets. */

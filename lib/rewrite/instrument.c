@@ -105,12 +105,12 @@ static bool instrument(Job *job, const void *given)
     Counting counting;
     Output output;
     Code code;
-    OutputFile *file;
     if (!program || !rewrite_select(program, options.skip_functions, options.only_functions, job)
         || !lift_all(program, &bodies, job))
         return false;
     counting_plan(program, &bodies, options.atomic, &counting, job);
     if (!output_begin(program->image, program->isa->page_size, 0, &output, job)
+        || !output_open(&output, options.output, job)
         || !counting_add_runtime(program, &counting, &output, job)
         || !code_assemble(program, &bodies, &counting.assembly, &code, &output, job))
         return false;
@@ -119,9 +119,7 @@ static bool instrument(Job *job, const void *given)
         || !rewrite_add_tables(program, &code, true, &output, job)
         || (!options.skip_debug_info && !debug_describe(&code, NULL, &output, job)))
         return false;
-    if (options.bolt_marker)
-        output_add_section(&output, (NewSection){.name = ".bolt.org.text", .area = AREA_UNLOADED});
-    return (file = rewrite_write(&output, options.output, job)) && output_commit(file, job)
+    return rewrite_write(&output, options.bolt_marker, job) && output_commit(output.file, job)
            && summarize(&bodies, &counting, options.output, pattern, job);
 }
 

@@ -4,10 +4,12 @@
 #include "emit/huge_pages.h"
 #include "emit/lower.h"
 #include "emit/packed_tables.h"
+#include "profile/gather.h"
 #include "rewrite/effect.h"
 #include "rewrite/plan.h"
 #include "rewrite/shuffle.h"
 #include "rewrite/steps.h"
+#include "support/errand.h"
 #include "verify/verify.h"
 
 /* What is copied, and why. */
@@ -21,13 +23,14 @@ static bool choose_by_profile(const Program *program, const RivetOptimizeOptions
                               const Passes *passes, Choice *choice, Job *job)
 {
     Profile profile;
-    job_step(job, "read profile");
     if (!profile_load(
             program, &(ProfileRequest){.paths = options->profiles, .min_match = options->min_match},
             &profile, job))
         return false;
+    input_forget(program->image->file, program->image->file->bytes);
     job_step(job, "decode and count");
     profile_count(program, &profile, &choice->bodies, &choice->counts, job);
+    profile_release(&profile, job->arena);
     job_step(job, "lay out");
     plan_from_counts(program, &choice->bodies, &choice->counts, passes, &choice->plan, job);
     return true;
@@ -87,7 +90,8 @@ static bool begin_output(const Program *program, const RivetOptimizeOptions *opt
 {
     bool uses_huge_pages = options->huge_pages && huge_pages_can_start(program->image, job);
     return output_begin(program->image, program->isa->page_size,
-                        uses_huge_pages ? HUGE_PAGE_SIZE : 0, output, job);
+                        uses_huge_pages ? HUGE_PAGE_SIZE : 0, output, job)
+           && output_open(output, options->output, job);
 }
 
 static void count_shortcuts(const Bodies *bodies, const Plan *plan, Job *job)
@@ -104,21 +108,45 @@ static void count_shortcuts(const Bodies *bodies, const Plan *plan, Job *job)
     json_count(&job->json, "folded_functions", plan->folds.count);
 }
 
-static void summarise(const Program *program, const RivetOptimizeOptions *options,
-                      const Choice *choice, const Code *code, Job *job)
+/* Goes on beside the steps that follow the copying. */
+typedef struct {
+    const Program *program;
+    Choice choice;
+    AddressMap map;
+    Effect effect;
+    Errand *errand; /* NULL without a profile */
+} Measurement;
+
+static void measure(void *context, Arena *arena)
 {
+    Measurement *own = context;
+    effect_measure(own->program, &own->choice.bodies, &own->choice.counts, &own->choice.plan,
+                   &own->map, &own->effect, arena);
+}
+
+static Measurement *start_measuring(const Program *program, const Choice *choice, const Code *code,
+                                    Job *job)
+{
+    Measurement *measurement = ARENA_NEW(job->arena, Measurement, 1);
+    *measurement = (Measurement){program, *choice, .map = code->map};
+    if (choice->counts.of_body)
+        measurement->errand = errand_start(job, measure, measurement);
+    return measurement;
+}
+
+static void summarise(const RivetOptimizeOptions *options, const Measurement *measurement,
+                      const Code *code, Job *job)
+{
+    const Program *program = measurement->program;
     size_t moved = 0;
     size_t addresses = 0;
     for (size_t i = 0; i < program->function_count; i++) {
         moved += code->entry_homes[i] != 0;
         addresses += code->address_moves[i];
     }
-    if (choice->counts.of_body) {
-        Effect effect;
-        job_step(job, "measure");
-        effect_measure(program, &choice->bodies, &choice->counts, &choice->plan, &code->map,
-                       &effect, job);
-        effect_report(&effect, job);
+    if (measurement->errand) {
+        errand_finish(measurement->errand, job);
+        effect_report(&measurement->effect, job);
     }
     buffer_printf(&job->summary, "wrote %s: %zu bytes of new code for %zu of %zu functions\n",
                   printable(job->arena, options->output), code->bytes.size, moved,
@@ -129,17 +157,15 @@ static void summarise(const Program *program, const RivetOptimizeOptions *option
     json_count(&job->json, "functions", program->function_count);
     json_count(&job->json, "copied_functions", moved);
     json_count(&job->json, "moved_addresses", addresses);
-    count_shortcuts(&choice->bodies, &choice->plan, job);
+    count_shortcuts(&measurement->choice.bodies, &measurement->choice.plan, job);
 }
 
 static bool write_and_verify(const RivetOptimizeOptions *options, const Code *code,
                              const SeparateDebug *separate, Output *output, Job *job)
 {
     debug_link_separate(separate, output);
-    if (options->bolt_marker)
-        output_add_section(output, (NewSection){.name = ".bolt.org.text", .area = AREA_UNLOADED});
-    OutputFile *file = rewrite_write(output, options->output, job);
-    return file
+    OutputFile *file = output->file;
+    return rewrite_write(output, options->bolt_marker, job)
            && (!options->verify
                || verify_rewrite(options->input, output_temporary_path(file), options->output, job))
            && debug_write_separate(separate, &code->map, file, job) && output_commit(file, job);
@@ -155,19 +181,21 @@ bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
     Output output;
     Code code;
     SeparateDebug separate;
-    bool is_done =
-        program
-        && debug_open_separate(program->image, options->debug_file, options->output, &separate, job)
-        && rewrite_select(program, options->skip_functions, options->only_functions, job)
-        && begin_output(program, options, &output, job)
-        && choose(program, options, &passes, &choice, job)
-        && emit(program, &choice, &passes, &code, &output, job)
-        && rewrite_add_tables(program, &code, false, &output, job)
-        && (options->skip_debug_info || debug_describe(&code, &separate, &output, job))
-        && write_and_verify(options, &code, &separate, &output, job);
-    if (is_done)
-        summarise(program, options, &choice, &code, job);
-    return is_done;
+    if (!program
+        || !debug_open_separate(program->image, options->debug_file, options->output, &separate,
+                                job)
+        || !rewrite_select(program, options->skip_functions, options->only_functions, job)
+        || !begin_output(program, options, &output, job)
+        || !choose(program, options, &passes, &choice, job)
+        || !emit(program, &choice, &passes, &code, &output, job))
+        return false;
+    const Measurement *measurement = start_measuring(program, &choice, &code, job);
+    if (!rewrite_add_tables(program, &code, false, &output, job)
+        || (!options->skip_debug_info && !debug_describe(&code, &separate, &output, job))
+        || !write_and_verify(options, &code, &separate, &output, job))
+        return false;
+    summarise(options, measurement, &code, job);
+    return true;
 }
 
 static bool optimize(Job *job, const void *given)

@@ -58,7 +58,7 @@ static bool report_on_binary(const RivetReportOptions *options, Job *job)
     profile_count(program, &profile, &bodies, &counts, job);
     plan_from_counts(program, &bodies, &counts, &plan_options, &plan, job);
     job_step(job, "report");
-    effect_measure(program, &bodies, &counts, &plan, NULL, &effect, job);
+    effect_measure(program, &bodies, &counts, &plan, NULL, &effect, job->arena);
     report_gather(program, &bodies, &counts, &plan, &report, job);
 
     effect_report(&effect, job);

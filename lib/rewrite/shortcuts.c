@@ -185,6 +185,14 @@ static CallCountVec counts_of(Chooser *chooser, uint32_t insn)
     return own;
 }
 
+static bool has_calls(Chooser *chooser, const Block *block)
+{
+    counts_of(chooser, block->first_insn);
+    return chooser->next_call < chooser->counts->call_count
+           && chooser->counts->calls[chooser->next_call].insn
+                  < block->first_insn + block->insn_count;
+}
+
 static bool choose_for(Chooser *chooser, const Block *block, const Insn *insn, Shortcut *shortcut)
 {
     const Work *work = chooser->work;
@@ -210,8 +218,10 @@ static void choose_in_body(void *context, size_t index, Worker *worker)
     for (uint32_t i = 0; !body->pin && i < body->block_count; i++) {
         const Block *block = &body->blocks[i];
         Shortcut shortcut;
+        if (!chooser.counts->blocks[i] || !(work->flags || has_calls(&chooser, block)))
+            continue;
         for (const Insn *insn = &body->insns[block->first_insn];
-             chooser.counts->blocks[i] && insn <= block_last_insn(body, block); insn++)
+             insn <= block_last_insn(body, block); insn++)
             if (insn->flow != FLOW_NEXT && choose_for(&chooser, block, insn, &shortcut))
                 VEC_PUSH(&worker->arena, &work->chosen[body->function], shortcut);
     }

@@ -60,13 +60,10 @@ bool rewrite_add_tables(const Program *program, const Code *code, bool is_instru
     return true;
 }
 
-OutputFile *rewrite_write(Output *output, const char *path, Job *job)
+bool rewrite_write(Output *output, bool bolt_marker, Job *job)
 {
     job_step(job, "write file");
-    if (!path) {
-        job_fail(job, "no output was given\nname the file to write");
-        return NULL;
-    }
-    OutputFile *file = output_create(path, output->image->file->mode, job);
-    return file && output_finish(output, file, job) ? file : NULL;
+    if (bolt_marker)
+        output_add_section(output, (NewSection){.name = ".bolt.org.text", .area = AREA_UNLOADED});
+    return output_finish(output, job);
 }

@@ -20,8 +20,8 @@ bool rewrite_select(Program *program, RivetStrings skip, RivetStrings only, Job 
 bool rewrite_add_tables(const Program *program, const Code *code, bool is_instrumented,
                         Output *output, Job *job);
 
-/* Writes the output under a temporary name, with the input's mode. NULL on failure. */
-OutputFile *rewrite_write(Output *output, const char *path, Job *job);
+/* The caller commits the file. */
+bool rewrite_write(Output *output, bool bolt_marker, Job *job);
 
 /* All of rivet_optimize, within a job. */
 bool optimize_binary(const RivetOptimizeOptions *options, Job *job);

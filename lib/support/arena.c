@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 /* Under AddressSanitizer every allocation is a block of its own, so that overruns are seen. */
 #if defined(__SANITIZE_ADDRESS__) || defined(RIVET_SANITIZED)
@@ -11,7 +12,12 @@ enum { LARGE_SIZE = 1 };
 #else
 enum { LARGE_SIZE = 32 << 10 };
 #endif
-enum { BLOCK_SIZE = 512 << 10, ALIGNMENT = alignof(max_align_t) };
+enum {
+    FIRST_BLOCK_SIZE = 512 << 10,
+    MAX_BLOCK_SIZE = 8 << 20,
+    HUGE_PAGE = 2 << 20,
+    ALIGNMENT = alignof(max_align_t)
+};
 
 struct ArenaBlock {
     ArenaBlock *next, *previous;
@@ -42,6 +48,15 @@ static void unlink_block(Arena *arena, ArenaBlock *block)
         block->next->previous = block->previous;
 }
 
+/* Faults on small pages would take a tenth of a large job's time. */
+static void ask_for_huge_pages(ArenaBlock *block, size_t size)
+{
+    enum { PAGE = 4096 };
+    size_t into_page = (uintptr_t)block % PAGE;
+    if (size >= 2 * (size_t)HUGE_PAGE)
+        madvise((uint8_t *)block - into_page, size + into_page, MADV_HUGEPAGE);
+}
+
 static ArenaBlock *add_block(Arena *arena, size_t size, bool zeroed)
 {
     if (size > PTRDIFF_MAX / 2)
@@ -50,6 +65,7 @@ static ArenaBlock *add_block(Arena *arena, size_t size, bool zeroed)
     ArenaBlock *block = zeroed ? calloc(1, size) : malloc(size);
     if (!block)
         run_out(arena);
+    ask_for_huge_pages(block, size);
     link_block(arena, block);
     return block;
 }
@@ -63,8 +79,9 @@ static void *allocate(Arena *arena, size_t size, bool zeroed)
 {
     if (size >= LARGE_SIZE)
         return add_block(arena, size, zeroed)->bytes;
-    if (!arena->current || arena->used + size > BLOCK_SIZE) {
-        arena->current = add_block(arena, BLOCK_SIZE, false);
+    if (!arena->current || arena->used + size > arena->current_size) {
+        arena->current_size = MIN(MAX(2 * arena->current_size, FIRST_BLOCK_SIZE), MAX_BLOCK_SIZE);
+        arena->current = add_block(arena, arena->current_size, false);
         arena->used = 0;
     }
     void *memory = arena->current->bytes + arena->used;
@@ -129,6 +146,7 @@ void *arena_grow(Arena *arena, void *memory, size_t old_size, size_t new_size)
     link_block(arena, larger ? larger : block);
     if (!larger)
         run_out(arena);
+    ask_for_huge_pages(larger, sizeof(ArenaBlock) + new_size);
     return larger->bytes;
 }
 
@@ -143,12 +161,14 @@ void arena_release(Arena *arena, void *memory, size_t size)
 void arena_reset(Arena *arena)
 {
     ArenaBlock *kept = arena->current;
+    size_t kept_size = arena->current_size;
     if (kept)
         unlink_block(arena, kept);
     arena_destroy(arena);
     if (kept)
         link_block(arena, kept);
     arena->current = kept;
+    arena->current_size = kept_size;
 }
 
 void arena_destroy(Arena *arena)

@@ -13,7 +13,7 @@ typedef struct ArenaBlock ArenaBlock;
 typedef struct {
     ArenaBlock *blocks;
     ArenaBlock *current; /* the block that small allocations are cut from */
-    size_t used;
+    size_t used, current_size;
     jmp_buf *out_of_memory;
 } Arena;
 

@@ -174,6 +174,14 @@ OutputFile *output_create(const char *path, mode_t mode, Job *job)
     return choose_destination(file, job) && open_temporary(file, job) ? file : NULL;
 }
 
+/* Without this, ext4 writes the whole file out before it lets it replace another. A failure shows
+ * again when the bytes are written. */
+void output_reserve(const OutputFile *file, uint64_t offset, uint64_t size)
+{
+    if (size)
+        (void)fallocate(file->descriptor, FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
+}
+
 void output_write(OutputFile *file, uint64_t offset, Bytes bytes)
 {
     for (size_t done = 0; done < bytes.size && !file->error;) {

@@ -30,8 +30,9 @@ typedef struct OutputFile OutputFile;
  * A `mode` of 0 means that of an ordinary new file. "-" is standard output. NULL on failure. */
 OutputFile *output_create(const char *path, mode_t mode, Job *job);
 
-/* Any thread may call these two. A failure is kept for output_commit to report. */
+/* Any thread may call these three. A failure is kept for output_commit to report. */
 void output_write(OutputFile *file, uint64_t offset, Bytes bytes);
+void output_reserve(const OutputFile *file, uint64_t offset, uint64_t size);
 void output_copy(OutputFile *file, uint64_t offset, const InputFile *source, Bytes part);
 
 /* A path under which what has been written so far can be read. */

@@ -1,6 +1,6 @@
 #include "support/sort.h"
 
-enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, FEW_ITEMS = 48 };
+enum { MAX_DIGIT_BITS = 11, FEW_ITEMS = 48 };
 
 typedef struct {
     uint8_t *items;
@@ -32,19 +32,35 @@ static void insertion_sort(const Array *array, uint8_t *spare)
     }
 }
 
-static void distribute(const Array *array, unsigned shift, uint8_t *to)
+static inline void distribute_sized(Array array, size_t item_size, unsigned shift, unsigned bits,
+                                    uint8_t *to)
 {
-    size_t next[DIGITS] = {0};
-    for (size_t i = 0; i < array->count; i++)
-        next[key_at(array, i) >> shift & (DIGITS - 1)]++;
-    for (size_t digit = 0, start = 0; digit < DIGITS; digit++) {
+    size_t next[1 << MAX_DIGIT_BITS];
+    size_t mask = ((size_t)1 << bits) - 1;
+    array.item_size = item_size;
+    memset(next, 0, sizeof *next << bits);
+    for (size_t i = 0; i < array.count; i++)
+        next[key_at(&array, i) >> shift & mask]++;
+    for (size_t digit = 0, start = 0; digit <= mask; digit++) {
         size_t count = next[digit];
         next[digit] = start;
         start += count;
     }
-    for (size_t i = 0; i < array->count; i++)
-        copy_item(to + next[key_at(array, i) >> shift & (DIGITS - 1)]++ * array->item_size,
-                  array->items + i * array->item_size, array->item_size);
+    for (size_t i = 0; i < array.count; i++)
+        memcpy(to + next[key_at(&array, i) >> shift & mask]++ * item_size,
+               array.items + i * item_size, item_size);
+}
+
+/* The usual sizes get loops of their own. */
+static __attribute__((flatten)) void distribute(Array array, unsigned shift, unsigned bits,
+                                                uint8_t *to)
+{
+    if (array.item_size == 16)
+        distribute_sized(array, 16, shift, bits, to);
+    else if (array.item_size == 32)
+        distribute_sized(array, 32, shift, bits, to);
+    else
+        distribute_sized(array, array.item_size, shift, bits, to);
 }
 
 void sort_by_key(Arena *scratch, void *items, size_t count, size_t item_size, size_t key_offset)
@@ -63,12 +79,13 @@ void sort_by_key(Arena *scratch, void *items, size_t count, size_t item_size, si
         return;
     }
     uint8_t *spare = arena_grow(scratch, NULL, 0, count * item_size);
-    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
-        if (!(varying_bits >> shift & (DIGITS - 1)))
-            continue;
+    unsigned bits = count >> MAX_DIGIT_BITS ? MAX_DIGIT_BITS : 8;
+    while (varying_bits) {
+        unsigned shift = (unsigned)__builtin_ctzll(varying_bits);
         uint8_t *other = array.items == spare ? items : spare;
-        distribute(&array, shift, other);
+        distribute(array, shift, bits, other);
         array.items = other;
+        varying_bits &= ~(((UINT64_C(1) << bits) - 1) << shift);
     }
     if (array.items == spare)
         memcpy(items, spare, count * item_size);

@@ -82,7 +82,9 @@ TEST(split_dwarf_in_object_files)
 {
     /* llvm-dwarfdump hangs on gcc's expressions, which it sees only in the output here. */
     check_ledger(job, "gcc -gdwarf-4 -gsplit-dwarf", "llvm --seconds 0");
-    check_ledger(job, "gcc -gdwarf-5 -gsplit-dwarf", "llvm --seconds 0");
+    build_old(job, "gcc -gdwarf-5 -gsplit-dwarf " LEDGER);
+    rewrite_old(job, SCATTERED);
+    assert_same_frames(job, "llvm --seconds 0");
     check_ledger(job, "clang-19 -gdwarf-5 -gsplit-dwarf", "llvm");
 }
 

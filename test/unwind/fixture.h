@@ -87,9 +87,10 @@ static inline void fixture_write(Fixture *fixture, const char *path)
                        (NewSection){".text.rivet", AREA_CODE, SHT_PROGBITS, .alignment = 16,
                                     .bytes = {arena_alloc(job->arena, size, 1), size}});
     NewCode code = fixture_code(fixture);
-    OutputFile *file = output_create(path, 0, job);
-    assert_true(file && unwind_write(&fixture->frames, &code, &fixture->output, job)
-                && output_finish(&fixture->output, file, job) && output_commit(file, job));
+    assert_true(output_open(&fixture->output, path, job)
+                && unwind_write(&fixture->frames, &code, &fixture->output, job)
+                && output_finish(&fixture->output, job)
+                && output_commit(fixture->output.file, job));
 }
 
 #endif

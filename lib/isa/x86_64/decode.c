@@ -3,16 +3,10 @@
 
 enum { MAX_INSN_SIZE = 15 };
 
-static bool is_prefix(uint8_t byte)
-{
-    return (byte & 0xf0) == 0x40 || (byte & 0xe7) == 0x26 || (byte & 0xfc) == 0x64
-           || byte == OP_LOCK || (byte & 0xfe) == 0xf2;
-}
-
 size_t x86_prefix_count(const uint8_t *bytes, size_t size)
 {
     size_t count = 0;
-    while (count < size && is_prefix(bytes[count]))
+    while (count < size && x86_is_prefix(bytes[count]))
         count++;
     return count;
 }
@@ -134,15 +128,11 @@ static unsigned traits_of(const Opcode *opcode, const Insn *insn, const McInsn *
     return traits;
 }
 
-static void set_target(Insn *insn, const uint8_t *bytes, size_t field, size_t size, TargetUse use)
+static void set_target(Insn *insn, const uint8_t *bytes, size_t field, TargetUse use)
 {
-    int64_t displacement =
-        sign_extend(load_le(bytes + field, size), (unsigned)size * 8) + insn->size;
     insn->use = use;
     insn->field = field & 15;
-    insn->displacement = (int32_t)displacement;
-    if (!fits_signed(displacement, 32) || size == 2)
-        insn->traits |= INSN_UNMOVABLE;
+    x86_read_target(insn, bytes);
 }
 
 static void find_target(const Opcode *opcode, const McInsn *mc, size_t skipped, uint64_t read,
@@ -151,20 +141,20 @@ static void find_target(const Opcode *opcode, const McInsn *mc, size_t skipped, 
     if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH) {
         size_t field =
             opcode->prefix_count + (opcode->first == OP_ESCAPE || is_xbegin(opcode) ? 2 : 1);
-        set_target(insn, opcode->prefixes, field, insn->size - field, USE_CONTROL);
+        set_target(insn, opcode->prefixes, field, USE_CONTROL);
     } else if (read & ROLE_PC && !(insn->traits & INSN_PADDING)) {
         size_t field = skipped + mc->displacement_offset;
         bool is_understood = field && field + FIELD_SIZE <= insn->size && !has_prefix(opcode, 0x67)
                              && modrm_is_rip_relative(opcode->prefixes[field - 1]);
         if (is_understood)
-            set_target(insn, opcode->prefixes, field, FIELD_SIZE,
+            set_target(insn, opcode->prefixes, field,
                        opcode->first == OP_LEA ? USE_ADDRESS : USE_MEMORY);
         else
             insn->traits |= INSN_UNMOVABLE;
     }
 }
 
-bool x86_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn)
+bool x86_decode_anew(Decoder *decoder, Bytes code, uint64_t address, Insn *insn)
 {
     size_t limit = MIN(code.size, MAX_INSN_SIZE);
     Opcode opcode = {.prefixes = code.data, .prefix_count = x86_prefix_count(code.data, limit)};

@@ -39,11 +39,32 @@ static inline bool is_short_branch_opcode(uint8_t opcode)
            || opcode == OP_JMP_SHORT;
 }
 
+static inline bool x86_is_prefix(uint8_t byte)
+{
+    return (byte & 0xf0) == 0x40 || (byte & 0xe7) == 0x26 || (byte & 0xfc) == 0x64
+           || byte == OP_LOCK || (byte & 0xfe) == 0xf2;
+}
+
+/* Sets the displacement of an instruction whose field is known. */
+static inline void x86_read_target(Insn *insn, const uint8_t *bytes)
+{
+    size_t size = MIN(FIELD_SIZE, (size_t)insn->size - insn->field);
+    const uint8_t *field = bytes + insn->field;
+    int64_t distance = insn->size
+                       + (size == FIELD_SIZE ? (int64_t)(int32_t)load_le(field, FIELD_SIZE)
+                          : size == 2        ? (int16_t)load_le(field, 2)
+                                             : (int8_t)*field);
+    insn->displacement = (int32_t)distance;
+    if (!fits_signed(distance, 32) || size == 2)
+        insn->traits |= INSN_UNMOVABLE;
+}
+
 /* How many of the bytes are legacy and REX prefixes. */
 size_t x86_prefix_count(const uint8_t *bytes, size_t size);
 
 uint64_t x86_register_role(const char *llvm_name);
 bool x86_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn);
+bool x86_decode_anew(Decoder *decoder, Bytes code, uint64_t address, Insn *insn);
 Dispatch x86_dispatch(Decoder *decoder, const Insn *insns, size_t count, const uint8_t *code);
 
 bool x86_adjust(const Encoding *encoding, uint8_t *out);

@@ -1,0 +1,57 @@
+/* Programs use few forms of instruction, again and again. All that an Insn says but its target
+ * follows from the bytes before the displacement and the immediate, so LLVM is asked once for each.
+ */
+#include "isa/x86_64/x86_64.h"
+
+enum { MAX_KEY_SIZE = 7, FS = 0x64 };
+
+static bool surely_lacks_modrm(const uint8_t *opcode)
+{
+    uint8_t first = opcode[0];
+    return (first & 0xf0) == 0x50 || (first & 0xf0) == OP_JCC_SHORT || (first & 0xf0) == 0xb0
+           || (first & 0xfc) == OP_CALL || first == OP_RET || first == OP_NOP || first == OP_INT3
+           || (first == OP_ESCAPE && (opcode[1] & 0xf0) == OP_JCC_NEAR);
+}
+
+/* Those bytes and their number, or 0 where more of them matter. A byte too many does no harm. */
+static uint64_t key_of(const uint8_t *bytes)
+{
+    size_t size = 0;
+    for (; size < MAX_KEY_SIZE && x86_is_prefix(bytes[size]); size++)
+        if (bytes[size] == FS)
+            return 0;
+    const uint8_t *opcode = bytes + size;
+    bool is_extended =
+        (opcode[0] & 0xfe) == 0xc4 || opcode[0] == 0x62 || opcode[0] == 0x8f || opcode[0] == 0xd5;
+    if (is_extended || (opcode[0] == OP_ESCAPE && opcode[1] == OP_ESCAPE))
+        return 0;
+    size += opcode[0] != OP_ESCAPE ? 1 : (opcode[1] & 0xfd) == 0x38 ? 3 : 2;
+    if (!surely_lacks_modrm(opcode))
+        size += 1 + (bytes[size] < 0xc0 && (bytes[size] & 7) == 4);
+    return size > MAX_KEY_SIZE ? 0 : (load_le(bytes, 8) & ~(UINT64_MAX << 8 * size)) << 8 | size;
+}
+
+bool x86_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn)
+{
+    uint8_t padded[16];
+    const uint8_t *bytes = code.data;
+    if (code.size < sizeof padded) {
+        memset(padded, 0, sizeof padded);
+        bytes = code.size ? memcpy(padded, code.data, code.size) : padded;
+    }
+    uint64_t key = key_of(bytes);
+    KnownInsn *known =
+        &decoder->known[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - KNOWN_INSN_BITS)];
+    if (key && known->key == key && known->insn.size <= code.size) {
+        *insn = known->insn;
+        insn->address = address;
+        if (insn->use != USE_NONE)
+            x86_read_target(insn, bytes);
+        return true;
+    }
+    if (!x86_decode_anew(decoder, code, address, insn))
+        return false;
+    if (key && !(insn->traits & INSN_UNMOVABLE))
+        *known = (KnownInsn){key, *insn};
+    return true;
+}
