@@ -81,8 +81,11 @@ static Outcome encode_branch(const Encoder *encoder, const Chunk *chunk, const R
         target = destination(encoder, target);
     Encoding encoding =
         piece_encoding(encoder->program, run, piece, chunk->address + piece->offset, target);
+    /* What follows a call that never returns may be the start of another function's cold part. */
     encoding.enters_function =
-        !(piece->flags & PIECE_TO_LABEL) && program_is_entry(encoder->program, piece->target);
+        !(piece->flags & PIECE_TO_LABEL)
+        && (program_is_entry(encoder->program, piece->target)
+            || program_function_starting_at(encoder->program, piece->target) != NO_INDEX);
     uint8_t bytes[MAX_ENCODING_SIZE];
     bool is_same = encoding.insn && !(piece->flags & (PIECE_INVERTED | PIECE_THROUGH_SLOT))
                    && piece->size == encoding.insn->size && isa->adjust(&encoding, bytes);

@@ -136,11 +136,30 @@ static bool as_literal_load(uint32_t word, uint32_t *literal, uint64_t *offset)
     return false;
 }
 
-/* adrp, then an add, a load or both, all through the one register that the result goes to. */
+/* A call or jump by way of x16, which the ABI gives to veneers. */
+static bool decode_far_branch(Bytes code, uint64_t address, Instruction *instruction)
+{
+    const uint32_t add_x16 = 0x91000210, br_x16 = 0xd61f0200, blr_x16 = 0xd63f0200, b = 0x14000000,
+                   bl = 0x94000000;
+    uint32_t first = word_at(code, 0);
+    uint32_t last = word_at(code, 2);
+    if (!is_adrp(first) || destination(first) != 16 || (word_at(code, 1) & 0xffc003ff) != add_x16
+        || (last != br_x16 && last != blr_x16))
+        return false;
+    *instruction = read_instruction(last == br_x16 ? b : bl, address);
+    instruction->target = read_instruction(first, address).target + low_12(word_at(code, 1));
+    instruction->size = 12;
+    return true;
+}
+
+/* That, or adrp and then an add, a load or both, all through the one register that the result goes
+ * to. */
 static bool decode_expansion(Bytes code, uint64_t address, Instruction *instruction)
 {
     uint32_t word = word_at(code, 0);
     unsigned result = destination(word);
+    if (decode_far_branch(code, address, instruction))
+        return true;
     if (!is_adrp(word) || result == 31 || code.size < 8)
         return false;
     uint64_t target = read_instruction(word, address).target;
@@ -162,6 +181,7 @@ static bool decode_expansion(Bytes code, uint64_t address, Instruction *instruct
 static bool passes_on(Bytes code, uint64_t address, uint64_t *next)
 {
     Instruction instruction = read_instruction(word_at(code, 0), address);
+    decode_far_branch(code, address, &instruction);
     *next = instruction.aim == AIM_JUMP ? instruction.target : address + 4;
     return instruction.aim == AIM_JUMP || word_at(code, 0) == NO_OP || is_bti(word_at(code, 0));
 }

@@ -103,6 +103,14 @@ static bool check_copy(Checker *checker, const Span *span)
     return check_successor(checker, &last, original.address + original.size);
 }
 
+static bool decode_recoded(const Checker *checker, Bytes code, uint64_t address,
+                           Instruction *instruction)
+{
+    const Machine *machine = checker->proof->machine;
+    return machine->decode_expansion(code, address, instruction)
+           || machine->decode(&checker->disassembler, code, address, instruction);
+}
+
 /* The rest of a span may hold only jumps and no-ops; whatever leads to them looks through them. */
 static bool check_only_passes(Checker *checker, const Span *span, uint64_t address)
 {
@@ -114,8 +122,7 @@ static bool check_only_passes(Checker *checker, const Span *span, uint64_t addre
         uint64_t next;
         if (!size) {
             if (!proof->machine->passes_on(code, address, &next)
-                || !proof->machine->decode(&checker->disassembler, code, address, &jump)
-                || jump.aim != AIM_JUMP)
+                || !decode_recoded(checker, code, address, &jump) || jump.aim != AIM_JUMP)
                 return differs(checker, address, "%s was added, and is no jump or padding",
                                proof_disassemble(checker, proof->output, address));
             proof_mark(proof, MARK_ENTERED, next, 1);
@@ -162,8 +169,7 @@ static bool check_recoded(Checker *checker, const Span *span)
     Instruction original;
     uint64_t origin = proof_settle(proof, proof->input, span->old_address);
     if (!proof_decode(checker, proof->input, origin, &original)
-        || !(machine->decode_expansion(code, address, &recoded)
-             || machine->decode(&checker->disassembler, code, address, &recoded)))
+        || !decode_recoded(checker, code, address, &recoded))
         return proof_mismatch(checker, address, origin);
     count_instruction(checker, address);
     next = original.address + original.size;

@@ -1,27 +1,14 @@
 #include "harness/counted.h"
 
+#include "harness/rewriting.h"
 #include "support/sort.h"
-
-static const char PRELUDE[] = ".macro finish\n"
-                              "  .ifdef started\n"
-                              "    9:\n"
-                              "  .endif\n"
-                              ".endm\n"
-                              ".macro function name\n"
-                              "  finish\n"
-                              "  started = 1\n"
-                              "  .globl \\name\n"
-                              "  .type \\name, @function\n"
-                              "  .size \\name, 9f - \\name\n"
-                              "  \\name:\n"
-                              ".endm\n";
 
 Counted *counted_build(Job *job, const char *flags, const char *assembly)
 {
     Counted *counted = ARENA_NEW(job->arena, Counted, 1);
     counted->job = job;
-    write_text(job, "code.s", arena_format(job->arena, "%s%s\nfinish\n", PRELUDE, assembly));
-    run(job, "gcc -nostdlib -Wl,-e,0,-q,-z,noexecstack %s code.s -o code", flags);
+    write_assembly(job, assembly);
+    run(job, "gcc -nostdlib -Wl,-e,0,-q,-z,noexecstack %s in.s -o code", flags);
     assert_true(image_open("code", &counted->image, job));
     assert_true(program_discover(&counted->image, &counted->program, job));
     assert_true(program_find_references(&counted->program, job));

@@ -29,10 +29,10 @@ def race_tools(bench: Bench, ours: Command, peer: Command | None) -> list[str]:
 def rewrite(bench: Bench) -> bool:
     """Time and memory of optimising."""
     print_heading("Optimising", "workload", *COST_HEADINGS)
-    output = bench.scratch / "timed"
+    output, peer_output = bench.scratch / "timed", bench.scratch / "timed-peer"
     for name in bench.names:
         profile = bench.profile(name)
-        peer = bench.peer_command(name, profile, output) if bench.peer else None
+        peer = bench.peer_command(name, profile, peer_output) if bench.peer else None
         print_row(name, *race_tools(bench, bench.rivet_command(name, profile, output), peer))
     return True
 

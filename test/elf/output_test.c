@@ -1,0 +1,58 @@
+/* The output as a file: what other tools make of it. */
+#include "harness/rewriting.h"
+
+#define SUBJECT "$SOURCE/test/verify/subject.cc"
+#define REWRITE "rivet optimize in -o out --without-profile --block-order random --split random"
+
+static void assert_survives_tools(Job *job, const char *link)
+{
+    run(job, "g++ -Wl,--emit-relocs,--build-id %s subject.o -o in && " REWRITE " --verify", link);
+    const char *expected = run(job, "./in");
+    static const char *const tools[] = {"true", "strip", "objcopy", "llvm-strip-19", "eu-strip"};
+    for (size_t i = 0; i < COUNT_OF(tools); i++) {
+        Finished finished = shell(job, "cp out copy && %s copy && ./copy", tools[i]);
+        if (finished.status || *finished.err || strcmp(finished.out, expected) != 0)
+            fail_msg("%s, after %s: status %d, %s", link, tools[i], finished.status, finished.err);
+    }
+    assert_string_equal(run(job, "readelf -aW out 2>&1 >/dev/null"), "");
+    assert_lacks(run(job, "readelf -lW out"), "RWE");
+}
+
+TEST(every_kind_of_output_survives_every_stripper)
+{
+    static const char *const links[] = {"-pie -Wl,-z,pack-relative-relocs",
+                                        "-no-pie -Wl,-z,noseparate-code",
+                                        "-static",
+                                        "-static-pie",
+                                        "-pie -fuse-ld=gold",
+                                        "-pie -fuse-ld=lld",
+                                        "-static -fuse-ld=lld",
+                                        "-no-pie -fuse-ld=mold"};
+    run(job, "g++ -O2 -fPIE -fcf-protection -c " SUBJECT);
+    for (size_t i = 0; i < COUNT_OF(links); i++)
+        assert_survives_tools(job, links[i]);
+}
+
+TEST(the_thread_count_does_not_change_the_bytes)
+{
+    run(job, "g++ -O2 -static -Wl,--emit-relocs " SUBJECT " -o in");
+    const char *passes =
+        "--passes promote-calls,promote-jumps,inline-leaves,fold-copies,pack-tables";
+    optimize_trained(job, "", passes);
+    run(job,
+        "for j in 1 7; do rivet optimize in -p counts -o again -j $j %s && cmp out again || exit; "
+        "done",
+        passes);
+}
+
+TEST(large_zeroed_data_does_not_become_part_of_the_file)
+{
+    build_from_c(job, "gcc",
+                 "char zeros[200 << 20]; int main(int argc, char **argv) { return zeros[argc]; }");
+    optimize_trained(job, "", "");
+    run(job, "(($(stat -c %%s out) < 100000))");
+}
+
+RUN_CASES(CASE(every_kind_of_output_survives_every_stripper),
+          CASE(the_thread_count_does_not_change_the_bytes),
+          CASE(large_zeroed_data_does_not_become_part_of_the_file))

@@ -1,0 +1,125 @@
+/* Whole AArch64 programs, whose copies lie beyond the reach of their instructions. */
+#include "harness/rewriting.h"
+
+#define FREESTANDING " -nostdlib -static -Wl,--eh-frame-hdr"
+#define START "function _start\n bl main; mov x8, 93; svc 0\n"
+#define ENTER "stp x29, x30, [sp, -16]!\n"
+#define LEAVE "ldp x29, x30, [sp], 16; ret\n"
+
+/* Returns 0 if x16 and x17 live through short branches, and literals and labels are reached. */
+#define REACHING                                                                                  \
+    "function main\n" ENTER "mov x16, 16; mov x17, 17; mov x1, 0; mov x2, 100\n"                  \
+    "1: tbnz x2, 40, 3f; cbz x16, 3f; cmp x17, 17; b.ne 3f\n"                                     \
+    "ldr x3, 4f; adr x4, 4f; ldr x4, [x4]; ldrsw x5, 5f; ldr d0, 4f; fmov x6, d0\n"               \
+    "add x1, x1, x3; sub x1, x1, x4; add x1, x1, x5; add x1, x1, x6; sub x2, x2, 1\n"             \
+    "cbnz x2, 1b; cmp x16, 16; b.ne 3f; sub x0, x1, 600; bl same; cmp x0, 0; cset x0, ne\n" LEAVE \
+    "3: mov x0, 1\n" LEAVE ".balign 8\n4: .quad 7\n5: .word -1\n"                                 \
+    "function same\n ret\n"
+
+static void assert_all_moves(Job *job)
+{
+    const char *json = optimize_trained(job, QEMU, "");
+    assert_true(json_field(json, "moved_share") > 0.9);
+    assert_int_equal(json_field(run(job, "rivet check in --json"), "unexplained"), 0);
+    run(job, "rivet optimize in -o shuffled --without-profile --block-order random --split all "
+             "--function-order random --verify && " QEMU " ./shuffled");
+}
+
+TEST(short_branches_and_literals_reach_back_over_a_mebibyte)
+{
+    build_from_assembly(job, AARCH64_GCC FREESTANDING, START REACHING ".lcomm gap, 4 << 20\n");
+    assert_all_moves(job);
+    assert_true(address_of(job, "out", "main") - address_of(job, "in", "main") > 4 << 20);
+    assert_lacks(listing_of(job, "out", "main"), "br x16");
+}
+
+TEST(calls_cross_over_128_mebibytes_of_text)
+{
+    write_text(job, "gap.s", ".section .text.gap, \"ax\"\n.skip 129 << 20\n");
+    write_text(job, "far.c",
+               "int near(int);\n"
+               "int far(int n) { return n ? near(n - 1) + 2 : 0; }\n");
+    run(job, AARCH64_GCC " -O2 -ffunction-sections -c gap.s far.c");
+    write_assembly(job,
+                   START "function main\n" ENTER "mov w0, 50; bl far; sub w0, w0, 100\n" LEAVE
+                         "function near\n" ENTER "tbnz w0, 20, 1f; bl far;\n" LEAVE "1: brk 1\n");
+    run(job, AARCH64_GCC " -c in.s");
+    static const char *const linkers[] = {AARCH64_GCC, AARCH64_CLANG};
+    for (size_t i = 0; i < COUNT_OF(linkers); i++) {
+        run(job, "%s" FREESTANDING " -Wl,--emit-relocs,-z,noexecstack in.o gap.o far.o -o in",
+            linkers[i]);
+        assert_true(json_field(run(job, "rivet check in --json"), "veneer") >= 2);
+        optimize_trained(job, QEMU, "");
+        assert_true(address_of(job, "out", "near") - address_of(job, "in", "near") > 128 << 20);
+        assert_true(address_of(job, "out", "far") != address_of(job, "in", "far"));
+    }
+}
+
+TEST(the_linkers_patches_for_erratum_843419_are_explained)
+{
+    write_assembly(job, START
+                   ".balign 4096; .skip 4096 - 12\n"
+                   "function main\n nop; adrp x0, value; ldr x1, [sp]; ldr x0, [x0, :lo12:value]\n"
+                   "sub x0, x0, 5; ret\n"
+                   ".pushsection .data; .balign 8; .skip 2 << 20; value: .quad 5; .popsection\n");
+    static const char *const linkers[] = {AARCH64_GCC, AARCH64_CLANG};
+    for (size_t i = 0; i < COUNT_OF(linkers); i++) {
+        run(job,
+            AARCH64_GCC " -c in.s && %s" FREESTANDING
+                        " -Wl,--emit-relocs,-z,noexecstack,--fix-cortex-a53-843419 in.o -o in",
+            linkers[i]);
+        const char *json = run(job, "rivet check in --json");
+        assert_int_equal(json_field(json, "erratum"), 1);
+        optimize_trained(job, QEMU, "");
+    }
+}
+
+TEST(relaxed_addresses_and_thread_variables_are_explained)
+{
+    write_text(job, "other.c", "int shared = 3; __thread int own = 4; int get(void) { return 5; }");
+    build_from_c(job, AARCH64_CLANG " -fPIC -pie other.c",
+                 "extern int shared; extern __thread int own; int get(void); static int local;\n"
+                 "int (*volatile pointer)(void) = get; int *volatile place;\n"
+                 "int main(void) { place = &local; return pointer != get || shared + own + "
+                 "pointer() != 12; }");
+    const char *json = run(job, "rivet check in --json");
+    assert_true(json_field(json, "got_relaxed") > 0);
+    assert_true(json_field(json, "tls_relaxed") > 0);
+    assert_true(json_field(json, "address_relaxed") > 0);
+    optimize_trained(job, QEMU, "");
+}
+
+#define GUARDED_SOURCE                                                                            \
+    "__attribute__((noinline)) static int twice(int n) { return 2 * n; }\n"                       \
+    "int (*volatile pointer)(int) = twice; volatile int sink;\n"                                  \
+    "__attribute__((noinline)) int pick(int n) { switch (n) { case 0: return pointer(n) + 1;\n"   \
+    "case 1: sink = 1; break; case 2: return pointer(7); case 3: sink += 3; case 4: sink ^= 9;\n" \
+    "break; case 5: sink *= 5; break; case 6: sink--; break; case 7: sink |= 6; break;\n"         \
+    "case 8: sink <<= 1; break; case 9: sink &= 5; break; case 10: sink /= 3; break;\n"           \
+    "case 11: sink %= 7; break; case 12: sink >>= 2; break; case 13: sink = ~sink; } return n; "  \
+    "}\n"                                                                                         \
+    "int main(void) { int sum = 0; for (int i = 0; i < 1400; i++) sum += pick(i % 14);\n"         \
+    "return sum != 100 * (91 + 1 + 12); }\n"                                                      \
+    "void _start(void) { register long status __asm__(\"x0\") = main();\n"                        \
+    "__asm__ volatile(\"mov x8, 93; svc 0\" : : \"r\"(status)); }\n"
+
+TEST(guarded_pages_signed_returns_and_offset_tables_work_on_large_pages)
+{
+    static const char *const compilers[] = {AARCH64_GCC, AARCH64_CLANG};
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        build_from_c(job,
+                     arena_format(job->arena, "%s -w -mbranch-protection=standard" FREESTANDING,
+                                  compilers[i]),
+                     GUARDED_SOURCE);
+        assert_contains(listing_of(job, "in", "pick"), "br x");
+        assert_true(json_field(optimize_trained(job, QEMU " -p 65536", ""), "moved_share") > 0.99);
+        assert_contains(run(job, "readelf -n out"), "BTI");
+        assert_contains(listing_of(job, "out", "main"), "paciasp");
+    }
+}
+
+RUN_CASES(CASE(short_branches_and_literals_reach_back_over_a_mebibyte),
+          CASE(calls_cross_over_128_mebibytes_of_text),
+          CASE(the_linkers_patches_for_erratum_843419_are_explained),
+          CASE(relaxed_addresses_and_thread_variables_are_explained),
+          CASE(guarded_pages_signed_returns_and_offset_tables_work_on_large_pages))

@@ -1,0 +1,165 @@
+/* The passes that change instructions. The corpus runs with all of them too. */
+#include "elf/address_map.h"
+#include "harness/rewriting.h"
+
+#define APART "__attribute__((noipa)) "
+
+/* No change to the first span of a kind may get past verify. */
+static void assert_every_byte_is_verified(Job *job, SpanKind kind)
+{
+    Image image;
+    RewriteNote note;
+    assert_true(image_open("out", &image, job) && rewrite_note_read(&image, &note, job));
+    const Span *span = note.map.spans;
+    while (span->kind != kind)
+        assert_true(++span < note.map.spans + note.map.span_count);
+    for (uint32_t at = 0; at < span->new_size; at++) {
+        flip_bits(job, "out", "bad", span->new_address + at, 1);
+        assert_int_equal(shell(job, "rivet verify in bad").status, 1);
+    }
+}
+
+TEST(calls_skip_the_plt_and_still_bind_lazily_to_an_interposer)
+{
+    write_text(job, "lib.c",
+               "int value(void) { return 1; } int absent(void);\n"
+               "int sum(int n) { return n > 1000 ? absent() : value() + 10; }\n"
+               "int tail(void) { return value(); }\n");
+    write_text(job, "host.c",
+               "int sum(int), tail(void); int main(void) { return sum(1) + tail(); }");
+    write_text(job, "other.c", "int value(void) { return 2; }");
+    run(job, "gcc -O2 -shared -fPIC other.c -o other.so");
+    static const char *const links[] = {"", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=lld"};
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        run(job,
+            "gcc -O2 -shared -fPIC -Wl,--emit-relocs,-z,lazy %s lib.c -o in.so && cp in.so lib.so "
+            "&&"
+            "gcc host.c ./lib.so -Wl,--allow-shlib-undefined -o host &&"
+            "{ rivet auto lib.so -o out --instrument -- sh -c './host; true'; } && cp out lib.so",
+            links[i]);
+        assert_contains(listing_of(job, "out", "sum"), "callq *");
+        assert_contains(listing_of(job, "out", "tail"), "jmpq *");
+        assert_int_equal(shell(job, "./host").status, 11 + 1);
+        assert_int_equal(shell(job, "LD_PRELOAD=./other.so ./host").status, 12 + 2);
+    }
+}
+
+TEST(a_dominant_call_is_direct_and_others_still_arrive)
+{
+    static const char *const compilers[] = {"gcc", "gcc -no-pie -fno-pie"};
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        build_from_c(job, compilers[i],
+                     APART "int usual(int n) { return n + 1; } " APART
+                           "int rare(int n) { return n + 100; }\n"
+                           "int (*table[])(int) = {usual, rare};\n"
+                           "int main(void) { int sum = 0; for (int i = 0; i < 1000; i++) sum = "
+                           "table[i % 50 == 7](sum);\n"
+                           "return sum != 980 + 2000; }");
+        assert_int_equal(
+            json_field(optimize_trained(job, "", "--passes promote-calls"), "promoted_branches"),
+            1);
+        assert_string_equal(run(job, "objdump -d --disassemble=main out | grep -c '<usual>$'"),
+                            "2\n");
+        assert_every_byte_is_verified(job, SPAN_ADDED);
+    }
+}
+
+/* The first case is taken 19 times in 20, and adds what the second argument does. */
+static const char *switching_program(Job *job, const char *before_jump, const char *usual_case)
+{
+    return arena_format(job->arena,
+                        "function main\n push %%rbx; push %%rbp; push %%rax; call getpid@PLT; xor "
+                        "%%ebx, %%ebx; xor %%ebp, %%ebp\n"
+                        "1: xor %%ecx, %%ecx; cmp $950, %%ebp; setae %%cl; lea 5f(%%rip), %%rdx\n"
+                        "movslq (%%rdx,%%rcx,4), %%rax; add %%rdx, %%rax; %s; jmp *%%rax\n"
+                        "2: %s; jmp 4f\n 3: add $7, %%ebx\n"
+                        "4: inc %%ebp; cmp $1000, %%ebp; jne 1b; cmp $950 + 350, %%ebx; setne "
+                        "%%al; movzbl %%al, %%eax\n"
+                        "pop %%rcx; pop %%rbp; pop %%rbx; ret\n"
+                        ".pushsection .rodata; .balign 4; 5: .long 2b - 5b, 3b - 5b; .popsection\n",
+                        before_jump, usual_case);
+}
+
+static double promoted_jumps(Job *job, const char *before_jump, const char *usual_case)
+{
+    build_from_assembly(job, "gcc", switching_program(job, before_jump, usual_case));
+    return json_field(optimize_trained(job, "", "--passes promote-jumps"), "promoted_branches");
+}
+
+TEST(a_dominant_case_is_direct_unless_the_guard_would_change_something_live)
+{
+    assert_int_equal(promoted_jumps(job, "mov $1, %r11d", "add %r11d, %ebx"), 0);
+    assert_int_equal(promoted_jumps(job, "stc", "adc $0, %ebx"), 0);
+    assert_int_equal(promoted_jumps(job, "", "add $1, %ebx"), 1);
+    assert_every_byte_is_verified(job, SPAN_ADDED);
+}
+
+TEST(a_copy_gets_its_own_table_which_verify_reads)
+{
+    build_from_assembly(job, "gcc", switching_program(job, "", "add $1, %ebx"));
+    assert_int_equal(json_field(optimize_trained(job, "", "--passes pack-tables"), "packed_tables"),
+                     1);
+    Image image;
+    assert_true(image_open("out", &image, job));
+    Range table = section_range(image_section_named(&image, ".rodata.rivet"));
+    assert_int_equal(table.end - table.start, 8);
+    flip_bits(job, "out", "bad", table.start + 4, 1);
+    assert_int_equal(shell(job, "rivet verify in bad").status, 1);
+}
+
+TEST(leaves_are_inlined_unless_they_use_the_stack)
+{
+    static const char *const machines[][2] = {{"gcc", ""}, {AARCH64_GCC, QEMU}};
+    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+        build_from_c(job, machines[i][0],
+                     APART "long leaf(long n) { return n * 3 + 1; }\n" APART
+                           "void *caller(void) { return __builtin_return_address(0); }\n"
+                           "int main(void) { long sum = 0; for (int i = 0; i < 1000; i++) sum += "
+                           "leaf(i) + (caller() == caller());\n"
+                           "return sum != 3 * 499500 + 1000; }");
+        assert_int_equal(json_field(optimize_trained(job, machines[i][1], "--passes inline-leaves"),
+                                    "inlined_calls"),
+                         1);
+        assert_lacks(listing_of(job, "out", "main"), "<leaf");
+        assert_every_byte_is_verified(job, SPAN_INLINED);
+    }
+}
+
+TEST(twins_share_a_copy_and_keep_their_addresses)
+{
+    build_from_c(job, "gcc",
+                 "#define TWIN(name, k) " APART
+                 "static int name##_leaf(int n) { return n * 1234 + k; } \\\n" APART
+                 "int name(int n) { return name##_leaf(n) ^ 5; }\n"
+                 "TWIN(one, 1) TWIN(two, 1) TWIN(other, 2)\n"
+                 "int (*volatile pointers[])(int) = {one, two};\n"
+                 "int main(void) { return one(1) != two(1) || one(1) == other(1) || pointers[0] == "
+                 "pointers[1]\n"
+                 "|| pointers[1] != two || pointers[1](3) != one(3); }");
+    assert_int_equal(
+        json_field(optimize_trained(job, "", "--passes fold-copies"), "folded_functions"), 2);
+    assert_string_equal(run(job, "objdump -d --disassemble=main out | grep -c 'call.*<one>$'"),
+                        "4\n");
+
+    /* The same output is wrong for an input in which the two differ. */
+    uint64_t constant = address_of(job, "in", "two_leaf") + 7;
+    flip_bits(job, "in", "in2", constant, 2);
+    flip_bits(job, "out", "out2", constant, 2);
+    assert_contains(shell(job, "rivet verify in2 out2").err, "differs from it");
+}
+
+TEST(an_unknown_pass_is_refused_with_the_list)
+{
+    Finished finished =
+        shell(job, "rivet optimize /bin/true -o out --without-profile --passes no-such");
+    assert_int_equal(finished.status, 1);
+    assert_contains(finished.err, "skip-plt");
+}
+
+RUN_CASES(CASE(calls_skip_the_plt_and_still_bind_lazily_to_an_interposer),
+          CASE(a_dominant_call_is_direct_and_others_still_arrive),
+          CASE(a_dominant_case_is_direct_unless_the_guard_would_change_something_live),
+          CASE(a_copy_gets_its_own_table_which_verify_reads),
+          CASE(leaves_are_inlined_unless_they_use_the_stack),
+          CASE(twins_share_a_copy_and_keep_their_addresses),
+          CASE(an_unknown_pass_is_refused_with_the_list))
