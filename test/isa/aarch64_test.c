@@ -35,7 +35,7 @@ TEST(short_branches_and_literals_reach_back_over_a_mebibyte)
 
 TEST(calls_cross_over_128_mebibytes_of_text)
 {
-    write_text(job, "gap.s", ".section .text.gap, \"ax\"\n.skip 129 << 20\n");
+    write_text(job, "gap.s", ".section .text.gap, \"ax\"\n.skip 129 << 20\n.data\n.quad 1\n");
     write_text(job, "far.c",
                "int near(int);\n"
                "int far(int n) { return n ? near(n - 1) + 2 : 0; }\n");
