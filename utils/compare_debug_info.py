@@ -62,15 +62,15 @@ def read_spans(path: str) -> list[Span]:
         file.seek(int(found[1], 16))
         _, note_size, _ = struct.unpack("<III8x", file.read(20))
         numbers = Numbers(file.read(note_size))
-    _version, _flags, build_id_size = numbers.next(), numbers.next(), numbers.next()
+    _, _, build_id_size = (numbers.next() for _ in ("version", "flags", "size"))
     numbers.position += build_id_size
-    fragment_count, _span_count = numbers.next(), numbers.next()
+    fragment_count, _ = numbers.next(), numbers.next()
     spans = []
     new = function = 0
     for _ in range(fragment_count):
         new += numbers.next()
         function += numbers.next(signed=True)
-        _function_size, count = numbers.next(), numbers.next()
+        _, count = numbers.next(), numbers.next()
         old = function
         for _ in range(count):
             size, kind = divmod(numbers.next(), 8)

@@ -6,6 +6,7 @@ functions are edited, 2% renamed, and it is built again. Callgrind counts the ta
 """
 
 import argparse
+import itertools
 import math
 import random
 import re
@@ -55,8 +56,9 @@ def hot_functions(fdata: Path) -> list[str]:
     weights: Counter[str] = Counter()
     for line in fdata.read_text().splitlines():
         weights[re.split(r"[./]", line.split()[1])[0]] += int(line.split()[-1])
-    left = weights.total() * 0.999
-    return [name for name, weight in weights.most_common() if (left := left - weight) + weight > 0]
+    ranked = weights.most_common()
+    before = itertools.accumulate((weight for _, weight in ranked), initial=0)
+    return [name for (name, _), covered in zip(ranked, before) if covered < weights.total() * 0.999]
 
 
 def edit(path: Path, name: str, generator: random.Random) -> None:
@@ -74,8 +76,8 @@ def change_sources(source: Path, hot: list[str], generator: random.Random) -> No
     homes = {
         name: (path, bool(static))
         for path in files
-        for static, name in re.findall(r"^(static )?\w[^\n(=]*\b(\w+)\([^;{]*\n\{", path.read_text(),
-                                       re.M)
+        for static, name in re.findall(r"^(static )?\w[^\n(=]*\b(\w+)\([^;{]*\n\{",
+                                       path.read_text(), re.M)
     }
     own = [name for name in hot if name in homes]
     edited = generator.sample(own, math.ceil(EDITED_SHARE * len(hot)))

@@ -8,7 +8,7 @@ build=build
 options=(-DRIVET_TESTS=ON "-DRIVET_CORPUS_WORK=$PWD/build/corpus")
 if [[ ${1-} == --sanitize ]]; then
     shift
-    build=build-sanitize
+    build="build-sanitize"
     options+=(-DRIVET_SANITIZE=ON)
 fi
 

@@ -18,7 +18,8 @@ typedef struct {
 
 static bool holds_dwarf(const Section *section)
 {
-    static const char *const prefixes[] = {".debug_", ".zdebug_", ".gdb_index", ".gnu_debugaltlink"};
+    static const char *const prefixes[] = {".debug_", ".zdebug_", ".gdb_index",
+                                           ".gnu_debugaltlink"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(section->name, prefixes[i], strlen(prefixes[i])) == 0)
             return !section_is_loaded(section);
@@ -60,8 +61,9 @@ static void add_dwarf(DebugFile *debug, const Description *description)
                      (Part){*section->header, section->name, old->file, .kept = section->bytes});
     }
     VEC_EACH (section, &description->sections) {
-        Elf64_Shdr header = {
-            .sh_type = section->type, .sh_flags = section->flags, .sh_addralign = section->alignment};
+        Elf64_Shdr header = {.sh_type = section->type,
+                             .sh_flags = section->flags,
+                             .sh_addralign = section->alignment};
         VEC_PUSH(debug->arena, &debug->parts,
                  (Part){header, section->name, old->file, section->kept, section->bytes});
     }
@@ -127,8 +129,11 @@ static void add_symbols(DebugFile *debug, const AddressMap *map)
     VEC_PUSH(debug->arena, &debug->parts,
              (Part){header, ".symtab", .bytes = buffer_bytes(&symbols)});
     VEC_PUSH(debug->arena, &debug->parts,
-             (Part){{.sh_type = SHT_STRTAB, .sh_addralign = 1}, ".strtab", debug->old->file,
-                    table->names, buffer_bytes(&names)});
+             (Part){{.sh_type = SHT_STRTAB, .sh_addralign = 1},
+                    ".strtab",
+                    debug->old->file,
+                    table->names,
+                    buffer_bytes(&names)});
 }
 
 static void add_section_names(DebugFile *debug)

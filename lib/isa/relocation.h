@@ -68,7 +68,7 @@ typedef struct {
     uint64_t site;            /* the address of the bytes that hold `target` */
     uint64_t target;          /* for FORM_RELATIVE_32, as if it counted from `site` */
     uint64_t expected, found; /* the field's value, if it is unexplained */
-bool is_misplaced;        /* it is on an instruction of the wrong kind */
+    bool is_misplaced;        /* it is on an instruction of the wrong kind */
 } RelocationFinding;
 
 /* A name for JSON, and a phrase for people. */

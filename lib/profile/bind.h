@@ -7,8 +7,8 @@
 /* Adds a named profile to the loader's. */
 void profile_bind(const NamedProfile *named, Loader *loader, Job *job);
 
-/* The reverse; `named` is new. A stripped output of rivet's has no names, so the original's build-id
- * stands for them. */
+/* The reverse; `named` is new. A stripped output of rivet's has no names, so the original's
+ * build-id stands for them. */
 bool profile_name(const Program *program, const Names *names, const Profile *profile,
                   bool with_shapes, NamedProfile *named, Job *job);
 

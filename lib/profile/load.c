@@ -46,7 +46,8 @@ static void summarize(const Profile *profile, const Fit *fit, double share, Job 
     const char *kind = profile->transfers.count ? "branches" : "samples";
     buffer_printf(&job->summary, "profile: %" PRIu64 " %s", total, kind);
     if (fit->functions)
-        buffer_printf(&job->summary, " in %zu functions; %.1f%% of it matches", fit->functions, 100 * share);
+        buffer_printf(&job->summary, " in %zu functions; %.1f%% of it matches", fit->functions,
+                      100 * share);
     buffer_puts(&job->summary, "\n");
     json_string(&job->json, "kind", kind);
     json_count(&job->json, "weight", total);
@@ -70,7 +71,8 @@ static void warn_of_gaps(const Loader *loader, const Fit *fit, const char *subje
                  "give the binary as it was before strip; in assembly, use .type and .size",
                  100 * fit->unnamed / total, subject, binary);
     if (loader->profile->transfers.count && loader->profile->samples.count)
-        job_warn(job, "%s has both branches and plain samples; only the branches are used", subject);
+        job_warn(job, "%s has both branches and plain samples; only the branches are used",
+                 subject);
 }
 
 static bool judge(const Loader *loader, const char *subject, Job *job)
@@ -111,7 +113,8 @@ static bool judge(const Loader *loader, const char *subject, Job *job)
 static const char *subject_of(RivetStrings paths, Job *job)
 {
     if (paths.count > 1)
-        return arena_format(job->arena, "the sum of %s and %zu more", paths.items[0], paths.count - 1);
+        return arena_format(job->arena, "the sum of %s and %zu more", paths.items[0],
+                            paths.count - 1);
     return strcmp(paths.items[0], "-") ? paths.items[0] : "standard input";
 }
 

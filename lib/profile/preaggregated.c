@@ -64,14 +64,15 @@ bool preaggregated_load(const Source *source, Loader *loader, Job *job)
     if (!identity)
         return false;
     Parse parse = {.running = identity->named.image ? &identity->named : &identity->own,
-.arena = source_arena(job)};
+                   .arena = source_arena(job)};
     parse.build_id = text_of_id(parse.running->image->build_id, job->arena);
     Bytes line;
     for (Bytes rest = source->bytes; text_next_line(&rest, &line);)
         if (!parse_line(&parse, line))
-            return text_fail(job, source->path, source->bytes, line, "not a pre-aggregated record",
-                             "a line is B FROM TO COUNT MISPREDICTED, F|f|r START END COUNT, T|R "
-                             "FROM TO END COUNT, S ADDRESS COUNT or E NAME; mend or remove this one");
+            return text_fail(
+                job, source->path, source->bytes, line, "not a pre-aggregated record",
+                "a line is B FROM TO COUNT MISPREDICTED, F|f|r START END COUNT, T|R "
+                "FROM TO END COUNT, S ADDRESS COUNT or E NAME; mend or remove this one");
     TraceCounts counts = {0};
     if (!loader->request->ignore_branches)
         traces_add(loader, parse.running, &parse.traces, &counts, job);

@@ -38,15 +38,15 @@ typedef struct {
 typedef struct {
     RivetStrings paths;
     const struct Names *names; /* made if NULL */
-    double min_match; /* as in RivetOptimizeOptions */
+    double min_match;          /* as in RivetOptimizeOptions */
     /* As in RivetConvertOptions. */
     const char *recorded_binary;
     uint32_t pid;
     bool ignore_build_id, ignore_branches;
 } ProfileRequest;
 
-/* Reads and adds up files of any format. The program need not have its references. A profile that has
- * nothing for this program is an error. Adds lines to the job's summary, and "profile" to its
+/* Reads and adds up files of any format. The program need not have its references. A profile that
+ * has nothing for this program is an error. Adds lines to the job's summary, and "profile" to its
  * JSON. */
 bool profile_load(const Program *program, const ProfileRequest *request, Profile *profile,
                   Job *job);

@@ -37,4 +37,3 @@ void tally_add(Tally *tally, Arena *arena, const Trace *trace)
         *slot = (uint32_t)tally->traces.count;
     }
 }
-

@@ -18,5 +18,4 @@ typedef struct {
 
 void tally_add(Tally *tally, Arena *arena, const Trace *trace);
 
-
 #endif

@@ -1,7 +1,5 @@
 #include "profile/traces.h"
 
-
-
 #include <inttypes.h>
 
 enum { MAX_RUN_SIZE = 1 << 20, MAX_SKIPPED = 32 };
@@ -35,7 +33,8 @@ static uint64_t old_return_address(const Running *running, uint64_t address)
     const Span *span = address_map_find(&running->map, address - 1);
     if (!span)
         return address;
-    return span->kind == SPAN_COPY ? span_origin(span, address) : span->old_address + span->old_size;
+    return span->kind == SPAN_COPY ? span_origin(span, address)
+                                   : span->old_address + span->old_size;
 }
 
 static void note(Walk *walk, uint64_t from, uint64_t to)
@@ -222,7 +221,7 @@ static void find_static_blocks(Walk *walk, Loader *loader, const TraceVec *trace
     }
     program_lift(program, wanted, &loader->bodies, job);
     VEC_EACH (body, &loader->bodies.all)
-mark_blocks(walk, *body);
+        mark_blocks(walk, *body);
 }
 
 /* This finds the cases of jump tables that lifting does not know. */
@@ -239,7 +238,8 @@ static void find_jump_targets(Walk *walk, const TraceVec *traces)
     }
 }
 
-void traces_add(Loader *loader, const Running *running, const TraceVec *traces, TraceCounts *counts, Job *job)
+void traces_add(Loader *loader, const Running *running, const TraceVec *traces, TraceCounts *counts,
+                Job *job)
 {
     const Program *program = loader->program;
     if (!traces->count)

@@ -31,7 +31,8 @@ bool running_decode(const Running *running, Decoder *decoder, uint64_t address, 
 
 /* Adds the branches but the returns, and the fall-throughs between blocks. What the code cannot
  * have done is left out, and counted as invalid. */
-void traces_add(Loader *loader, const Running *running, const TraceVec *traces, TraceCounts *counts, Job *job);
+void traces_add(Loader *loader, const Running *running, const TraceVec *traces, TraceCounts *counts,
+                Job *job);
 
 /* `call.from` is a return address, and `call.to` is inside the callee. */
 void traces_add_chain_call(const Program *program, const Running *running, Trace call,

@@ -32,12 +32,14 @@ typedef struct {
 bool yaml_recognize(Bytes contents)
 {
     Bytes line;
-    return text_next_line(&contents, &line) && (text_starts(line, "---") || text_is(line, "header:"));
+    return text_next_line(&contents, &line)
+           && (text_starts(line, "---") || text_is(line, "header:"));
 }
 
 static bool parse_number(Bytes word, uint64_t *value)
 {
-    if (word.size > 2 && (word.data[0] == '"' || word.data[0] == '\'') && word.data[word.size - 1] == word.data[0])
+    if (word.size > 2 && (word.data[0] == '"' || word.data[0] == '\'')
+        && word.data[word.size - 1] == word.data[0])
         word = (Bytes){word.data + 1, word.size - 2};
     return text_starts(word, "0x") ? text_hex(word, value) : text_decimal(word, value);
 }
@@ -165,8 +167,9 @@ static bool parse_block_key(Parse *parse, Bytes key, Bytes value)
     else if (text_is(key, "offset") && is_number)
         place_block(parse, (uint32_t)number);
     else if (text_is(key, "events") && is_number && parse->has_offset)
-        named_add(parse->profile, (Record){{parse->offset, parse->function}, PLACE_OUTSIDE, number, 0,
-                                           RECORD_SAMPLE});
+        named_add(
+            parse->profile,
+            (Record){{parse->offset, parse->function}, PLACE_OUTSIDE, number, 0, RECORD_SAMPLE});
     else if (text_is(key, "events") && is_number)
         parse->lacks_offsets = true;
     else
@@ -266,13 +269,17 @@ static uint64_t add_successors(const Parse *parse)
 {
     uint64_t unplaced = 0;
     VEC_EACH (link, &parse->successors) {
-        uint32_t to =
-            link->target ? int_map_get(&parse->offsets, block_key(link->function, link->target)) : 0;
+        uint32_t to = link->target
+                          ? int_map_get(&parse->offsets, block_key(link->function, link->target))
+                          : 0;
         if (to == NO_INDEX)
             unplaced = saturating_add(unplaced, link->count);
         else
-            named_add(parse->profile, (Record){{link->from, link->function}, {to, link->function},
-                                               link->count, link->mispredicted, RECORD_BLOCK_EDGE});
+            named_add(parse->profile, (Record){{link->from, link->function},
+                                               {to, link->function},
+                                               link->count,
+                                               link->mispredicted,
+                                               RECORD_BLOCK_EDGE});
     }
     return unplaced;
 }
@@ -286,15 +293,21 @@ static void add_calls(const Parse *parse)
         /* Only the instruction says where a secondary entry is. */
         uint32_t callee = link->entry ? NO_INDEX : int_map_get(&parse->by_id, link->target);
         Place to = callee == NO_INDEX ? PLACE_OUTSIDE : (Place){link->target_offset, callee};
-        named_add(profile, (Record){{link->from, link->function}, to, link->count, link->mispredicted,
+        named_add(profile, (Record){{link->from, link->function},
+                                    to,
+                                    link->count,
+                                    link->mispredicted,
                                     callee == NO_INDEX ? RECORD_BLOCK_EDGE : RECORD_TRANSFER});
         if (callee != NO_INDEX && !to.offset)
             called[callee] = saturating_add(called[callee], link->count);
     }
     VEC_EACH (link, &parse->entries)
         if (link->count > called[link->function] && !parse->has_samples)
-            named_add(profile, (Record){PLACE_OUTSIDE, {0, link->function},
-                                        link->count - called[link->function], 0, RECORD_TRANSFER});
+            named_add(profile, (Record){PLACE_OUTSIDE,
+                                        {0, link->function},
+                                        link->count - called[link->function],
+                                        0,
+                                        RECORD_TRANSFER});
 }
 
 bool yaml_read(const Source *source, NamedProfile *profile, Job *job)

@@ -130,7 +130,8 @@ static void put_header(const NamedProfile *profile, const char *binary, Buffer *
     buffer_printf(out,
                   "\n  profile-flags: [ %s ]\n  profile-origin: rivet%s\n  dfs-order: false\n"
                   "  hash-func: xxh3\nfunctions:\n",
-                  named_branches(profile) ? "lbr" : "sample", profile->is_sampled ? " from perf" : "");
+                  named_branches(profile) ? "lbr" : "sample",
+                  profile->is_sampled ? " from perf" : "");
 }
 
 void yaml_write(const NamedProfile *profile, const char *binary, Buffer *out)
@@ -138,18 +139,22 @@ void yaml_write(const NamedProfile *profile, const char *binary, Buffer *out)
     put_header(profile, binary, out);
     uint64_t *entries = ARENA_NEW(out->arena, uint64_t, profile->functions.count);
     VEC_EACH (record, &profile->records)
-        if (record->kind == RECORD_TRANSFER && record->to.function != NO_INDEX && !record->to.offset)
-            entries[record->to.function] = saturating_add(entries[record->to.function], record->count);
+        if (record->kind == RECORD_TRANSFER && record->to.function != NO_INDEX
+            && !record->to.offset)
+            entries[record->to.function] =
+                saturating_add(entries[record->to.function], record->count);
     StartVec starts = {0};
     size_t next = 0;
     for (uint32_t i = 0; i < profile->functions.count; i++) {
         const NamedFunction *function = &profile->functions.items[i];
         Slice slice = {profile->records.items + next, 0, &function->shape};
-        for (; next < profile->records.count && profile->records.items[next].from.function == i; next++)
+        for (; next < profile->records.count && profile->records.items[next].from.function == i;
+             next++)
             slice.count++;
         buffer_puts(out, "  - name: ");
         put_quoted(out, function->name);
-        buffer_printf(out, "\n    fid: %u\n    hash: 0x0\n    exec: %" PRIu64 "\n", i + 1, entries[i]);
+        buffer_printf(out, "\n    fid: %u\n    hash: 0x0\n    exec: %" PRIu64 "\n", i + 1,
+                      entries[i]);
         find_starts(&slice, &starts, out->arena);
         put_blocks(slice, &starts, out);
     }

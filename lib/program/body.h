@@ -63,7 +63,7 @@ typedef struct {
     bool keeps_address;  /* data before its entry may be found through its address */
     bool has_data;       /* some of its bytes are not instructions */
     bool computes_jumps; /* it may jump to an instruction that nothing names */
-bool is_far;         /* new code cannot jump back into it, so it is copied whole or not at all */
+    bool is_far; /* new code cannot jump back into it, so it is copied whole or not at all */
 } Body;
 
 /* The bodies that have been lifted. */

@@ -90,7 +90,8 @@ static bool can_branch_far(const Lifter *lifter, uint64_t target)
     Insn first;
     return program_is_entry(program, target)
            && (!program->isa->checks_landings(program->image)
-               || (program->isa->decode(lifter->decoder, image_bytes_from(program->image, target), target, &first)
+               || (program->isa->decode(lifter->decoder, image_bytes_from(program->image, target),
+                                        target, &first)
                    && first.traits & INSN_LANDING));
 }
 
@@ -101,13 +102,13 @@ static void check_reach(const Lifter *lifter)
     body->is_far = is_far(program, lifter->parts.items->function->address);
     for (const Block *block = body->blocks; block < body->blocks + body->block_count; block++) {
         const Insn *last = block_last_insn(body, block);
-        bool falls_out = insn_falls_through(last) && !insn_is_call(last) && !(block->flags & BLOCK_PADDING)
-                         && !body_insn_at(body, insn_end(last));
+        bool falls_out = insn_falls_through(last) && !insn_is_call(last)
+                         && !(block->flags & BLOCK_PADDING) && !body_insn_at(body, insn_end(last));
         bool cannot_reach = body->is_far && (block->flags & BLOCK_STAYS || falls_out);
         for (const Insn *insn = &body->insns[block->first_insn]; insn <= last; insn++) {
             uint64_t target = insn_target(insn);
-            cannot_reach |= insn->use == USE_CONTROL && is_far(program, target) && !lifter_marks(lifter, target)
-                            && !can_branch_far(lifter, target);
+            cannot_reach |= insn->use == USE_CONTROL && is_far(program, target)
+                            && !lifter_marks(lifter, target) && !can_branch_far(lifter, target);
         }
         if (cannot_reach)
             lifter_pin(lifter, PIN_OUT_OF_REACH);

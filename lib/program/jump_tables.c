@@ -37,12 +37,14 @@ static void add_offset_table(Search *search, const Part *part, IndirectJump *jum
     const Insn *first = &lifter->insns.items[part->first_insn];
     OffsetTable found;
     if (!program->references || !program->marks_its_data || !program->isa->offset_table
-        || !program->isa->offset_table(lifter->decoder, first, jump->insn - part->first_insn + 1,
-                                       part->function->code + (first->address - part->function->address), &found))
+        || !program->isa->offset_table(
+            lifter->decoder, first, jump->insn - part->first_insn + 1,
+            part->function->code + (first->address - part->function->address), &found))
         return;
     Bytes entries = image_bytes_from(program->image, found.address);
     uint64_t limit = found.address + MIN(entries.size, (size_t)MAX_ENTRIES * found.entry_size);
-    uint64_t size = bitmap_next(&program->references->named_data, found.address + 1, limit) - found.address;
+    uint64_t size =
+        bitmap_next(&program->references->named_data, found.address + 1, limit) - found.address;
     AddressVec targets = {0};
     for (size_t at = 0; at + found.entry_size <= size; at += found.entry_size) {
         uint64_t entry = load_le(entries.data + at, found.entry_size);
@@ -58,7 +60,8 @@ static void add_offset_table(Search *search, const Part *part, IndirectJump *jum
         return;
     VEC_PUSH(lifter->scratch, &jump->tables, (uint32_t)lifter->tables.count);
     VEC_PUSH(lifter->scratch, &lifter->tables,
-             (JumpTable){found.address, (uint32_t)targets.count, FORM_FIXED, arena_copy(search->arena, targets.items, targets.count, 8)});
+             (JumpTable){found.address, (uint32_t)targets.count, FORM_FIXED,
+                         arena_copy(search->arena, targets.items, targets.count, 8)});
 }
 
 static void find_jumps(Search *search, const Part *part)
@@ -161,7 +164,9 @@ static void find_tables(Search *search, const Part *part)
 
 static bool suits(const JumpTable *table, const IndirectJump *jump)
 {
-    return table->form != FORM_FIXED && jump->dispatch == (table->form == FORM_RELATIVE_32 ? DISPATCH_RELATIVE : DISPATCH_POINTER);
+    return table->form != FORM_FIXED
+           && jump->dispatch
+                  == (table->form == FORM_RELATIVE_32 ? DISPATCH_RELATIVE : DISPATCH_POINTER);
 }
 
 /* The table that the code just before a jump names, in the same block. */

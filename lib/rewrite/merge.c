@@ -35,8 +35,10 @@ static bool note_kind(Sum *sum, const NamedProfile *profile, const Source *sourc
     if (named_total(profile, RECORD_SAMPLE))
         sum->with_samples = source->path;
     return !sum->with_branches || !sum->with_samples
-           || job_fail(job, "%s has branches and %s has plain samples, which do not add up\n"
-                       "merge each kind on its own", sum->with_branches, sum->with_samples);
+           || job_fail(job,
+                       "%s has branches and %s has plain samples, which do not add up\n"
+                       "merge each kind on its own",
+                       sum->with_branches, sum->with_samples);
 }
 
 static bool add_source(const Source *source, Arena *arena, void *context, Job *job)

@@ -3,10 +3,9 @@
 
 enum { LINE_LOG2 = 6, LINE_SIZE = 1 << LINE_LOG2 };
 
-static const double MAX_ENTRY_PADDING = 63;
+enum { MAX_ENTRY_PADDING = LINE_SIZE - 1, MAX_LOOP_PADDING = 24, MAX_LOOP_SIZE = 192 };
+
 static const double MAIN_PATH_SHARE = 0.3;
-static const double MAX_LOOP_PADDING = 24;
-static const double MAX_LOOP_SIZE = 192;
 /* Padding before a loop is executed, so the loop must turn this often each time. */
 static const double MIN_LOOP_TRIPS = 8;
 
@@ -33,7 +32,7 @@ static void align_start(const BodyRequest *request, Placement *placements, const
             break;
         size += request->body->blocks[placements[i].block].size;
     }
-    align_to_save_line(placements, size, (uint32_t)MAX_ENTRY_PADDING);
+    align_to_save_line(placements, size, MAX_ENTRY_PADDING);
 }
 
 /* Aligns the loop that an edge from placement `latch` closes, if it is small and hot. */
@@ -53,7 +52,7 @@ static void align_loop(const BodyRequest *request, BodyPlan *plan, uint32_t latc
     Placement *placement = &plan->placements[latch];
     while (placement->block != head || placement->flags & PLACE_DUPLICATE)
         placement--;
-    align_to_save_line(placement, size, (uint32_t)MAX_LOOP_PADDING);
+    align_to_save_line(placement, size, MAX_LOOP_PADDING);
 }
 
 void plan_alignment(const BodyRequest *request, BodyPlan *plan, uint32_t index)

@@ -2,17 +2,14 @@
 
 #include "layout/layout.h"
 
-/* Each tier of a body runs this many times less often than the one before. */
-static const double TIER_RATIO = 32;
-static const double TIER_COUNT = 3;
-/* A smaller tier is not worth a fragment and its long branches. */
-static const double MIN_TIER_SIZE = 64;
-/* A stretch of this size ends at the next jump, so that callees can come between. */
-static const double STRETCH_SIZE = 2048;
-static const double MAX_DUPLICATE_SIZE = 24;
+enum {
+    TIER_RATIO = 32, /* each tier of a body runs this many times less often than the one before */
+    TIER_COUNT = 3,
+    MIN_TIER_SIZE = 64,  /* a smaller one is not worth a fragment and its long branches */
+    STRETCH_SIZE = 2048, /* then it ends at the next jump, so that callees can come between */
+    MAX_DUPLICATE_SIZE = 24,
+};
 static const double MIN_DUPLICATE_SHARE = 0.25;
-static const double ORDER_GUESSED = 0;
-static const double CALL_REFERENCE = 1;
 
 /* Blocks that fall through one into the next. */
 typedef struct {
@@ -107,14 +104,14 @@ static double visits(const BodyCounts *counts)
 {
     double most = (double)counts->entries;
     for (uint32_t i = 0; i < counts->call_count; i++)
-        most = MAX(most, (double)counts->calls[i].count * CALL_REFERENCE);
+        most = MAX(most, (double)counts->calls[i].count);
     return most;
 }
 
 static void assign_tiers(const BodyRequest *request, TraceVec *traces)
 {
     double floor = visits(request->counts) / TIER_RATIO;
-    for (uint32_t tier = 1; tier < TIER_COUNT; floor /= TIER_RATIO) {
+    for (uint32_t tier = 1; tier < TIER_COUNT; tier++) {
         uint64_t size = 0;
         for (const Trace *trace = traces->items + 1; trace <= VEC_LAST(traces); trace++)
             size += (double)trace->count < floor ? trace->size : 0;
@@ -122,7 +119,7 @@ static void assign_tiers(const BodyRequest *request, TraceVec *traces)
             return;
         for (Trace *trace = traces->items + 1; trace <= VEC_LAST(traces); trace++)
             trace->tier = (double)trace->count < floor ? tier : trace->tier;
-        tier++;
+        floor /= TIER_RATIO;
     }
 }
 
@@ -194,8 +191,7 @@ BodyPlan plan_body(const BodyRequest *request, Worker *worker)
     if (!order.count)
         return (BodyPlan){0};
     /* The compiler's order is a better guess than one from guessed counts. */
-    if (options->block_order == RIVET_ORDER_BEST && (ORDER_GUESSED || !request->counts->is_guessed)
-        && order.count > 1)
+    if (options->block_order == RIVET_ORDER_BEST && !request->counts->is_guessed && order.count > 1)
         order_by_profile(request, &order, scratch);
     TraceVec traces = find_traces(request, order, scratch);
     if (options->split_warm)

@@ -33,6 +33,6 @@ typedef struct {
 BodyPlan plan_body(const BodyRequest *request, Worker *worker);
 
 /* Sets the alignment of the blocks of one stretch. */
-void plan_alignment(const BodyRequest *request, BodyPlan *plan, uint32_t stretch);
+void plan_alignment(const BodyRequest *request, BodyPlan *plan, uint32_t index);
 
 #endif

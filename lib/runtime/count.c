@@ -106,7 +106,7 @@ static __attribute__((noinline)) void add_pair(uint64_t key)
 
 void on_transfer(uint32_t site, uint64_t target)
 {
-    uint64_t address = target - (uintptr_t)CONFIGURED(const void, image);
+    uint64_t address = target - (uintptr_t)CONFIGURED(const char, image);
     uint64_t key = (address < rivet_config.image_size ? address : TARGET_OUTSIDE) << 32 | site;
     uint32_t found;
     find_slot(key, &found);
@@ -125,7 +125,7 @@ uint64_t on_dispatch(uint32_t site, uint64_t target, uint64_t otherwise)
 {
     on_transfer(site, target);
     const AddressEntry *redirects = CONFIGURED(const AddressEntry, redirects);
-    uint64_t image = (uintptr_t)CONFIGURED(const void, image);
+    uint64_t image = (uintptr_t)CONFIGURED(const char, image);
     uint32_t after = count_up_to(redirects, rivet_config.redirect_count, target - image);
     return after && redirects[after - 1].address == target - image
                ? image + redirects[after - 1].value

@@ -30,7 +30,7 @@ static void start(State *state, const uint64_t *start_stack)
     if (error && error != -ERROR_DISCARDED)
         complain(state, "running on without a profile: cannot write ", state->path.bytes, error);
     if (!error)
-        SYSTEM(SYS_MADVISE, CONFIGURED(void, process), rivet_config.wiped_size, MADV_WIPEONFORK);
+        SYSTEM(SYS_MADVISE, CONFIGURED(Process, process), rivet_config.wiped_size, MADV_WIPEONFORK);
     /* Even without a file: the signal must not kill the program. */
     snapshots_begin(state);
 }

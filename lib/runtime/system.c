@@ -33,8 +33,8 @@ int open_at(int folder, const char *name, int flags)
      * reads and writes as closed ones do. So no other thread can print into the file. */
     int plugs[STANDARD_STREAMS + 1], count = 0;
     do
-        plugs[count] = (int)SYSTEM(SYS_OPENAT, AT_FDCWD, "/", O_PATH | O_CLOEXEC);
-    while ((unsigned)plugs[count++] < STANDARD_STREAMS && count <= STANDARD_STREAMS);
+        plugs[count++] = (int)SYSTEM(SYS_OPENAT, AT_FDCWD, "/", O_PATH | O_CLOEXEC);
+    while ((unsigned)plugs[count - 1] < STANDARD_STREAMS && count <= STANDARD_STREAMS);
     int descriptor = (int)SYSTEM(SYS_OPENAT, folder, name,
                                  flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, NEW_FILE_MODE);
     while (count)

@@ -145,7 +145,7 @@ static void write_copied_span(Writer *writer, const Span *span, const Row *row)
 {
     const Row *end = writer->table->rows.items + writer->table->rows.count;
     change_row(writer, span->new_address, row);
-    while (++row < end && row->address - span->old_address < span->new_size)
+    for (row++; row < end && row->address - span->old_address < span->new_size; row++)
         change_row(writer, span->new_address + (row->address - span->old_address), row);
 }
 

@@ -18,7 +18,8 @@ static Bytes compressed_section(Job *job, Bytes plain, int level)
     uLongf size = compressBound(plain.size);
     uint8_t *stored = ARENA_NEW(job->arena, uint8_t, sizeof(Elf64_Chdr) + size);
     memcpy(stored, &(Elf64_Chdr){ELFCOMPRESS_ZLIB, 0, plain.size, 1}, sizeof(Elf64_Chdr));
-    assert_int_equal(compress2(stored + sizeof(Elf64_Chdr), &size, plain.data, plain.size, level), Z_OK);
+    assert_int_equal(compress2(stored + sizeof(Elf64_Chdr), &size, plain.data, plain.size, level),
+                     Z_OK);
     return (Bytes){stored, sizeof(Elf64_Chdr) + size};
 }
 
@@ -42,7 +43,8 @@ TEST(zlib_stream_is_extended_wherever_it_ends)
         uLongf size = load_le(stored.data + offsetof(Elf64_Chdr, ch_size), 8);
         uLong packed_size = stored.size - sizeof(Elf64_Chdr);
         uint8_t *plain = ARENA_NEW(job->arena, uint8_t, size);
-        assert_int_equal(uncompress2(plain, &size, stored.data + sizeof(Elf64_Chdr), &packed_size), Z_OK);
+        assert_int_equal(uncompress2(plain, &size, stored.data + sizeof(Elf64_Chdr), &packed_size),
+                         Z_OK);
         assert_int_equal(packed_size, stored.size - sizeof(Elf64_Chdr));
         assert_int_equal(size, old.size + added.size);
         assert_memory_equal(plain, old.data, old.size);
@@ -65,4 +67,5 @@ TEST(truncated_stream_and_false_size_are_refused)
     }
 }
 
-RUN_CASES(CASE(zlib_stream_is_extended_wherever_it_ends), CASE(truncated_stream_and_false_size_are_refused))
+RUN_CASES(CASE(zlib_stream_is_extended_wherever_it_ends),
+          CASE(truncated_stream_and_false_size_are_refused))

@@ -49,7 +49,8 @@ static void survive_damage(Job *job, const char *compiler)
         memcpy(bytes, whole.data, whole.size);
         for (uint64_t count = 1 + round % 5; count; count--)
             damage(&old, bytes, &seed);
-        RivetResult *result = job_run(&(RivetSettings){sizeof(RivetSettings), .threads = 1}, describe, &attempt);
+        RivetResult *result =
+            job_run(&(RivetSettings){sizeof(RivetSettings), .threads = 1}, describe, &attempt);
         assert_null(rivet_result_error(result));
         warned += strstr(rivet_result_json(result), "damaged") != NULL;
         rivet_result_free(result);
@@ -71,11 +72,14 @@ TEST(unit_of_an_unknown_version_gets_one_warning_and_spares_the_others)
     run(job, "objcopy --dump-section .debug_info=info old /dev/null\n"
              "printf '\\11' | dd of=info bs=1 seek=4 conv=notrunc\n"
              "llvm-objcopy-19 --update-section .debug_info=info old");
-    const char *warnings = run(job, "rivet optimize old -o new --without-profile 2>&1 | grep warning");
+    const char *warnings =
+        run(job, "rivet optimize old -o new --without-profile 2>&1 | grep warning");
     assert_contains(warnings, "1 of its DWARF units");
     assert_string_equal(strchr(warnings, '\n'), "\n");
     assert_string_equal(run(job, "./new 50"), run(job, "./old 50"));
-    run(job, "size() { command size -A $1 | awk '/debug_line /{print $2}'; }; (($(size new) > $(size old)))");
+    run(job, "size() { command size -A $1 | awk '/debug_line /{print $2}'; }; (($(size new) > "
+             "$(size old)))");
 }
 
-RUN_CASES(CASE(seeded_damage_never_fails_the_job), CASE(unit_of_an_unknown_version_gets_one_warning_and_spares_the_others))
+RUN_CASES(CASE(seeded_damage_never_fails_the_job),
+          CASE(unit_of_an_unknown_version_gets_one_warning_and_spares_the_others))

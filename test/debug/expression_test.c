@@ -11,9 +11,11 @@ static Bytes copy(Job *job, Bytes old)
 {
     const DebugSections sections = {.of[DEBUG_ADDR] = BYTES(0x30, 0x40, 0, 0, 0, 0, 0, 0)};
     Entry entries[] = {{.offset = 0x20}, {.offset = 0x30}};
-    Unit unit = {&sections, .bytes.size = 0x40, .version = 5, .offset_size = 4, .entries = {entries, 2, 2}};
+    Unit unit = {&sections, .bytes.size = 0x40, .version = 5, .offset_size = 4,
+                 .entries = {entries, 2, 2}};
     Addition addition = addition_in(job->arena);
-    Expressions expressions = {&unit, (const uint8_t[]){TAKE_WHOLE, TAKE_NOTHING}, .addition = &addition};
+    Expressions expressions = {&unit, (const uint8_t[]){TAKE_WHOLE, TAKE_NOTHING},
+                               .addition = &addition};
     if (!expression_write(&expressions, old, DEBUG_INFO))
         return (Bytes){0};
     assert_true(addition_resolve_entries(&addition, (const uint32_t[]){0x123, 0}));
@@ -54,5 +56,7 @@ TEST(what_cannot_be_copied_truly_is_dropped)
     assert_null(copy(job, BYTES(0x0c, 1, 2)).data);          /* an operand cut short */
 }
 
-RUN_CASES(CASE(branches_are_aimed_over_operands_that_grow), CASE(type_inside_an_entry_value_names_its_copy),
-CASE(implicit_pointer_without_a_copy_names_the_old_entry), CASE(what_cannot_be_copied_truly_is_dropped))
+RUN_CASES(CASE(branches_are_aimed_over_operands_that_grow),
+          CASE(type_inside_an_entry_value_names_its_copy),
+          CASE(implicit_pointer_without_a_copy_names_the_old_entry),
+          CASE(what_cannot_be_copied_truly_is_dropped))

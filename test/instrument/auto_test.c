@@ -44,9 +44,10 @@ TEST(a_program_still_finds_what_lies_beside_it)
 {
     build_library(job, "one");
     write_text(job, "main.c", "void one(int); int main(void) { one(3); }");
-    run(job, "mkdir bin && gcc -Wl,--emit-relocs main.c -Loriginal -lone "
-             "'-Wl,-rpath,$ORIGIN/../original' -o bin/app && " AUTO "bin/app -o bin/fast -- {} && "
-             "bin/fast && [[ $(ls -A bin original | xargs) == 'bin: app fast original: libone.so' ]]");
+    run(job,
+        "mkdir bin && gcc -Wl,--emit-relocs main.c -Loriginal -lone "
+        "'-Wl,-rpath,$ORIGIN/../original' -o bin/app && " AUTO "bin/app -o bin/fast -- {} && "
+        "bin/fast && [[ $(ls -A bin original | xargs) == 'bin: app fast original: libone.so' ]]");
 }
 
 TEST(a_shared_object_is_put_in_its_hosts_way)
@@ -55,9 +56,10 @@ TEST(a_shared_object_is_put_in_its_hosts_way)
                                            "./host +$PWD/original/libone.so one", "./host +{} one"};
     build_library(job, "one");
     write_text(job, "main.c", "void one(int); int main(void) { one(10); }");
-    const char *before =
-        run(job, "gcc main.c -Loriginal -lone -o with_nothing && gcc main.c -Loriginal -lone "
-                 "-Wl,--disable-new-dtags,-rpath,$PWD/original -o with_rpath && stat -c %%i%%z original/*");
+    const char *before = run(
+        job,
+        "gcc main.c -Loriginal -lone -o with_nothing && gcc main.c -Loriginal -lone "
+        "-Wl,--disable-new-dtags,-rpath,$PWD/original -o with_rpath && stat -c %%i%%z original/*");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         run(job, AUTO "original/libone.so -o fast.so --instrument --save-profile saved -- %s",
             commands[i]);
@@ -87,8 +89,10 @@ TEST(a_failing_command_leaves_no_output)
 TEST(mistakes_are_reported_before_training)
 {
     build_steps(job, "", "");
-    assert_contains(shell(job, AUTO "original -o no/fast -- touch fast").err, "cannot write no/fast");
-    assert_contains(shell(job, AUTO "original -o fast --passes nonsense -- touch fast").err, "nonsense");
+    assert_contains(shell(job, AUTO "original -o no/fast -- touch fast").err,
+                    "cannot write no/fast");
+    assert_contains(shell(job, AUTO "original -o fast --passes nonsense -- touch fast").err,
+                    "nonsense");
     assert_int_equal(shell(job, AUTO "original -o fast --sample --instrument -- {}").status, 2);
     assert_int_equal(shell(job, AUTO "original -o fast").status, 2);
     assert_nothing_is_left(job);
@@ -97,11 +101,12 @@ TEST(mistakes_are_reported_before_training)
 /* It notes its options, refuses those that match $REFUSED, and "records" the file `made`. */
 static void mock_perf(Job *job)
 {
-    write_text(job, "perf", "#!/bin/bash\n"
-                            "[[ $* == *$REFUSED* ]] && exit 255\n"
-                            "echo \"$*\" >options\n"
-                            "while [[ $1 != -- ]]; do [[ $1 == -o ]] && out=$2; shift; done\n"
-                            "[[ $out == - ]] || cp made \"$out\"; exec \"${@:2}\"\n");
+    write_text(job, "perf",
+               "#!/bin/bash\n"
+               "[[ $* == *$REFUSED* ]] && exit 255\n"
+               "echo \"$*\" >options\n"
+               "while [[ $1 != -- ]]; do [[ $1 == -o ]] && out=$2; shift; done\n"
+               "[[ $out == - ]] || cp made \"$out\"; exec \"${@:2}\"\n");
     run(job, "chmod +x perf && RIVET_PROFILE=made ./counting 50");
 }
 
@@ -114,10 +119,12 @@ TEST(branch_sampling_is_used_where_the_machine_has_it)
     assert_contains(read_text(job, "options"), "-j any,u -- /");
     assert_contains(run(job, "PATH=$PWD:$PATH REFUSED=any,u rivet auto original -o fast -- {} 5"),
                     "trained with instrumentation");
-    assert_contains(run(job, "PATH=$PWD:$PATH REFUSED=any,u rivet auto original -o fast --sample -- {} 5"),
-                    "trained with timer sampling");
-    assert_contains(shell(job, "PATH=$PWD:$PATH REFUSED=record rivet auto original -o x --sample -- {}").err,
-                    "cannot sample");
+    assert_contains(
+        run(job, "PATH=$PWD:$PATH REFUSED=any,u rivet auto original -o fast --sample -- {} 5"),
+        "trained with timer sampling");
+    assert_contains(
+        shell(job, "PATH=$PWD:$PATH REFUSED=record rivet auto original -o x --sample -- {}").err,
+        "cannot sample");
 }
 
 TEST(sampling_works_with_the_real_perf)
@@ -125,13 +132,16 @@ TEST(sampling_works_with_the_real_perf)
     if (shell(job, "perf record -q -N -e cpu-clock:u -o - true >/dev/null").status)
         skip();
     build_steps(job, "", "");
-    assert_contains(run(job, AUTO "original -o fast --sample -- {} 20000000 && ./fast 5"), "sampling");
+    assert_contains(run(job, AUTO "original -o fast --sample -- {} 20000000 && ./fast 5"),
+                    "sampling");
     assert_int_equal(shell(job, AUTO "original -o never --sample -- {} 20000000 fail").status, 1);
 }
 
 RUN_CASES(CASE(one_command_trains_optimises_and_verifies),
           CASE(json_is_not_mixed_with_the_commands_output),
           CASE(the_binary_is_found_by_its_path_and_its_name),
-          CASE(a_program_still_finds_what_lies_beside_it), CASE(a_shared_object_is_put_in_its_hosts_way),
-          CASE(a_failing_command_leaves_no_output), CASE(mistakes_are_reported_before_training),
-          CASE(branch_sampling_is_used_where_the_machine_has_it), CASE(sampling_works_with_the_real_perf))
+          CASE(a_program_still_finds_what_lies_beside_it),
+          CASE(a_shared_object_is_put_in_its_hosts_way), CASE(a_failing_command_leaves_no_output),
+          CASE(mistakes_are_reported_before_training),
+          CASE(branch_sampling_is_used_where_the_machine_has_it),
+          CASE(sampling_works_with_the_real_perf))

@@ -42,12 +42,13 @@ static void write_sample(Job *job, size_t size)
 TEST(version_1_is_read)
 {
     write_sample(job, sizeof VERSION_1);
-    assert_string_equal(run(job, "merge-fdata counts | LC_ALL=C sort"), "0 [unknown] 0 1 loop 0 0 2\n"
-                                                                        "1 loop 12 1 leaf 0 0 2\n"
-                                                                        "1 loop 12 1 loop 8 0 8\n"
-                                                                        "1 loop 5 1 loop 8 0 2\n"
-                                                                        "1 loop e 0 [unknown] 0 0 3\n"
-                                                                        "1 loop e 1 leaf 0 0 7\n");
+    assert_string_equal(run(job, "merge-fdata counts | LC_ALL=C sort"),
+                        "0 [unknown] 0 1 loop 0 0 2\n"
+                        "1 loop 12 1 leaf 0 0 2\n"
+                        "1 loop 12 1 loop 8 0 8\n"
+                        "1 loop 5 1 loop 8 0 2\n"
+                        "1 loop e 0 [unknown] 0 0 3\n"
+                        "1 loop e 1 leaf 0 0 7\n");
 }
 
 static bool read_bytes_as_profile(Job *job, const void *bytes)
@@ -61,8 +62,8 @@ static bool read_bytes_as_profile(Job *job, const void *bytes)
 static bool is_accepted(const void *bytes, size_t size, const char *refusal)
 {
     void *copy = memcpy(malloc(size), bytes, size);
-    RivetResult *result =
-        job_run(&(RivetSettings){sizeof(RivetSettings), .threads = 1}, read_bytes_as_profile, &(Bytes){copy, size});
+    RivetResult *result = job_run(&(RivetSettings){sizeof(RivetSettings), .threads = 1},
+                                  read_bytes_as_profile, &(Bytes){copy, size});
     const char *error = rivet_result_error(result);
     if (error)
         assert_contains(error, refusal);
@@ -97,7 +98,8 @@ TEST(a_reader_waits_for_the_writer_that_holds_the_guard)
 {
     write_sample(job, 100);
     int descriptor = open("counts", O_RDWR | O_CLOEXEC);
-    assert_int_equal(fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = 1}), 0);
+    assert_int_equal(fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = 1}),
+                     0);
     run(job, "{ merge-fdata counts; echo $? >status; } >merged 2>&1 & sleep 0.3");
     assert_int_equal(pwrite(descriptor, VERSION_1, sizeof VERSION_1, 0), sizeof VERSION_1);
     close(descriptor);

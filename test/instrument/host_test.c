@@ -24,9 +24,10 @@ static void assert_runs_on(Job *job, const char *prefix, const char *cause)
 TEST(the_path_is_chosen_at_run_time)
 {
     build_steps(job, "", "");
-    run(job, "before=$(date +%%s); RIVET_PROFILE='%%b.%%p.%%h.100%%%%.%%x.%%t' ./counting 3 & wait; "
-             "name=$(echo original.$!.$(uname -n).100%%.%%x.*) && [[ -s $name && ! -e counts ]] && "
-             "((${name##*.} >= before && ${name##*.} <= $(date +%%s)))");
+    run(job,
+        "before=$(date +%%s); RIVET_PROFILE='%%b.%%p.%%h.100%%%%.%%x.%%t' ./counting 3 & wait; "
+        "name=$(echo original.$!.$(uname -n).100%%.%%x.*) && [[ -s $name && ! -e counts ]] && "
+        "((${name##*.} >= before && ${name##*.} <= $(date +%%s)))");
     run(job, "RIVET_PROFILE= ./counting 2");
     assert_int_equal(leaf_calls(job, "counts"), 2);
 }
@@ -34,7 +35,8 @@ TEST(the_path_is_chosen_at_run_time)
 TEST(the_default_path_is_beside_the_output)
 {
     build_steps(job, "", "");
-    run(job, "mkdir 50%%p && rivet instrument original -o 50%%p/app && cd / && $OLDPWD/50%%p/app 2");
+    run(job,
+        "mkdir 50%%p && rivet instrument original -o 50%%p/app && cd / && $OLDPWD/50%%p/app 2");
     assert_int_equal(leaf_calls(job, "50%p/app.counts"), 2);
     run(job, "llvm-bolt original -instrument -o bolted -instrumentation-file=%%h "
              "-instrumentation-file-append-pid; ./bolted 1 & wait; [[ -s %%h.$!.fdata ]]");
@@ -53,7 +55,8 @@ TEST(a_program_reads_its_environment_without_proc)
 TEST(a_file_that_cannot_be_made_costs_one_line)
 {
     build_steps(job, "", "");
-    assert_runs_on(job, "RIVET_PROFILE=missing/counts", "missing/counts: its folder does not exist");
+    assert_runs_on(job, "RIVET_PROFILE=missing/counts",
+                   "missing/counts: its folder does not exist");
     assert_runs_on(job, "RIVET_PROFILE=$'a\\nb/counts'", "a?b/counts");
     assert_runs_on(job, "mkdir -p folder; RIVET_PROFILE=folder", "it is a folder");
     assert_runs_on(job, "rm -f pipe; mkfifo pipe; RIVET_PROFILE=pipe", "not a regular file");
@@ -76,8 +79,9 @@ TEST(a_full_or_read_only_disk_does_no_harm)
 {
     require_namespaces(job);
     build_steps(job, "-static", "");
-    write_text(job, "mounted", "mkdir -p disk && mount -t tmpfs -o $1 none disk && shift && "
-                               "RIVET_PROFILE=disk/counts exec \"$@\"");
+    write_text(job, "mounted",
+               "mkdir -p disk && mount -t tmpfs -o $1 none disk && shift && "
+               "RIVET_PROFILE=disk/counts exec \"$@\"");
     assert_runs_on(job, "unshare -rm sh mounted size=64k", "the disk is full");
     assert_runs_on(job, "unshare -rm sh mounted ro", "read-only");
 
@@ -95,8 +99,9 @@ TEST(a_folder_without_permission_does_no_harm)
     if (!geteuid())
         require_root(job);
     run(job, "mkdir -m 555 closed");
-    assert_runs_on(job, geteuid() ? "RIVET_PROFILE=closed/counts" : "RIVET_PROFILE=closed/counts " AS_NOBODY,
-                   "permission denied");
+    assert_runs_on(
+        job, geteuid() ? "RIVET_PROFILE=closed/counts" : "RIVET_PROFILE=closed/counts " AS_NOBODY,
+        "permission denied");
 }
 
 TEST(descriptors_errno_and_signals_are_as_they_were)
@@ -108,12 +113,13 @@ TEST(descriptors_errno_and_signals_are_as_they_were)
         const char *expected = run(job, "{ ./original 9>&1 %s; } | cat", uses[i]);
         assert_contains(expected, "errno 0; open:");
         assert_string_equal(run(job, "{ ./counting 9>&1 1 %s; } | cat", uses[i]), expected);
-        assert_string_equal(run(job, "{ RIVET_PROFILE=no/file ./counting 9>&1 %s; } | cat", uses[i]),
-                            expected);
+        assert_string_equal(
+            run(job, "{ RIVET_PROFILE=no/file ./counting 9>&1 %s; } | cat", uses[i]), expected);
     }
     assert_int_equal(leaf_calls(job, "counts"), COUNT_OF(uses));
     assert_contains(run(job, "RIVET_DUMP_SIGNAL=USR1 ./counting state 9>&1"), "; signal 10");
-    assert_contains(shell(job, "RIVET_DUMP_SIGNAL=KILL ./counting").err, "RIVET_DUMP_SIGNAL is ignored");
+    assert_contains(shell(job, "RIVET_DUMP_SIGNAL=KILL ./counting").err,
+                    "RIVET_DUMP_SIGNAL is ignored");
 }
 
 TEST(links_at_the_path_are_not_written_through)
@@ -122,7 +128,8 @@ TEST(links_at_the_path_are_not_written_through)
     assert_runs_on(job, "echo precious >victim; ln -sf victim counts;", "symbolic link");
     assert_string_equal(read_text(job, "victim"), "precious\n");
     run(job, "rm counts; : >victim; ln victim counts && ./counting 1 && [[ ! -s victim ]]");
-    run(job, "mkdir real && ln -s \"$PWD/real\" own && RIVET_PROFILE=own/../own/counts ./counting 2");
+    run(job,
+        "mkdir real && ln -s \"$PWD/real\" own && RIVET_PROFILE=own/../own/counts ./counting 2");
     assert_int_equal(leaf_calls(job, "real/counts"), 2);
 }
 
@@ -143,8 +150,9 @@ TEST(a_set_uid_program_ignores_the_environment)
     require_root(job);
     for (size_t i = 0; i < COUNT_OF(links); i++) {
         build_steps(job, links[i], "");
-        const char *state = run(job, "chmod 777 . && chown 65534 counting && chmod u+s counting && "
-                                     "RIVET_PROFILE=chosen RIVET_DUMP_SIGNAL=USR1 ./counting 4 state 9>&1");
+        const char *state =
+            run(job, "chmod 777 . && chown 65534 counting && chmod u+s counting && "
+                     "RIVET_PROFILE=chosen RIVET_DUMP_SIGNAL=USR1 ./counting 4 state 9>&1");
         if (shell(job, "[[ $(stat -c %%u counts chosen 2>/dev/null) != 0 ]]").status)
             skip(); /* mounted nosuid */
         assert_lacks(state, "signal 10");
@@ -157,7 +165,8 @@ RUN_CASES(CASE(the_path_is_chosen_at_run_time), CASE(the_default_path_is_beside_
           CASE(a_program_reads_its_environment_without_proc),
           CASE(a_file_that_cannot_be_made_costs_one_line),
           CASE(a_closed_pipe_as_standard_error_does_not_kill),
-          CASE(a_full_or_read_only_disk_does_no_harm), CASE(a_folder_without_permission_does_no_harm),
+          CASE(a_full_or_read_only_disk_does_no_harm),
+          CASE(a_folder_without_permission_does_no_harm),
           CASE(descriptors_errno_and_signals_are_as_they_were),
           CASE(links_at_the_path_are_not_written_through),
           CASE(names_that_others_own_in_a_shared_folder_are_refused),

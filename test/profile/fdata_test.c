@@ -6,7 +6,8 @@ static const char CLEAN[] = "1 _start 5 1 work 0 0 1\n"
 
 static const char *tidied(Job *job, const char *arguments)
 {
-    return run(job, "rivet convert -o - %s | sed s/alias/work/g | LC_ALL=C sort -k2,2 -s", arguments);
+    return run(job, "rivet convert -o - %s | sed s/alias/work/g | LC_ALL=C sort -k2,2 -s",
+               arguments);
 }
 
 TEST(aliases_and_repeats_are_added_up)
@@ -21,8 +22,9 @@ TEST(aliases_and_repeats_are_added_up)
 TEST(text_reads_the_same_however_it_was_saved)
 {
     static const char *const EDITS[] = {
-        "sed 's/$/\\r/'",   "tr '\\n' '\\r'",         "sed '1s/^/\\xef\\xbb\\xbf/'", "sed G",
-        "head -c -1",       "sed 's/ /\\t /g; s/$/ /'", "iconv -t UTF-16",
+        "sed 's/$/\\r/'",  "tr '\\n' '\\r'", "sed '1s/^/\\xef\\xbb\\xbf/'",
+        "sed G",           "head -c -1",     "sed 's/ /\\t /g; s/$/ /'",
+        "iconv -t UTF-16",
     };
     build_subject(job, "p");
     write_text(job, "clean", CLEAN);
@@ -101,7 +103,8 @@ TEST(locals_are_numbered_by_address_and_found_by_file)
     write_functions(job, "b", ".text.early", "f");
     write_text(job, "order.ld", "SECTIONS { .text : { *(.text.early) *(.text.late) } }");
     run(job, LINK_X86 " -shared a.s b.s -T order.ld -o p");
-    write_text(job, "in", "no_lbr\n1 f/a.c/1 0 1\n1 f/b.c/1 0 20\n1 f/1 0 300\n1 f 0 4\n1 f/3 0 5\n");
+    write_text(job, "in",
+               "no_lbr\n1 f/a.c/1 0 1\n1 f/b.c/1 0 20\n1 f/1 0 300\n1 f 0 4\n1 f/3 0 5\n");
     assert_string_equal(converted(job, "p -p in"), "no_lbr\n1 f/1 0 320\n1 f/2 0 1\n");
 }
 

@@ -60,7 +60,8 @@ TEST(what_does_not_add_up_is_refused)
     write_text(job, "samples", "no_lbr\n1 f 0 1\n");
     write_text(job, "addresses", "B 10 20 1 0\n");
     assert_refused(shell(job, "rivet merge a samples -o out"), "samples has plain samples");
-    assert_refused(shell(job, "rivet merge a addresses -o out"), "rivet convert BINARY -p addresses");
+    assert_refused(shell(job, "rivet merge a addresses -o out"),
+                   "rivet convert BINARY -p addresses");
     assert_int_not_equal(shell(job, "test -e out").status, 0);
 }
 

@@ -35,8 +35,9 @@ typedef struct {
 
 static inline Recorder recorder_start(Job *job)
 {
-    return (Recorder){job, {.arena = job->arena}, {.arena = job->arena}, 0, PERF_SAMPLE_BRANCH_ANY,
-                      100, 1000, MAPPING_SIZE};
+    return (Recorder){
+        job,  {.arena = job->arena}, {.arena = job->arena}, 0, PERF_SAMPLE_BRANCH_ANY, 100,
+        1000, MAPPING_SIZE};
 }
 
 static inline void put_zeros(Buffer *out, size_t size)
@@ -71,7 +72,8 @@ static inline void end_record(Recorder *recorder)
 
 static inline void end_with_trailer(Recorder *recorder)
 {
-    WORDS(&recorder->data, recorder->pid, recorder->time++, EVENT_ID);
+    WORDS(&recorder->data, recorder->pid, recorder->time, EVENT_ID);
+    recorder->time++;
     end_record(recorder);
 }
 
@@ -80,7 +82,8 @@ static inline void record_mapping(Recorder *recorder, uint64_t start, const char
     struct stat status = {0};
     const char *path = name;
     if (name[0] != '/') {
-        path = arena_format(recorder->job->arena, "%s/%s", run(recorder->job, "printf %%s \"$PWD\""), name);
+        path = arena_format(recorder->job->arena, "%s/%s",
+                            run(recorder->job, "printf %%s \"$PWD\""), name);
         stat(path, &status);
     }
     begin_record(recorder, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER);
@@ -114,7 +117,8 @@ static inline void record_sample(Recorder *recorder, FakeSample sample)
         branches++;
     begin_record(recorder, PERF_RECORD_SAMPLE,
                  sample.ip >= KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
-    WORDS(out, EVENT_ID, sample.ip, recorder->pid, recorder->time++, frames);
+    WORDS(out, EVENT_ID, sample.ip, recorder->pid, recorder->time, frames);
+    recorder->time++;
     put_words(out, frames, sample.chain);
     WORDS(out, branches);
     while (branches--)
@@ -184,7 +188,8 @@ static inline void save_pipe(const Recorder *recorder, const char *path)
 /* Where a symbol is when its file is mapped at BASE from offset 0. */
 static inline uint64_t mapped_address(Job *job, const char *path, const char *name)
 {
-    const char *line = run(job, "objdump -dF '%s' | grep -o '^.*<%s> (File Offset: .*'", path, name);
+    const char *line =
+        run(job, "objdump -dF '%s' | grep -o '^.*<%s> (File Offset: .*'", path, name);
     return BASE + strtoull(strrchr(line, ' '), NULL, 16);
 }
 

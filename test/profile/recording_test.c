@@ -17,8 +17,10 @@ static void assert_converts(Job *job, const Recorder *recorder, const char *expe
     save_pipe(recorder, "pipe");
     static const char *const INPUT[] = {"file", "- <file", "pipe", "<(cat pipe)"};
     for (size_t i = 0; i < COUNT_OF(INPUT); i++)
-        assert_string_equal(run(job, "rivet convert p -o - -p %s | sed s/alias/work/g | LC_ALL=C sort -k2,2 -s", INPUT[i]),
-                            expected);
+        assert_string_equal(
+            run(job, "rivet convert p -o - -p %s | sed s/alias/work/g | LC_ALL=C sort -k2,2 -s",
+                INPUT[i]),
+            expected);
 }
 
 static const char *account(Job *job, const Recorder *recorder)
@@ -185,8 +187,9 @@ TEST(another_build_is_refused_with_what_the_recording_holds)
 {
     Recorder recorder;
     uint64_t helper = start_with_subject(job, &recorder);
-    run(job, LINK_X86 " -Wl,--build-id=0x0123456789abcdef0123456789abcdef01234567 -static-pie " INPUTS
-                      "/subject.s -o other");
+    run(job,
+        LINK_X86 " -Wl,--build-id=0x0123456789abcdef0123456789abcdef01234567 -static-pie " INPUTS
+                 "/subject.s -o other");
     list_build_id(&recorder, "/opt/p", "other");
     record_mapping(&recorder, BASE, "/opt/p");
     record_hit(&recorder, helper);
@@ -260,7 +263,8 @@ TEST(a_recording_that_was_cut_gives_its_whole_records)
     for (size_t i = 0; i < COUNT_OF(ARGUMENTS); i++) {
         Finished finished = convert(job, ARGUMENTS[i]);
         assert_string_equal(finished.out, "no_lbr\n1 helper/1 0 2\n");
-        assert_contains(finished.err, arena_format(job->arena, " %zu bytes are left over", last - 5));
+        assert_contains(finished.err,
+                        arena_format(job->arena, " %zu bytes are left over", last - 5));
     }
     run(job, "truncate -s 60 file");
     assert_refused(convert(job, "p -p file"), "file is damaged");
@@ -337,7 +341,9 @@ TEST(preaggregated_text_gives_the_same_as_a_recording)
 RUN_CASES(CASE(a_sample_may_come_before_its_mapping),
           CASE(a_child_keeps_its_parents_mappings_until_it_execs),
           CASE(a_file_may_be_anywhere_in_each_process),
-          CASE(code_that_was_copied_to_huge_pages_is_still_its_files), CASE(samples_that_miss_the_instructions_are_of_another_build), CASE(branches_give_calls_and_fall_throughs_but_no_returns),
+          CASE(code_that_was_copied_to_huge_pages_is_still_its_files),
+          CASE(samples_that_miss_the_instructions_are_of_another_build),
+          CASE(branches_give_calls_and_fall_throughs_but_no_returns),
           CASE(what_the_code_cannot_have_done_is_counted_and_left_out),
           CASE(calls_from_chains_and_call_stacks_survive_in_fdata),
           CASE(the_binary_is_found_under_any_name), CASE(a_short_build_id_matches_when_padded),

@@ -30,12 +30,12 @@ static inline const char *converted(Job *job, const char *arguments)
     return run(job, "rivet convert -o - %s", arguments);
 }
 
-#define assert_refused(finished, part)         \
-    do {                                       \
-        Finished refusal = (finished);         \
-        assert_int_equal(refusal.status, 1);   \
-        assert_string_equal(refusal.out, "");  \
-        assert_contains(refusal.err, part);    \
+#define assert_refused(finished, part)        \
+    do {                                      \
+        Finished refusal = (finished);        \
+        assert_int_equal(refusal.status, 1);  \
+        assert_string_equal(refusal.out, ""); \
+        assert_contains(refusal.err, part);   \
     } while (0)
 
 #endif

@@ -19,7 +19,8 @@ static const char CLEANUPS[] = " frames\ncleanup 0\ncleanup 1\ncleanup 2\ncleanu
 
 /* `command` runs the file named "program", or loads it. The second layout leaves about half of the
  * landing pads in the old code. */
-static void check_layouts_with(Job *job, const char *command, const char *expected, const char *section)
+static void check_layouts_with(Job *job, const char *command, const char *expected,
+                               const char *section)
 {
     static const char *const splits[] = {"none", "random", "all"};
     const char *before = run(job, "cp program original; %s", command);
@@ -89,7 +90,8 @@ TEST(stack_unwinds_from_every_instruction_even_inside_counters)
 {
     run(job, "gcc -O2 -Wl,--emit-relocs" INPUTS "stepping.c -o program");
     check_layouts_with(job, "./program", "many steps, 0 lost\n", ".text.rivet");
-    assert_string_equal(run(job, "rivet instrument original -o counted --quiet --profile-path $PWD/profile && ./counted"),
+    assert_string_equal(run(job, "rivet instrument original -o counted --quiet --profile-path "
+                                 "$PWD/profile && ./counted"),
                         run(job, "./original"));
 }
 
@@ -106,7 +108,9 @@ TEST(aarch64_unwinds_with_return_addresses_signed_by_either_key)
     check_layouts(job, QEMU "./program", CLEANUPS);
 }
 
-RUN_CASES(CASE(stack_unwinds_from_every_instruction_even_inside_counters), CASE(aarch64_unwinds_with_return_addresses_signed_by_either_key),CASE(libstdcxx_catches_in_executables_of_each_kind),
+RUN_CASES(CASE(stack_unwinds_from_every_instruction_even_inside_counters),
+          CASE(aarch64_unwinds_with_return_addresses_signed_by_either_key),
+          CASE(libstdcxx_catches_in_executables_of_each_kind),
           CASE(libcxx_catches_with_llvms_unwinder),
           CASE(shared_object_catches_without_new_dynamic_relocations),
           CASE(signals_and_cancellation_unwind_through_c_cleanups),

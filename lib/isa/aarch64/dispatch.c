@@ -5,7 +5,8 @@
 /* The word of the instruction that the slice last returned. */
 static uint32_t current_word(const Slice *slice)
 {
-    return (uint32_t)load_le(slice->code + (slice->insns[slice->count].address - slice->insns->address), A64_WORD);
+    return (uint32_t)load_le(
+        slice->code + (slice->insns[slice->count].address - slice->insns->address), A64_WORD);
 }
 
 static bool is_load(uint32_t word)
@@ -18,7 +19,8 @@ static bool find_source(Slice *slice, McInsn *insn)
 {
     if (!slice_step_back(slice, insn) || !insn->operand_count)
         return false;
-    for (int64_t target = insn->operands[0]; slice_find_writer(slice, target, insn); target = insn->operands[2])
+    for (int64_t target = insn->operands[0]; slice_find_writer(slice, target, insn);
+         target = insn->operands[2])
         if ((current_word(slice) & 0xffe0ffe0) != 0xaa0003e0)
             return true;
     return false;
@@ -30,7 +32,8 @@ Dispatch a64_dispatch(Decoder *decoder, const Insn *insns, size_t count, const u
     McInsn insn;
     if (!find_source(&slice, &insn))
         return DISPATCH_POINTER;
-    return is_load(current_word(&slice)) || slice_is(&slice, &insn, "CSELXr") ? DISPATCH_POINTER : DISPATCH_COMPUTED;
+    return is_load(current_word(&slice)) || slice_is(&slice, &insn, "CSELXr") ? DISPATCH_POINTER
+                                                                              : DISPATCH_COMPUTED;
 }
 
 /* Whether the register was set by `adrp; add`, and to what. */
@@ -62,7 +65,8 @@ bool a64_offset_table(Decoder *decoder, const Insn *insns, size_t count, const u
         return false;
     uint32_t word = current_word(&slice);
     bool extends = (word & 0xffe00000) == 0x8b200000;
-    if ((!extends && (word & 0xffe00000) != 0x8b000000) || !find_address(slice, sum.operands[1], &table->base)
+    if ((!extends && (word & 0xffe00000) != 0x8b000000)
+        || !find_address(slice, sum.operands[1], &table->base)
         || !slice_find_writer(&slice, sum.operands[2], &load))
         return false;
     uint32_t load_word = current_word(&slice);
@@ -70,5 +74,6 @@ bool a64_offset_table(Decoder *decoder, const Insn *insns, size_t count, const u
     table->entry_size = (uint8_t)(1U << (load_word >> 30));
     table->is_signed = (extends && bits_of(word, 15, 1)) || bits_of(load_word, 23, 1);
     bool is_indexed_load = (load_word & 0x3f200c00) == 0x38200800 && bits_of(load_word, 22, 2);
-    return is_indexed_load && table->shift <= 2 && find_address(slice, load.operands[1], &table->address);
+    return is_indexed_load && table->shift <= 2
+           && find_address(slice, load.operands[1], &table->address);
 }

@@ -17,7 +17,8 @@ static void put(Sequence *sequence, uint32_t word)
 static bool try_last(Sequence *sequence, uint32_t word)
 {
     const Encoding *encoding = sequence->encoding;
-    if (sequence->size + A64_WORD < encoding->min_size || !a64_set_target(&word, encoding->address + sequence->size, encoding->target))
+    if (sequence->size + A64_WORD < encoding->min_size
+        || !a64_set_target(&word, encoding->address + sequence->size, encoding->target))
         return false;
     put(sequence, word);
     return true;
@@ -27,7 +28,8 @@ static void put_address(Sequence *sequence, uint32_t reg)
 {
     const Encoding *encoding = sequence->encoding;
     uint32_t page = A64_ADRP | reg;
-    sequence->reaches &= a64_set_target(&page, encoding->address + sequence->size, encoding->target);
+    sequence->reaches &=
+        a64_set_target(&page, encoding->address + sequence->size, encoding->target);
     put(sequence, page);
     put(sequence, A64_ADD_IMMEDIATE | (uint32_t)(encoding->target & 0xfff) << 10 | reg << 5 | reg);
 }
@@ -62,7 +64,8 @@ static void put_conditional(Sequence *sequence, uint32_t word)
 /* The register that is being loaded holds the address meanwhile. */
 static void put_literal_load(Sequence *sequence, uint32_t word)
 {
-    static const uint32_t loads[] = {0xb9400000, 0xf9400000, 0xb9800000, 0}; /* w, x, sign-extending */
+    static const uint32_t loads[] = {0xb9400000, 0xf9400000, 0xb9800000,
+                                     0}; /* w, x, sign-extending */
     uint32_t reg = bits_of(word, 0, 5);
     put_address(sequence, reg);
     put(sequence, loads[word >> 30] | reg << 5 | reg);

@@ -21,14 +21,16 @@ typedef struct {
 
 static Field field_of(Shape shape)
 {
-    return shape == SHAPE_JUMP || shape == SHAPE_CALL ? (Field){0, 26} : (Field){5, shape == SHAPE_TEST ? 14 : 19};
+    return shape == SHAPE_JUMP || shape == SHAPE_CALL ? (Field){0, 26}
+                                                      : (Field){5, shape == SHAPE_TEST ? 14 : 19};
 }
 
 uint64_t a64_target(uint32_t word, uint64_t address)
 {
     Shape shape = a64_shape(word);
     Field field = field_of(shape);
-    uint64_t distance = (uint64_t)sign_extend(bits_of(word, field.low, field.count), field.count) << 2;
+    uint64_t distance = (uint64_t)sign_extend(bits_of(word, field.low, field.count), field.count)
+                        << 2;
     if (shape == SHAPE_ADR || shape == SHAPE_ADRP)
         distance |= bits_of(word, 29, 2);
     return shape == SHAPE_ADRP ? page_of(address) + (distance << 12) : address + distance;
@@ -38,7 +40,8 @@ bool a64_set_target(uint32_t *word, uint64_t address, uint64_t target)
 {
     Shape shape = a64_shape(*word);
     Field field = field_of(shape);
-    int64_t distance = shape == SHAPE_ADRP ? (int64_t)(page_of(target) - page_of(address)) >> 12 : (int64_t)(target - address);
+    int64_t distance = shape == SHAPE_ADRP ? (int64_t)(page_of(target) - page_of(address)) >> 12
+                                           : (int64_t)(target - address);
     uint32_t mask = ((UINT32_C(1) << field.count) - 1) << field.low;
     *word = (*word & ~mask) | ((uint32_t)(distance >> 2) << field.low & mask);
     if (shape == SHAPE_ADR || shape == SHAPE_ADRP)

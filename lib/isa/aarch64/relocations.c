@@ -7,13 +7,33 @@ enum { PLT32 = 314, GOTPCREL32 = 315, OLD_NONE = 256 };
 
 const char *a64_relocation_name(uint32_t type)
 {
-#define NAME(suffix) [R_AARCH64_##suffix] = "R_AARCH64_" #suffix
+#define NAME(suffix) [R_AARCH64_##suffix] = ("R_AARCH64_" #suffix)
     static const char *const names[] = {
-        NAME(NONE), NAME(ABS64), NAME(ABS32), NAME(ABS16), NAME(PREL64), NAME(PREL32), NAME(PREL16),
-        NAME(LD_PREL_LO19), NAME(ADR_PREL_LO21), NAME(ADR_PREL_PG_HI21), NAME(ADR_PREL_PG_HI21_NC),
-        NAME(ADD_ABS_LO12_NC), NAME(LDST8_ABS_LO12_NC), NAME(LDST16_ABS_LO12_NC), NAME(LDST32_ABS_LO12_NC),
-        NAME(LDST64_ABS_LO12_NC), NAME(LDST128_ABS_LO12_NC), NAME(TSTBR14), NAME(CONDBR19), NAME(JUMP26),
-        NAME(CALL26), NAME(GOT_LD_PREL19), NAME(ADR_GOT_PAGE), NAME(LD64_GOT_LO12_NC), NAME(LD64_GOTPAGE_LO15),
+        NAME(NONE),
+        NAME(ABS64),
+        NAME(ABS32),
+        NAME(ABS16),
+        NAME(PREL64),
+        NAME(PREL32),
+        NAME(PREL16),
+        NAME(LD_PREL_LO19),
+        NAME(ADR_PREL_LO21),
+        NAME(ADR_PREL_PG_HI21),
+        NAME(ADR_PREL_PG_HI21_NC),
+        NAME(ADD_ABS_LO12_NC),
+        NAME(LDST8_ABS_LO12_NC),
+        NAME(LDST16_ABS_LO12_NC),
+        NAME(LDST32_ABS_LO12_NC),
+        NAME(LDST64_ABS_LO12_NC),
+        NAME(LDST128_ABS_LO12_NC),
+        NAME(TSTBR14),
+        NAME(CONDBR19),
+        NAME(JUMP26),
+        NAME(CALL26),
+        NAME(GOT_LD_PREL19),
+        NAME(ADR_GOT_PAGE),
+        NAME(LD64_GOT_LO12_NC),
+        NAME(LD64_GOTPAGE_LO15),
     };
 #undef NAME
     return type < COUNT_OF(names) ? names[type] : NULL;
@@ -27,7 +47,9 @@ DynamicKind a64_dynamic_kind(uint32_t type)
     case R_AARCH64_ABS64:
     case R_AARCH64_GLOB_DAT: return DYNAMIC_SYMBOL;
     case R_AARCH64_JUMP_SLOT: return DYNAMIC_JUMP_SLOT;
-    default: return type >= R_AARCH64_TLS_DTPMOD && type <= R_AARCH64_TLSDESC ? DYNAMIC_TLS : DYNAMIC_OTHER;
+    default:
+        return type >= R_AARCH64_TLS_DTPMOD && type <= R_AARCH64_TLSDESC ? DYNAMIC_TLS
+                                                                         : DYNAMIC_OTHER;
     }
 }
 
@@ -58,18 +80,22 @@ static RelocationFinding unless_indirect(const Subject *subject, uint64_t expect
 {
     const Elf64_Sym *symbol = subject->site->symbol;
     if (site_is_undefined(subject->site))
-        return harmless(ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL ? CLASS_STUB : CLASS_UNDEFINED_WEAK);
-    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? harmless(CLASS_STUB) : unexplained(expected, found);
+        return harmless(ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL ? CLASS_STUB
+                                                                     : CLASS_UNDEFINED_WEAK);
+    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? harmless(CLASS_STUB)
+                                                           : unexplained(expected, found);
 }
 
 static RelocationFinding classify_branch(const Subject *subject)
 {
     enum { MAX_VENEERS = 2 };
     const RelocationSite *site = subject->site;
-    bool follows_tls = site->rela > site->table.items && ELF64_R_TYPE(site->rela[-1].r_info) == R_AARCH64_TLSGD_ADD_LO12_NC;
+    bool follows_tls = site->rela > site->table.items
+                       && ELF64_R_TYPE(site->rela[-1].r_info) == R_AARCH64_TLSGD_ADD_LO12_NC;
     if (!shape_is_branch(subject->shape) && follows_tls)
         return harmless(CLASS_TLS_RELAXED);
-    if (site_is_undefined(site) && (subject->word == A64_NOP || subject->target - subject->place <= A64_WORD))
+    if (site_is_undefined(site)
+        && (subject->word == A64_NOP || subject->target - subject->place <= A64_WORD))
         return harmless(CLASS_UNDEFINED_WEAK);
     if (!shape_is_branch(subject->shape))
         return misplaced(subject);
@@ -90,8 +116,9 @@ static RelocationFinding classify_near(const Subject *subject, Shape shape, Form
 {
     if (subject->shape != shape)
         return misplaced(subject);
-    return subject->target == subject->wanted ? holds_wanted(subject, CLASS_AGREES, form)
-                                              : unless_indirect(subject, subject->wanted, subject->target);
+    return subject->target == subject->wanted
+               ? holds_wanted(subject, CLASS_AGREES, form)
+               : unless_indirect(subject, subject->wanted, subject->target);
 }
 
 static RelocationFinding classify_page(const Subject *subject)
@@ -106,12 +133,14 @@ static RelocationFinding classify_page(const Subject *subject)
                                         : holds_wanted(subject, CLASS_ERRATUM, FORM_FIXED);
 }
 
-static RelocationFinding classify_low_bits(const Subject *subject, bool is_access, unsigned scale_log2)
+static RelocationFinding classify_low_bits(const Subject *subject, bool is_access,
+                                           unsigned scale_log2)
 {
     uint32_t word = subject->word;
     if (subject->shape == SHAPE_ADR && !is_access)
-        return subject->target == subject->wanted ? holds_wanted(subject, CLASS_ADDRESS_RELAXED, FORM_FIXED)
-                                                  : unless_indirect(subject, subject->wanted, subject->target);
+        return subject->target == subject->wanted
+                   ? holds_wanted(subject, CLASS_ADDRESS_RELAXED, FORM_FIXED)
+                   : unless_indirect(subject, subject->wanted, subject->target);
     if (subject->shape == SHAPE_JUMP) { /* to a patch that holds the instruction */
         Bytes patch = image_bytes_from(subject->site->linkage->image, subject->target);
         word = patch.size >= A64_WORD ? (uint32_t)load_le(patch.data, A64_WORD) : 0;
@@ -143,8 +172,9 @@ static RelocationFinding classify_got_page(const Subject *subject)
         return misplaced(subject);
     if (page_has_slots(subject->site->linkage, subject->target))
         return harmless(subject->shape == SHAPE_ADR ? CLASS_ERRATUM : CLASS_GOT_SLOT);
-    return subject->target == page_of(subject->wanted) ? harmless(CLASS_GOT_RELAXED)
-                                                       : unexplained(page_of(subject->wanted), subject->target);
+    return subject->target == page_of(subject->wanted)
+               ? harmless(CLASS_GOT_RELAXED)
+               : unexplained(page_of(subject->wanted), subject->target);
 }
 
 static RelocationFinding classify_got_load(const Subject *subject)
@@ -153,7 +183,9 @@ static RelocationFinding classify_got_load(const Subject *subject)
         return harmless(CLASS_ERRATUM);
     if (!a64_is_offset_access(subject->word)) {
         RelocationFinding finding = classify_low_bits(subject, false, 0);
-        return finding.class == CLASS_UNEXPLAINED ? finding : holds_wanted(subject, CLASS_GOT_RELAXED, FORM_FIXED);
+        return finding.class == CLASS_UNEXPLAINED
+                   ? finding
+                   : holds_wanted(subject, CLASS_GOT_RELAXED, FORM_FIXED);
     }
     /* The page is in another instruction, so the slot is looked for in every page of the GOT. */
     uint64_t offset = (uint64_t)bits_of(subject->word, 10, 12) * 8 & 0xfff;
@@ -170,12 +202,14 @@ static bool is_wide_move(uint32_t word)
 }
 
 /* movz, movk or movn of 16 bits of a value; the instruction says which. */
-static RelocationFinding classify_wide_move(const Subject *subject, uint64_t value, RelocationFinding finding)
+static RelocationFinding classify_wide_move(const Subject *subject, uint64_t value,
+                                            RelocationFinding finding)
 {
     if (!is_wide_move(subject->word))
         return misplaced(subject);
     bool is_negated = !bits_of(subject->word, 29, 2);
-    uint64_t expected = (is_negated ? ~value : value) >> bits_of(subject->word, 21, 2) * 16 & 0xffff;
+    uint64_t expected =
+        (is_negated ? ~value : value) >> bits_of(subject->word, 21, 2) * 16 & 0xffff;
     uint64_t found = bits_of(subject->word, 5, 16);
     return found == expected ? finding : unless_indirect(subject, expected, found);
 }
@@ -183,28 +217,37 @@ static RelocationFinding classify_wide_move(const Subject *subject, uint64_t val
 /* The block follows a control block of 16 bytes. */
 static uint64_t offset_from_thread_pointer(const RelocationSite *site)
 {
-    return site_tls_offset(site) + (uint64_t)site->rela->r_addend + align_up(16, MAX(site_tls_segment(site)->p_align, 1));
+    return site_tls_offset(site) + (uint64_t)site->rela->r_addend
+           + align_up(16, MAX(site_tls_segment(site)->p_align, 1));
 }
 
 static RelocationFinding classify_tls(const Subject *subject, uint32_t type)
 {
     uint32_t word = subject->word;
     uint64_t offset = offset_from_thread_pointer(subject->site);
-    bool is_local_exec = type >= R_AARCH64_TLSLE_MOVW_TPREL_G2 && type <= R_AARCH64_TLSLE_LDST64_TPREL_LO12_NC;
-    bool is_in_block = type >= R_AARCH64_TLSLD_MOVW_DTPREL_G2 && type <= R_AARCH64_TLSLD_LDST64_DTPREL_LO12_NC;
+    bool is_local_exec =
+        type >= R_AARCH64_TLSLE_MOVW_TPREL_G2 && type <= R_AARCH64_TLSLE_LDST64_TPREL_LO12_NC;
+    bool is_in_block =
+        type >= R_AARCH64_TLSLD_MOVW_DTPREL_G2 && type <= R_AARCH64_TLSLD_LDST64_DTPREL_LO12_NC;
     if (is_in_block)
         return harmless(CLASS_TLS);
     if (is_wide_move(word))
-        return classify_wide_move(subject, offset, harmless(is_local_exec ? CLASS_TLS : CLASS_TLS_RELAXED));
+        return classify_wide_move(subject, offset,
+                                  harmless(is_local_exec ? CLASS_TLS : CLASS_TLS_RELAXED));
     if (is_local_exec && a64_is_add_immediate(word)) {
         uint64_t expected = (bits_of(word, 22, 1) ? offset >> 12 : offset) & 0xfff;
-        return bits_of(word, 10, 12) == expected ? harmless(CLASS_TLS) : unless_indirect(subject, expected, bits_of(word, 10, 12));
+        return bits_of(word, 10, 12) == expected
+                   ? harmless(CLASS_TLS)
+                   : unless_indirect(subject, expected, bits_of(word, 10, 12));
     }
     if (subject->shape == SHAPE_ADRP && !page_has_slots(subject->site->linkage, subject->target))
         return unexplained(subject->site->linkage->got, subject->target);
-    bool is_kept = subject->shape != SHAPE_OTHER || a64_is_offset_access(word) || a64_is_add_immediate(word) || (word & 0xfffffc1f) == A64_BLR;
+    bool is_kept = subject->shape != SHAPE_OTHER || a64_is_offset_access(word)
+                   || a64_is_add_immediate(word) || (word & 0xfffffc1f) == A64_BLR;
     bool reads_thread_pointer = (word & 0xffffffe0) == 0xd53bd040;
-    return is_kept ? harmless(CLASS_TLS) : word == A64_NOP || reads_thread_pointer ? harmless(CLASS_TLS_RELAXED) : misplaced(subject);
+    return is_kept                                   ? harmless(CLASS_TLS)
+           : word == A64_NOP || reads_thread_pointer ? harmless(CLASS_TLS_RELAXED)
+                                                     : misplaced(subject);
 }
 
 static RelocationFinding classify_by_range(const Subject *subject, uint32_t type)
@@ -226,7 +269,8 @@ RelocationFinding a64_classify(const RelocationSite *site)
     uint32_t type = ELF64_R_TYPE(site->rela->r_info);
     uint32_t word = (uint32_t)site_read(site, 0, A64_WORD);
     uint64_t place = site->rela->r_offset;
-    Subject subject = {site, place, site_wanted(site), word, a64_shape(word), a64_target(word, place)};
+    Subject subject = {site, place,           site_wanted(site),
+                       word, a64_shape(word), a64_target(word, place)};
     switch (type) {
     case R_AARCH64_NONE:
     case OLD_NONE: return harmless(CLASS_NO_FIELD);
@@ -259,7 +303,9 @@ RelocationFinding a64_classify(const RelocationSite *site)
         subject.target = place + (uint64_t)sign_extend(word, 32) - (uint64_t)site->rela->r_addend;
         /* fall through */
     case R_AARCH64_GOT_LD_PREL19:
-        return is_slot_of_symbol(site, subject.target) ? harmless(CLASS_GOT_SLOT) : unexplained(subject.wanted, subject.target);
+        return is_slot_of_symbol(site, subject.target)
+                   ? harmless(CLASS_GOT_SLOT)
+                   : unexplained(subject.wanted, subject.target);
     default: return classify_by_range(&subject, type);
     }
 }

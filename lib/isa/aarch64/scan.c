@@ -6,7 +6,9 @@
 /* Zero past the end, which is no instruction that is looked for. */
 static uint32_t word_at(Bytes code, size_t offset)
 {
-    return fits_within(offset, A64_WORD, code.size) ? (uint32_t)load_le(code.data + offset, A64_WORD) : 0;
+    return fits_within(offset, A64_WORD, code.size)
+               ? (uint32_t)load_le(code.data + offset, A64_WORD)
+               : 0;
 }
 
 static size_t landing_size(Bytes code)
@@ -51,7 +53,8 @@ uint64_t a64_veneer_target(Bytes code, uint64_t address)
 
 void a64_scan(Bytes code, Range own, Range reach, CandidateVec *found, Arena *arena)
 {
-    for (uint64_t site = align_up(own.start, A64_WORD); site + A64_WORD <= own.end; site += A64_WORD) {
+    for (uint64_t site = align_up(own.start, A64_WORD); site + A64_WORD <= own.end;
+         site += A64_WORD) {
         uint32_t word = word_at(code, site - own.start);
         Shape shape = a64_shape(word);
         if (shape == SHAPE_OTHER || shape == SHAPE_ADRP)
@@ -59,7 +62,10 @@ void a64_scan(Bytes code, Range own, Range reach, CandidateVec *found, Arena *ar
         uint64_t target = a64_target(word, site);
         if (range_contains(reach, target) && (shape == SHAPE_ADR || !range_contains(own, target)))
             VEC_PUSH(arena, found,
-                     (Candidate){site, target, shape_is_branch(shape) ? FORM_BRANCH : shape == SHAPE_ADR ? FORM_FIXED : FORM_MEMORY});
+                     (Candidate){site, target,
+                                 shape_is_branch(shape) ? FORM_BRANCH
+                                 : shape == SHAPE_ADR   ? FORM_FIXED
+                                                        : FORM_MEMORY});
     }
 }
 

@@ -161,7 +161,8 @@ static FlagUse flag_use_after_escape(uint8_t opcode, uint8_t reads)
     if ((opcode & 0xe7) == 0xa3 || opcode == 0xba) /* bit tests */
         return (FlagUse){reads, ALL_FLAGS & ~ZERO};
     /* comis, imul, cmpxchg, popcnt, bit scans, xadd */
-    bool kills = memchr("\x2e\x2f\xaf\xb0\xb1\xb8\xbc\xbd\xc0\xc1", opcode, 10);
+    static const uint8_t killers[] = {0x2e, 0x2f, 0xaf, 0xb0, 0xb1, 0xb8, 0xbc, 0xbd, 0xc0, 0xc1};
+    bool kills = memchr(killers, opcode, sizeof killers);
     return (FlagUse){reads, kills ? ALL_FLAGS : 0};
 }
 

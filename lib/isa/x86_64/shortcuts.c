@@ -37,8 +37,9 @@ static size_t put_comparison(const Guard *guard, uint8_t *out, size_t size)
 {
     const uint8_t *at = guard->bytes + (guard->bytes[0] == NOTRACK);
     uint8_t extensions = (*at & 0xf0) == REX ? *at++ & 3 : 0;
-    if (*at++ != OP_INDIRECT || *at & 1 << 3)
+    if (at[0] != OP_INDIRECT || at[1] & 1 << 3)
         return 0;
+    at++;
     size_t operand_size = (size_t)(guard->bytes + guard->insn->size - at);
     const uint8_t start[] = {REX_WIDE_HIGH_REGISTER | extensions, OP_CMP, (*at & 0xc7) | R11_FIELD};
     if (guard->insn->use == USE_MEMORY)

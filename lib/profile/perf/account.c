@@ -51,7 +51,8 @@ static void put_module(const Recording *recording, const Module *module,
     put_row(recording, module->samples, module->branches, buffer_text(&label), text);
     for (size_t i = 0; i < MIN(functions->count, JIT_FUNCTIONS_SHOWN); i++)
         buffer_printf(text, "%*s%" PRIu64 " in %s\n", recording->branches ? 36 : 23, "",
-                      functions->items[i].samples, printable(text->arena, functions->items[i].name));
+                      functions->items[i].samples,
+                      printable(text->arena, functions->items[i].name));
 }
 
 static void put_module_json(const Module *module, const JitFunctionVec *functions, Json *json)
@@ -123,7 +124,8 @@ void recording_account(const Recording *recording, size_t most_files, Buffer *te
         const Module *module = modules.items[i];
         JitFunctionVec functions = {0};
         if (module->kind == MODULE_ANONYMOUS)
-            functions = jit_functions(recording, (uint32_t)(module - recording->modules.items), job);
+            functions =
+                jit_functions(recording, (uint32_t)(module - recording->modules.items), job);
         if (json)
             put_module_json(module, &functions, json);
         if (i < most_files) {

@@ -4,8 +4,8 @@
 
 #include "profile/perf/recording.h"
 
-/* Appends a table of at most `most_files` mapped files to `text`, and all of them, as the members of
- * an open object, to `json` unless that is NULL. */
+/* Appends a table of at most `most_files` mapped files to `text`, and all of them, as the members
+ * of an open object, to `json` unless that is NULL. */
 void recording_account(const Recording *recording, size_t most_files, Buffer *text, Json *json,
                        Job *job);
 

@@ -86,8 +86,8 @@ void recording_add_feature(Recording *recording, uint64_t feature, Bytes content
 
 static bool is_anonymous(Bytes name)
 {
-    static const char *const PREFIXES[] = {"//anon", "/dev/zero", "/anon_hugepage", "/memfd:",
-                                           "/SYSV",  "[anon",     "[heap",          "[stack"};
+    static const char *const PREFIXES[] = {
+        "//anon", "/dev/zero", "/anon_hugepage", "/memfd:", "/SYSV", "[anon", "[heap", "[stack"};
     for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
         if (text_starts(name, PREFIXES[i]))
             return true;
@@ -152,13 +152,15 @@ static void add_mapping(Recording *recording, const PerfRecord *record, Moment w
     uint64_t start = read_le(&reader, 8);
     Range range = {start, saturating_add(start, read_le(&reader, 8))};
     uint64_t offset = read_le(&reader, 8);
-    bool is_code = record->type == PERF_RECORD_MMAP || read_file_identity(&reader, record->misc, &module);
+    bool is_code =
+        record->type == PERF_RECORD_MMAP || read_file_identity(&reader, record->misc, &module);
     module.path = read_string(&reader);
     if (reader.failed || !is_code || record->misc & PERF_RECORD_MISC_MMAP_DATA
         || module.pid == UINT32_MAX)
         return;
     Region region = {range, offset - start, intern_module(recording, module),
-        is_anonymous(text_bytes(module.path)) && (range.start | range.end) % HUGE_PAGE_SIZE == 0};
+                     is_anonymous(text_bytes(module.path))
+                         && (range.start | range.end) % HUGE_PAGE_SIZE == 0};
     spaces_map(&recording->spaces, module.pid, when, region);
 }
 
@@ -201,13 +203,9 @@ void recording_add_change(Recording *recording, const PerfRecord *record, uint64
     Moment when = {events_record_time(&recording->events, record->body), sequence};
     switch (record->type) {
     case PERF_RECORD_MMAP:
-    case PERF_RECORD_MMAP2:
-        add_mapping(recording, record, when);
-        break;
+    case PERF_RECORD_MMAP2: add_mapping(recording, record, when); break;
     case PERF_RECORD_COMM:
-    case PERF_RECORD_FORK:
-        add_task(recording, record, when);
-        break;
+    case PERF_RECORD_FORK: add_task(recording, record, when); break;
     case PERF_RECORD_LOST:
         read_le(&reader, 8);
         recording->lost_records = saturating_add(recording->lost_records, read_le(&reader, 8));
@@ -215,7 +213,6 @@ void recording_add_change(Recording *recording, const PerfRecord *record, uint64
     case PERF_RECORD_LOST_SAMPLES:
         recording->lost_samples = saturating_add(recording->lost_samples, read_le(&reader, 8));
         break;
-    default:
-        add_tool_record(recording, record);
+    default: add_tool_record(recording, record);
     }
 }

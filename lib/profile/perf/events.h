@@ -13,8 +13,8 @@ typedef struct {
 typedef struct {
     VEC(Event) all;
     IntMap by_id;
-    bool differ;      /* so each record's own must be found */
-    bool is_untimed;  /* some records have no time, so that only their order counts */
+    bool differ;     /* so each record's own must be found */
+    bool is_untimed; /* some records have no time, so that only their order counts */
 } Events;
 
 enum { BRANCH_ENTRY_SIZE = 24, BRANCH_MISPREDICTED = 1 << 0, BRANCH_ABORTED = 1 << 3 };

@@ -52,9 +52,9 @@ static bool has_same_origin(const Identity *identity, const Image *image, const 
 
 static const char *instrumented_advice(const char *path, Job *job)
 {
-    return arena_format(job->arena,
-                        "%s is instrumented: use the profile that it writes, or record the original",
-                        printable(job->arena, path));
+    return arena_format(
+        job->arena, "%s is instrumented: use the profile that it writes, or record the original",
+        printable(job->arena, path));
 }
 
 static bool open_named(Identity *identity, const char *path, Job *job)
@@ -71,15 +71,15 @@ static bool open_named(Identity *identity, const char *path, Job *job)
 }
 
 static bool identify(Identity *identity, const Program *program, const ProfileRequest *request,
-                    Job *job)
+                     Job *job)
 {
     const Image *image = program->image;
     char resolved[PATH_MAX];
-    *identity = (Identity){
-        .program = program,
-        .real_path = arena_format(job->arena, "%s", realpath(image->path, resolved) ? resolved : ""),
-        .ignore_build_id = request->ignore_build_id,
-        .job = job};
+    *identity = (Identity){.program = program,
+                           .real_path = arena_format(
+                               job->arena, "%s", realpath(image->path, resolved) ? resolved : ""),
+                           .ignore_build_id = request->ignore_build_id,
+                           .job = job};
     RewriteNote note;
     if (!read_running(image, &identity->own, &note, job))
         return false;
@@ -120,8 +120,8 @@ static Image *try_image(const char *path, Running *running, RewriteNote *note, J
 
 typedef enum { DISK_SAYS_NOTHING, DISK_SAYS_YES, DISK_SAYS_NO } DiskVerdict;
 
-/* Returns the file's image, and sets `running` if it is a relative. Those stay open, since a fleet's
- * recordings all name the same few. */
+/* Returns the file's image, and sets `running` if it is a relative. Those stay open, since a
+ * fleet's recordings all name the same few. */
 static const Image *open_candidate(Identity *identity, const char *path, const struct stat *status,
                                    Running *running, RewriteNote *note)
 {
@@ -175,7 +175,8 @@ static const char *cached_path(Bytes build_id, Job *job)
 {
     const char *home = secure_getenv("HOME");
     const char *id = text_of_id(build_id, job->arena);
-    return arena_format(job->arena, "%s/.debug/.build-id/%.2s/%s/elf", home ? home : "", id, id + 2);
+    return arena_format(job->arena, "%s/.debug/.build-id/%.2s/%s/elf", home ? home : "", id,
+                        id + 2);
 }
 
 static bool has_id_of(const Module *module, const Running *running)

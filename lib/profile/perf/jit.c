@@ -82,7 +82,8 @@ static JitFunctionVec sum_by_name(const HitVec *hits, Arena *arena)
         uint32_t *slot = string_map_slot(arena, &index, name, hit->name.size);
         if (*slot == NO_INDEX) {
             *slot = (uint32_t)functions.count;
-            VEC_PUSH(arena, &functions, (JitFunction){arena_string(arena, name, hit->name.size), 0});
+            VEC_PUSH(arena, &functions,
+                     (JitFunction){arena_string(arena, name, hit->name.size), 0});
         }
         functions.items[*slot].samples += hit->count;
     }

@@ -291,11 +291,15 @@ bool recording_read(const Source *source, const Selection *selection, Recording 
                             : !read_mapped(&reading, source->file, source->bytes, job))
         return false;
     if (reading.damage)
-        job_warn(job, "%s is damaged: %s\nthe records before it are used; %" PRIu64
-                 " bytes are left over", source->path, reading.damage, recording->bytes_left_over);
+        job_warn(job,
+                 "%s is damaged: %s\nthe records before it are used; %" PRIu64
+                 " bytes are left over",
+                 source->path, reading.damage, recording->bytes_left_over);
     else if (reading.is_unfinished || recording->bytes_left_over)
-        job_warn(job, "%s was cut short, or is still being written\nevery whole record is used; %"
-                 PRIu64 " bytes are left over", source->path, recording->bytes_left_over);
+        job_warn(job,
+                 "%s was cut short, or is still being written\nevery whole record is used; %" PRIu64
+                 " bytes are left over",
+                 source->path, recording->bytes_left_over);
     records_start(reading.stream, NULL, NULL);
     return true;
 }

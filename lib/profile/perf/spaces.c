@@ -168,7 +168,8 @@ static Region search(Spaces *spaces, uint64_t address)
     if (!below.may_be_copy && below.module != NO_INDEX && below.range.start <= region.range.start)
         region = (Region){region.range, below.bias, below.module, false};
     around = (Range){MAX(below.range.start, around.start), MIN(below.range.end, around.end)};
-    region.range = (Range){MAX(region.range.start, around.start), MIN(region.range.end, around.end)};
+    region.range =
+        (Range){MAX(region.range.start, around.start), MIN(region.range.end, around.end)};
     return region;
 }
 

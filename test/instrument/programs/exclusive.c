@@ -1,4 +1,5 @@
-/* Built without LSE, so that these are loops of exclusive loads and stores with a branch between. */
+/* Built without LSE, so that these are loops of exclusive loads and stores with a branch between.
+ */
 #include "known.h"
 
 long shared;

@@ -3,8 +3,8 @@
 
 static volatile long sink;
 
-#define LEAF(name)         \
-    KEPT void name(void)   \
-    {                      \
-        sink += __LINE__;  \
+#define LEAF(name)        \
+    KEPT void name(void)  \
+    {                     \
+        sink += __LINE__; \
     }

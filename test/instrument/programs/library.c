@@ -6,7 +6,7 @@
 
 static LEAF(NAMED(NAME, _leaf))
 
-static void (*volatile pointer)(void) = NAMED(NAME, _leaf);
+    static void (*volatile pointer)(void) = NAMED(NAME, _leaf);
 
 void NAME(int count)
 {

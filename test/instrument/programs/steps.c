@@ -94,7 +94,8 @@ KEPT void show_state(int first_errno)
         if (fcntl(descriptor, F_GETFD) >= 0)
             dprintf(9, " %d", descriptor);
     for (int signal = 1; signal < 32; signal++)
-        if (sigismember(&blocked, signal) || (!sigaction(signal, NULL, &action) && action.sa_handler))
+        if (sigismember(&blocked, signal)
+            || (!sigaction(signal, NULL, &action) && action.sa_handler))
             dprintf(9, "; signal %d", signal);
     dprintf(9, "\n");
 }

@@ -17,7 +17,10 @@ KEPT void may_throw(int i)
 KEPT void middle(int i)
 {
     struct Guard {
-        ~Guard() { cleaned(); }
+        ~Guard()
+        {
+            cleaned();
+        }
     } guard;
     before();
     may_throw(i);

@@ -49,7 +49,8 @@ APART static int branching(int depth, int value)
     }
 }
 
-#define CHANGE_FLAGS(change) __asm__ volatile("pushfq; " change ", (%%rsp); popfq" ::: "memory", "cc")
+#define CHANGE_FLAGS(change) \
+    __asm__ volatile("pushfq; " change ", (%%rsp); popfq" ::: "memory", "cc")
 
 int main(void)
 {
