@@ -115,9 +115,18 @@ class Bench:
         return output if self.behaves(name, output) else None
 
     def peer_optimized(self, name: str, best: bool = False) -> Path | None:
-        options = BOLT_BEST if best else BOLT_USUAL
-        return self.peer_output(name, ".best" if best else "", lambda out: run(
-            self.peer_command(name, self.profile(name), out, *options)))
+        def make(output: Path) -> None:
+            command = self.peer_command(name, self.profile(name), output,
+                                        *(BOLT_BEST if best else BOLT_USUAL))
+            try:
+                run(command)
+            except Failed:
+                if not best:
+                    raise
+                # The peer bypasses the PLT only in a file whose flags let it bind at once.
+                run([word for word in command if word != "-plt=all"])
+
+        return self.peer_output(name, ".best" if best else "", make)
 
     def behaves(self, name: str, binary: Path) -> bool:
         expected = made(self.scratch / f"{name}.expected",
