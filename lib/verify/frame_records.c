@@ -34,6 +34,17 @@ uint64_t cursor_pointer(Cursor *cursor, uint8_t encoding)
     return value && encoding & FROM_ITSELF ? address + value : value;
 }
 
+uint64_t cursor_target(Cursor *cursor, uint8_t encoding)
+{
+    enum { ABSOLUTE = 0x00, UNSIGNED_8 = 0x04, SIGNED_8 = 0x0c };
+    const uint64_t in_slot = UINT64_C(1) << 63;
+    uint64_t address = cursor_address(cursor);
+    uint64_t value = cursor_pointer(cursor, encoding);
+    if (encoding == ABSOLUTE || encoding == UNSIGNED_8 || encoding == SIGNED_8)
+        return address | in_slot;
+    return value && encoding & ENCODING_INDIRECT ? value | in_slot : value;
+}
+
 /* Takes a part that starts with its size. */
 static Cursor take_sized(Cursor *cursor, uint64_t size)
 {
@@ -48,8 +59,8 @@ static bool read_augmentation(Cursor *data, const char *letters, FrameCommon *co
     static const char plain[] = "SBG";
     for (; *letters; letters++) {
         if (*letters == 'P') {
-            common->personality_encoding = (uint8_t)read_le(&data->reader, 1);
-            common->personality = cursor_pointer(data, common->personality_encoding);
+            uint8_t encoding = (uint8_t)read_le(&data->reader, 1);
+            common->personality = cursor_target(data, encoding);
         } else if (*letters == 'L') {
             common->lsda_encoding = (uint8_t)read_le(&data->reader, 1);
         } else if (*letters == 'R') {

@@ -24,12 +24,16 @@ static inline uint64_t cursor_address(const Cursor *cursor)
 /* A pointer in a DW_EH_PE encoding. It is not followed if it is indirect. */
 uint64_t cursor_pointer(Cursor *cursor, uint8_t encoding);
 
+/* A number that is equal for pointers to the same routine or type. The loader may fill in a whole
+ * absolute pointer, so that counts as the slot which holds the real one. */
+uint64_t cursor_target(Cursor *cursor, uint8_t encoding);
+
 /* A CIE. */
 typedef struct {
     Bytes instructions;
     uint64_t code_factor, data_factor, return_column, personality;
     uint32_t letters; /* a bit for each of the augmentations without data, such as S */
-    uint8_t personality_encoding, lsda_encoding, address_encoding;
+    uint8_t lsda_encoding, address_encoding;
     bool has_data;
 } FrameCommon;
 

@@ -57,9 +57,7 @@ static void add_type(Digest *digest, uint64_t index)
     uint8_t encoding = digest->handlers->type_encoding;
     Cursor cursor =
         cursor_at(digest->image, digest->handlers->types_end - index * sizes[encoding & 7]);
-    uint64_t type = cursor_pointer(&cursor, encoding);
-    add(digest, type);
-    add(digest, type && encoding & ENCODING_INDIRECT);
+    add(digest, cursor_target(&cursor, encoding));
     digest->failed |= cursor.reader.failed || !sizes[encoding & 7];
 }
 

@@ -31,9 +31,7 @@ bool proof_same_common(Checker *checker, const FrameRecord *record, const FrameR
 {
     const FrameCommon *a = record->common;
     const FrameCommon *b = original->common;
-    if (a->personality != b->personality
-        || (a->personality
-            && (a->personality_encoding ^ b->personality_encoding) & ENCODING_INDIRECT))
+    if (a->personality != b->personality)
         return differs(checker, record->start, "the personality routine is " HEX ", and was " HEX,
                        a->personality, b->personality);
     return (a->code_factor == b->code_factor && a->data_factor == b->data_factor

@@ -28,6 +28,12 @@ TEST(outputs_from_each_linker_are_accepted)
     }
 }
 
+TEST(absolute_pointers_in_exception_tables_are_accepted)
+{
+    build_subject(job, "g++ -O2 -fno-pie -no-pie -mcmodel=large");
+    check_accepted(job, SHUFFLED);
+}
+
 TEST(optimize_verifies_only_on_request)
 {
     run(job, "echo 'int main(void) { return 0; }' | gcc -O2 -Wl,--emit-relocs -xc - -o in");
@@ -36,4 +42,6 @@ TEST(optimize_verifies_only_on_request)
     run(job, "./in");
 }
 
-RUN_CASES(CASE(outputs_from_each_linker_are_accepted), CASE(optimize_verifies_only_on_request))
+RUN_CASES(CASE(outputs_from_each_linker_are_accepted),
+          CASE(absolute_pointers_in_exception_tables_are_accepted),
+          CASE(optimize_verifies_only_on_request))
