@@ -129,13 +129,6 @@ uint64_t output_add_section(Output *output, NewSection section)
     return section.address;
 }
 
-void output_patch(Output *output, uint64_t address, size_t size, uint64_t value)
-{
-    const Image *image = output->image;
-    uint64_t offset = image_offset_of(image, image_bytes_from(image, address).data);
-    VEC_PUSH(output->arena, &output->patches, patch_at(offset, size, value));
-}
-
 uint64_t output_replace_dynamic(Output *output, const Elf64_Dyn *entry, uint64_t value)
 {
     Patch wanted =
@@ -151,12 +144,23 @@ uint64_t output_replace_dynamic(Output *output, const Elf64_Dyn *entry, uint64_t
     return entry->d_un.d_ptr;
 }
 
-Bytes output_build_id(Output *output)
+static void sort_patches(void *context, Arena *arena)
+{
+    PatchVec *patches = context;
+    SORT_BY(arena, patches->items, patches->count, place);
+}
+
+void output_close_patches(Output *output, Job *job)
+{
+    if (!output->sorting)
+        output->sorting = errand_start(
+            job, sort_patches, arena_copy(job->arena, &output->patches, 1, sizeof(PatchVec)));
+}
+
+/* As long as the old one. */
+static Bytes new_build_id(const Output *output)
 {
     Bytes old = output->image->build_id;
-    if (output->build_id.size || !old.size)
-        return output->build_id;
-    SORT_BY(output->arena, output->patches.items, output->patches.count, place);
     uint64_t state = hash_bytes(old.data, old.size, 0);
     state = hash_bytes(output->patches.items, output->patches.count * sizeof(Patch), state);
     VEC_EACH (section, &output->sections)
@@ -168,13 +172,14 @@ Bytes output_build_id(Output *output)
     while (id.size < old.size)
         buffer_le(&id, MIN(8, old.size - id.size),
                   hash_bytes(old.data, old.size, random_next(&state)));
-    return output->build_id = buffer_bytes(&id);
+    return buffer_bytes(&id);
 }
 
 static bool check_patches(Output *output, Job *job)
 {
     const Patch *patches = output->patches.items;
-    SORT_BY(output->arena, output->patches.items, output->patches.count, place);
+    output_close_patches(output, job);
+    errand_finish(output->sorting, job);
     for (size_t i = 1; i < output->patches.count; i++) {
         const Patch *before = &patches[i - 1];
         if (patch_offset(before) + patch_size(before) > patch_offset(&patches[i])
@@ -194,7 +199,7 @@ bool output_finish(Output *output, Job *job)
     if (!check_patches(output, job))
         return false;
     Writer writer = {.output = output, .file = file, .header = *output->image->header};
-    Bytes id = output_build_id(output);
+    Bytes id = new_build_id(output);
     for (size_t at = 0; at < id.size; at++)
         writer_patch(&writer, output->image->build_id.data + at, 1, id.data[at]);
 

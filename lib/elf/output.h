@@ -66,13 +66,13 @@ typedef struct {
 
     OutputFile *file;
     Errand *copying; /* of the old loaded contents into `file`, if there is a thread to spare */
+    Errand *sorting;
     HeaderRoom *room;
     Area area;
     uint64_t next_address;
     uint64_t old_file_end;        /* of the input's loaded contents */
     uint64_t bias[AREA_UNLOADED]; /* by area: an address less this is its file offset */
     Range extent[AREA_UNLOADED];  /* by area: the addresses in use */
-    Bytes build_id;
 } Output;
 
 /* Plans the program headers. `code_alignment` is 0, or the size of a huge page. */
@@ -89,14 +89,11 @@ uint64_t output_next_address(Output *output, Area area, uint64_t alignment);
 /* Returns the section's address. */
 uint64_t output_add_section(Output *output, NewSection section);
 
-/* Patches the input at an address that is in the file. */
-void output_patch(Output *output, uint64_t address, size_t size, uint64_t value);
-
 /* Sets an entry of the dynamic table. Returns what it would have held. */
 uint64_t output_replace_dynamic(Output *output, const Elf64_Dyn *entry, uint64_t value);
 
-/* The new build-id, as long as the old one. Ask only when nothing that is loaded will change. */
-Bytes output_build_id(Output *output);
+/* Optional: says that no patch will be added or changed, so that they can be sorted meanwhile. */
+void output_close_patches(Output *output, Job *job);
 
 /* Writes the file with the new build-id, without the static relocations, which no longer
  * describe it. A new section named ".eh_frame_hdr" becomes the PT_GNU_EH_FRAME segment. The caller

@@ -1,6 +1,6 @@
 #include "rivet/auto.h"
 
-#include "rewrite/passes.h"
+#include "plan/passes.h"
 #include "rewrite/steps.h"
 #include "rewrite/training.h"
 #include "rivet/convert.h"

@@ -4,20 +4,12 @@
 #include "emit/huge_pages.h"
 #include "emit/lower.h"
 #include "emit/packed_tables.h"
+#include "plan/plan.h"
+#include "plan/shuffle.h"
 #include "profile/gather.h"
-#include "rewrite/effect.h"
-#include "rewrite/plan.h"
-#include "rewrite/shuffle.h"
 #include "rewrite/steps.h"
-#include "support/errand.h"
+#include "rewrite/summary.h"
 #include "verify/verify.h"
-
-/* What is copied, and why. */
-typedef struct {
-    Bodies bodies;
-    Counts counts; /* empty without a profile */
-    Plan plan;
-} Choice;
 
 static bool choose_by_profile(const Program *program, const RivetOptimizeOptions *options,
                               const Passes *passes, Choice *choice, Job *job)
@@ -94,72 +86,6 @@ static bool begin_output(const Program *program, const RivetOptimizeOptions *opt
            && output_open(output, options->output, job);
 }
 
-static void count_shortcuts(const Bodies *bodies, const Plan *plan, Job *job)
-{
-    static const char *const names[] = {[SHORTCUT_SLOT] = "skipped_stubs",
-                                        [SHORTCUT_INLINE] = "inlined_calls",
-                                        [SHORTCUT_GUARD] = "promoted_branches"};
-    size_t counts[COUNT_OF(names)] = {0};
-    for (size_t i = 0; plan->shortcuts && i < bodies->all.count; i++)
-        VEC_EACH (shortcut, &plan->shortcuts[bodies->all.items[i]->function])
-            counts[shortcut->kind]++;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        json_count(&job->json, names[i], counts[i]);
-    json_count(&job->json, "folded_functions", plan->folds.count);
-}
-
-/* Goes on beside the steps that follow the copying. */
-typedef struct {
-    const Program *program;
-    Choice choice;
-    AddressMap map;
-    Effect effect;
-    Errand *errand; /* NULL without a profile */
-} Measurement;
-
-static void measure(void *context, Arena *arena)
-{
-    Measurement *own = context;
-    effect_measure(own->program, &own->choice.bodies, &own->choice.counts, &own->choice.plan,
-                   &own->map, &own->effect, arena);
-}
-
-static Measurement *start_measuring(const Program *program, const Choice *choice, const Code *code,
-                                    Job *job)
-{
-    Measurement *measurement = ARENA_NEW(job->arena, Measurement, 1);
-    *measurement = (Measurement){program, *choice, .map = code->map};
-    if (choice->counts.of_body)
-        measurement->errand = errand_start(job, measure, measurement);
-    return measurement;
-}
-
-static void summarise(const RivetOptimizeOptions *options, const Measurement *measurement,
-                      const Code *code, Job *job)
-{
-    const Program *program = measurement->program;
-    size_t moved = 0;
-    size_t addresses = 0;
-    for (size_t i = 0; i < program->function_count; i++) {
-        moved += code->entry_homes[i] != 0;
-        addresses += code->address_moves[i];
-    }
-    if (measurement->errand) {
-        errand_finish(measurement->errand, job);
-        effect_report(&measurement->effect, job);
-    }
-    buffer_printf(&job->summary, "wrote %s: %zu bytes of new code for %zu of %zu functions\n",
-                  printable(job->arena, options->output), code->bytes.size, moved,
-                  program->function_count);
-    json_string(&job->json, "input", options->input);
-    json_string(&job->json, "output", options->output);
-    json_count(&job->json, "new_code_bytes", code->bytes.size);
-    json_count(&job->json, "functions", program->function_count);
-    json_count(&job->json, "copied_functions", moved);
-    json_count(&job->json, "moved_addresses", addresses);
-    count_shortcuts(&measurement->choice.bodies, &measurement->choice.plan, job);
-}
-
 static bool write_and_verify(const RivetOptimizeOptions *options, const Code *code,
                              const SeparateDebug *separate, Output *output, Job *job)
 {
@@ -189,12 +115,12 @@ bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
         || !choose(program, options, &passes, &choice, job)
         || !emit(program, &choice, &passes, &code, &output, job))
         return false;
-    const Measurement *measurement = start_measuring(program, &choice, &code, job);
+    const Summary *summary = summary_start(program, &choice, &code, job);
     if (!rewrite_add_tables(program, &code, false, &output, job)
         || (!options->skip_debug_info && !debug_describe(&code, &separate, &output, job))
         || !write_and_verify(options, &code, &separate, &output, job))
         return false;
-    summarise(options, measurement, &code, job);
+    summary_finish(summary, options, &code, job);
     return true;
 }
 

@@ -1,9 +1,9 @@
 #include "rivet/report.h"
 
+#include "plan/effect.h"
+#include "plan/plan.h"
 #include "profile/list.h"
 #include "report/report.h"
-#include "rewrite/effect.h"
-#include "rewrite/plan.h"
 #include "rewrite/steps.h"
 
 #include <sys/stat.h>

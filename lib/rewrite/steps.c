@@ -44,6 +44,7 @@ bool rewrite_add_tables(const Program *program, const Code *code, bool is_instru
                         Output *output, Job *job)
 {
     job_step(job, "write unwind tables");
+    output_close_patches(output, job);
     NewCode described = {&code->map, code->homes.items, code->homes.count, code->shifts.items,
                          code->shifts.count};
     if (!unwind_write(&program->frames, &described, output, job))

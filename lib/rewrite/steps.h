@@ -16,7 +16,8 @@ Program *rewrite_open(const char *path, Job *job);
 /* Pins the functions that `skip` matches and, if `only` is not empty, those that it does not. */
 bool rewrite_select(Program *program, RivetStrings skip, RivetStrings only, Job *job);
 
-/* Adds the unwind tables and the note. Other read-only sections may come before or after. */
+/* Adds the unwind tables and the note. Other read-only sections may come before or after, but no
+ * patches. */
 bool rewrite_add_tables(const Program *program, const Code *code, bool is_instrumented,
                         Output *output, Job *job);
 

@@ -6,7 +6,7 @@
  * others read its file format. */
 static const char *const FOLDERS[] = {"runtime", "support", "llvm",    "elf",    "isa",
                                       "unwind",  "program", "profile", "layout", "emit",
-                                      "debug",   "verify",  "report",  "rewrite"};
+                                      "plan",    "debug",   "verify",  "report", "rewrite"};
 
 /* The lines under `path` that include a header from any of the folders from `first` on. */
 static const char *includes_from(Job *job, const char *path, size_t first)

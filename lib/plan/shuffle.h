@@ -1,6 +1,6 @@
 /* Layouts that are meant to test the rewriter, not to be fast. */
-#ifndef RIVET_REWRITE_SHUFFLE_H
-#define RIVET_REWRITE_SHUFFLE_H
+#ifndef RIVET_PLAN_SHUFFLE_H
+#define RIVET_PLAN_SHUFFLE_H
 
 #include "emit/plan.h"
 #include "rivet/optimize.h"

@@ -1,4 +1,4 @@
-#include "rewrite/passes.h"
+#include "plan/passes.h"
 
 static const struct {
     const char *name;

@@ -1,10 +1,10 @@
 /* From counts to the order of the new code. */
-#ifndef RIVET_REWRITE_PLAN_H
-#define RIVET_REWRITE_PLAN_H
+#ifndef RIVET_PLAN_PLAN_H
+#define RIVET_PLAN_PLAN_H
 
 #include "emit/plan.h"
+#include "plan/passes.h"
 #include "profile/counts.h"
-#include "rewrite/passes.h"
 
 /* Places the blocks of every body that ran and is not pinned. Folding and inlining change the
  * counts. */

@@ -1,4 +1,4 @@
-#include "rewrite/plan_body.h"
+#include "plan/stretches.h"
 
 #include "layout/layout.h"
 

@@ -1,4 +1,4 @@
-#include "rewrite/shuffle.h"
+#include "plan/shuffle.h"
 
 #include "support/sort.h"
 

@@ -1,8 +1,8 @@
 /* The stretches of one body's blocks that are placed as wholes. */
-#ifndef RIVET_REWRITE_PLAN_BODY_H
-#define RIVET_REWRITE_PLAN_BODY_H
+#ifndef RIVET_PLAN_STRETCHES_H
+#define RIVET_PLAN_STRETCHES_H
 
-#include "rewrite/plan.h"
+#include "plan/plan.h"
 
 typedef struct {
     uint32_t first, count; /* in BodyPlan.placements */

@@ -1,4 +1,4 @@
-#include "rewrite/shortcuts.h"
+#include "plan/shortcuts.h"
 
 #include "emit/assembly.h"
 #include "emit/live_flags.h"

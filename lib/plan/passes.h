@@ -1,6 +1,6 @@
 /* Which optimisations are made. docs/optimizations.md says what each is worth. */
-#ifndef RIVET_REWRITE_PASSES_H
-#define RIVET_REWRITE_PASSES_H
+#ifndef RIVET_PLAN_PASSES_H
+#define RIVET_PLAN_PASSES_H
 
 #include "rivet/optimize.h"
 #include "support/job.h"

@@ -1,4 +1,4 @@
-#include "rewrite/fold.h"
+#include "plan/fold.h"
 
 #include "support/map.h"
 #include "support/parallel.h"

@@ -1,9 +1,9 @@
-#include "rewrite/plan.h"
+#include "plan/plan.h"
 
 #include "layout/layout.h"
-#include "rewrite/fold.h"
-#include "rewrite/plan_body.h"
-#include "rewrite/shortcuts.h"
+#include "plan/fold.h"
+#include "plan/shortcuts.h"
+#include "plan/stretches.h"
 #include "support/parallel.h"
 
 /* Code that loops for long counts as entered once for this many bytes that it executes. */

@@ -1,6 +1,6 @@
 /* Lets functions that have the same code share one copy. */
-#ifndef RIVET_REWRITE_FOLD_H
-#define RIVET_REWRITE_FOLD_H
+#ifndef RIVET_PLAN_FOLD_H
+#define RIVET_PLAN_FOLD_H
 
 #include "elf/address_map.h"
 #include "profile/counts.h"

@@ -1,10 +1,10 @@
 /* Chooses the calls and indirect jumps that the copies make in a quicker way. */
-#ifndef RIVET_REWRITE_SHORTCUTS_H
-#define RIVET_REWRITE_SHORTCUTS_H
+#ifndef RIVET_PLAN_SHORTCUTS_H
+#define RIVET_PLAN_SHORTCUTS_H
 
 #include "emit/plan.h"
+#include "plan/passes.h"
 #include "profile/counts.h"
-#include "rewrite/passes.h"
 
 /* Returns them by Body.function. A call that is inlined loses its callee in `counts`. */
 const ShortcutVec *shortcuts_choose(const Program *program, const Bodies *bodies, Counts *counts,

@@ -1,4 +1,4 @@
-#include "rewrite/effect.h"
+#include "plan/effect.h"
 
 #include "report/names.h"
 

@@ -1,6 +1,6 @@
 /* What a new layout does for the profiled run. */
-#ifndef RIVET_REWRITE_EFFECT_H
-#define RIVET_REWRITE_EFFECT_H
+#ifndef RIVET_PLAN_EFFECT_H
+#define RIVET_PLAN_EFFECT_H
 
 #include "elf/address_map.h"
 #include "emit/plan.h"

@@ -1,5 +1,5 @@
 /* Code is aligned only where that saves a cache line: padding also spreads it over more pages. */
-#include "rewrite/plan_body.h"
+#include "plan/stretches.h"
 
 enum { LINE_LOG2 = 6, LINE_SIZE = 1 << LINE_LOG2 };
 
