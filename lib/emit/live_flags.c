@@ -57,9 +57,21 @@ static uint8_t live_leaving(const Sweep *sweep, uint64_t target, uint8_t wanted)
     return flags_live_at(sweep->passing, target);
 }
 
-static uint8_t live_leaving_by_pointer(const Sweep *sweep, uint8_t wanted)
+/* Flags often seem live when they are not, as before a shift by a register. Across pointers, one
+ * such case would spread to the whole program, so they count only if they are read at once. */
+static uint8_t if_read_at_once(const Body *body, const Block *block, const Insn *insn, uint8_t live)
 {
-    add_flags(sweep->passing, &sweep->passing->pointers_give, wanted);
+    const Insn *last = block_last_insn(body, block);
+    while (insn < last && insn->traits & (INSN_LANDING | INSN_PADDING))
+        insn++;
+    return insn <= last && insn->traits & INSN_READS_FLAGS ? live : 0;
+}
+
+static uint8_t live_calling_pointer(const Sweep *sweep, const Block *block, const Insn *call,
+                                    uint8_t wanted)
+{
+    add_flags(sweep->passing, &sweep->passing->pointers_give,
+              if_read_at_once(sweep->body, block, call + 1, wanted));
     return sweep->passing->pointers_take;
 }
 
@@ -81,8 +93,7 @@ static uint8_t live_after_block(const Sweep *sweep, const Block *block)
     if (falls_out)
         live |= live_leaving(sweep, insn_end(last), sweep->gives);
     if (block->flags & BLOCK_UNKNOWN_JUMP)
-        live |=
-            sweep->gives | sweep->at_unknown_targets | live_leaving_by_pointer(sweep, sweep->gives);
+        live |= sweep->gives | sweep->at_unknown_targets | sweep->passing->pointers_take;
     return live;
 }
 
@@ -98,7 +109,7 @@ static bool sweep_block(Sweep *sweep, uint32_t index, bool is_first_time)
         if (insn->flow == FLOW_CALL)
             live = live_leaving(sweep, insn_target(insn), live);
         else if (insn->flow == FLOW_INDIRECT_CALL)
-            live = live_leaving_by_pointer(sweep, live);
+            live = live_calling_pointer(sweep, block, insn, live);
         live = (uint8_t)((live & ~use.kills) | use.reads);
         if (live == sweep->live[i] && !is_first_time)
             return false;
@@ -132,9 +143,12 @@ static void update_body(void *context, size_t index, Worker *worker)
     if (body->entry == NO_INDEX)
         return;
     const uint8_t *live = flags_live_in(passing, body, &worker->scratch);
-    add_flags(passing, &passing->takes[body->function], live[body->blocks[body->entry].first_insn]);
+    const Block *entry = &body->blocks[body->entry];
+    uint8_t taken = live[entry->first_insn];
+    add_flags(passing, &passing->takes[body->function], taken);
     if (passing->program->functions[body->function].is_pointed_at) {
-        add_flags(passing, &passing->pointers_take, passing->takes[body->function]);
+        add_flags(passing, &passing->pointers_take,
+                  if_read_at_once(body, entry, &body->insns[entry->first_insn], taken));
         add_flags(passing, &passing->gives[body->function], passing->pointers_give);
     }
 }
