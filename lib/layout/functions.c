@@ -6,8 +6,8 @@
  * the hotter one: what everything calls stays in the TLB wherever it lies, so it should not take
  * the place beside a caller from a callee that only runs with that caller. */
 #include "layout/chains.h"
-#include "support/heap.h"
 #include "support/map.h"
+#include "support/tiered_heap.h"
 
 #include <math.h>
 
@@ -28,7 +28,8 @@ typedef struct {
     uint32_t ends[2];
     uint32_t next[2]; /* in the list of each end */
     uint32_t next_arc, last_arc;
-    double count; /* 0 once it is inside a cluster, or part of another bond */
+    double queued; /* the priority of its latest entry in the queue, or 0 */
+    double count;  /* 0 once it is inside a cluster, or part of another bond */
 } Bond;
 
 typedef struct {
@@ -37,7 +38,7 @@ typedef struct {
     Bond *bonds;
     uint32_t *first_bond; /* by cluster */
     IntMap bond_between;
-    Heap queue;
+    TieredHeap queue;
     Arena *arena;
 } Clustering;
 
@@ -79,10 +80,12 @@ static void list_at_end(Clustering *clustering, uint32_t index, int side)
 
 static void enqueue(Clustering *clustering, uint32_t index)
 {
-    const Bond *bond = &clustering->bonds[index];
+    Bond *bond = &clustering->bonds[index];
     double priority = bond->count > 0 ? strength(clustering, bond) : 0;
-    if (priority > 0)
-        heap_push(clustering->arena, &clustering->queue, priority, index);
+    if (priority <= 0 || priority == bond->queued)
+        return;
+    bond->queued = priority;
+    tiered_heap_push(&clustering->queue, priority, index);
 }
 
 static void create_bonds(Clustering *clustering)
@@ -159,11 +162,14 @@ uint32_t *layout_order_functions(const LayoutGraph *graph, Arena *arena)
                              .chains = chains_create(graph, arena),
                              .bonds = ARENA_NEW(arena, Bond, graph->arc_count),
                              .first_bond = ARENA_NEW(arena, uint32_t, graph->node_count),
+                             .queue = tiered_heap_create(arena),
                              .arena = arena};
     create_bonds(&clustering);
     while (clustering.queue.count) {
-        HeapItem top = heap_pop(&clustering.queue);
-        const Bond *bond = &clustering.bonds[top.index];
+        HeapItem top = tiered_heap_pop(&clustering.queue);
+        Bond *bond = &clustering.bonds[top.index];
+        if (top.priority == bond->queued)
+            bond->queued = 0;
         if (bond->count == 0)
             continue;
         if (strength(&clustering, bond) >= CLOSE_ENOUGH * top.priority)

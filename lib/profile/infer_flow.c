@@ -5,7 +5,8 @@
 
 #include "support/heap.h"
 
-enum { STEPS_PER_ARC = 400 };
+/* The work allowed for each arc, and for each past the first MANY_ARCS. */
+enum { STEPS_PER_ARC = 400, MANY_ARCS = 50000, STEPS_PER_FURTHER_ARC = 20 };
 
 /* One direction of an arc. */
 typedef struct {
@@ -120,9 +121,11 @@ static void send_surplus(Network *network, uint32_t source)
 
 bool flow_circulate(FlowArcVec *arcs, uint32_t node_count, Arena *scratch)
 {
+    int64_t first_arcs = (int64_t)MIN(arcs->count, MANY_ARCS);
     Network network = {.nodes = ARENA_NEW(scratch, Node, node_count),
                        .residuals = ARENA_NEW(scratch, Residual, 2 * arcs->count),
-                       .steps_left = STEPS_PER_ARC * (int64_t)arcs->count,
+                       .steps_left = STEPS_PER_ARC * first_arcs
+                                     + STEPS_PER_FURTHER_ARC * ((int64_t)arcs->count - first_arcs),
                        .scratch = scratch};
     const uint32_t *backwards = build(&network, arcs, node_count);
     bool balanced = true;

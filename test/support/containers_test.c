@@ -4,6 +4,7 @@
 #include "support/parallel.h"
 #include "support/reader.h"
 #include "support/sort.h"
+#include "support/tiered_heap.h"
 
 TEST(sort_is_ascending_and_stable_at_every_size)
 {
@@ -84,6 +85,32 @@ TEST(running_out_of_memory_in_a_thread_fails_the_job)
     assert_contains(rivet_result_error(job_run(&settings, exhaust_memory, NULL)), "out of memory");
 }
 
-RUN_CASES(CASE(sort_is_ascending_and_stable_at_every_size), CASE(maps_keep_every_key_as_they_grow),
+TEST(both_heaps_give_the_highest_priority_first)
+{
+    TieredHeap tiered = tiered_heap_create(job->arena);
+    Heap plain = {0};
+    VEC(double) held = {0};
+    uint64_t seed = 1;
+    for (uint32_t step = 0; step < 3000 || held.count; step++) {
+        if (step < 3000 && (!held.count || random_next(&seed) % 3)) {
+            double priority = (double)(1 + random_next(&seed) % 500)
+                              / (double)(UINT64_C(1) << random_next(&seed) % 40);
+            VEC_PUSH(job->arena, &held, priority);
+            heap_push(job->arena, &plain, priority, step);
+            tiered_heap_push(&tiered, priority, step);
+            continue;
+        }
+        double *best = held.items;
+        VEC_EACH (priority, &held)
+            best = *priority > *best ? priority : best;
+        HeapItem top = heap_pop(&plain);
+        assert_true(top.priority == *best);
+        assert_int_equal(tiered_heap_pop(&tiered).index, top.index);
+        *best = held.items[--held.count];
+    }
+}
+
+RUN_CASES(CASE(both_heaps_give_the_highest_priority_first),
+          CASE(sort_is_ascending_and_stable_at_every_size), CASE(maps_keep_every_key_as_they_grow),
           CASE(leb128_matches_the_dwarf_standard), CASE(json_strings_are_valid_and_inert_in_html),
           CASE(running_out_of_memory_in_a_thread_fails_the_job))
