@@ -203,6 +203,7 @@ bool code_assemble(const Program *program, const Bodies *bodies, Assembly *assem
         (Code){.assembly = assembly, .address = output_next_address(output, AREA_CODE, alignment)};
     if (!encode_all(program, bodies, assembly, MAX(output->code_alignment, 1), code, job))
         return false;
+    input_forget(program->image->file, program->image->file->bytes);
     code_find_spans(program, code, job);
     if (code->bytes.size)
         output_add_section(output, (NewSection){.name = NEW_CODE_SECTION,

@@ -72,6 +72,16 @@ void chunk_add_branch_stubs(Chunk *chunk, const Program *program, Arena *arena)
     }
 }
 
+Chunk chunk_keep(Chunk chunk, Worker *worker)
+{
+    chunk.pieces.items =
+        arena_copy(&worker->stage, chunk.pieces.items, chunk.pieces.count, sizeof(Piece));
+    chunk.pieces.capacity = chunk.pieces.count;
+    chunk.runs.items = arena_copy(&worker->stage, chunk.runs.items, chunk.runs.count, sizeof(Run));
+    chunk.runs.capacity = chunk.runs.count;
+    return chunk;
+}
+
 /* Programs keep tags in the low bits of function pointers, and C++ tells pointers to virtual
  * members by the lowest. Nothing says how many are used, so all that the linker had to keep clear
  * stay so. */

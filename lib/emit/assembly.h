@@ -97,6 +97,9 @@ void chunk_add_copies(Chunk *chunk, const Program *program, const Body *body, ui
  * needs that. Call it last. */
 void chunk_add_branch_stubs(Chunk *chunk, const Program *program, Arena *arena);
 
+/* A copy with no room to spare, which lasts until job_end_stage. */
+Chunk chunk_keep(Chunk chunk, Worker *worker);
+
 /* The alignment that a function's home must have for its address to move there. */
 uint32_t address_alignment(const Program *program, const Function *function);
 

@@ -31,7 +31,8 @@ bool code_assemble(const Program *program, const Bodies *bodies, Assembly *assem
 /* The home of an old address, or the address itself if it has none. */
 uint64_t code_home_of(const Code *code, uint64_t old_address);
 
-/* Patches the old file: calls, pointers, the entry point, jump tables, doors and symbols. */
+/* Patches the old file: calls, pointers, the entry point, jump tables, doors and symbols. It first
+ * frees the pieces of the assembly. */
 void code_connect(const Program *program, const Bodies *bodies, const Code *code, Output *output,
                   Job *job);
 

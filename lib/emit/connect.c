@@ -155,6 +155,7 @@ void code_connect(const Program *program, const Bodies *bodies, const Code *code
                   Job *job)
 {
     const References *references = program->references;
+    job_end_stage(job);
     Work work = {.doors = {program, bodies, code, bitmap_create(job->arena, program->code)}};
     run_batches(&work, (bodies->all.count + BODIES_PER_BATCH - 1) / BODIES_PER_BATCH,
                 connect_bodies, output, job);

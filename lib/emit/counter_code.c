@@ -324,14 +324,7 @@ Chunk counter_code_make(const CounterGraph *graph, const Probes *probes, Worker 
     chunk->least_alignment =
         address_alignment(graph->program, &graph->program->functions[graph->body->function]);
 
-    /* Pieces are most of the memory that instrumenting takes, so none is kept spare. */
-    chunk->pieces.capacity = chunk->pieces.count;
-    chunk->pieces.items =
-        arena_copy(&worker->arena, chunk->pieces.items, chunk->pieces.count, sizeof(Piece));
-    chunk->runs.capacity = chunk->runs.count;
-    chunk->runs.items =
-        arena_copy(&worker->arena, chunk->runs.items, chunk->runs.count, sizeof(Run));
-    return *chunk;
+    return chunk_keep(*chunk, worker);
 }
 
 void counter_code_renumber(Chunk *chunk, uint32_t first_counter, uint32_t first_site)

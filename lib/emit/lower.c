@@ -277,15 +277,6 @@ static void resolve_labels(Builder *builder)
     }
 }
 
-static Chunk keep_chunk(Chunk chunk, Arena *arena)
-{
-    chunk.pieces.items = arena_copy(arena, chunk.pieces.items, chunk.pieces.count, sizeof(Piece));
-    chunk.pieces.capacity = chunk.pieces.count;
-    chunk.runs.items = arena_copy(arena, chunk.runs.items, chunk.runs.count, sizeof(Run));
-    chunk.runs.capacity = chunk.runs.count;
-    return chunk;
-}
-
 static void lower_chunk(void *context, size_t index, Worker *worker)
 {
     const Lowering *lowering = context;
@@ -314,7 +305,7 @@ static void lower_chunk(void *context, size_t index, Worker *worker)
     resolve_labels(&builder);
     add_unguarded_calls(&builder);
     chunk_add_branch_stubs(&builder.chunk, builder.program, builder.scratch);
-    lowering->chunks[index] = keep_chunk(builder.chunk, &worker->arena);
+    lowering->chunks[index] = chunk_keep(builder.chunk, worker);
 }
 
 void lower_plan(const Program *program, const Bodies *bodies, const Plan *plan, Assembly *assembly,

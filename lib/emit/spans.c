@@ -4,7 +4,7 @@
 
 typedef struct {
     const Program *program;
-    const Assembly *assembly;
+    const Chunk *first, *end;
     VEC(StackShift) shifts;
     VEC(Span) spans;
     VEC(Fragment) fragments;
@@ -69,29 +69,39 @@ static void map_batch(void *context, size_t index, Worker *worker)
 {
     MapBuilder *map = (MapBuilder *)context + index;
     map->arena = &worker->arena;
-    size_t end = MIN((index + 1) * CHUNKS_PER_BATCH, map->assembly->chunk_count);
-    for (size_t i = index * CHUNKS_PER_BATCH; i < end; i++)
-        VEC_EACH (run, &map->assembly->chunks[i].runs)
-            add_run(map, &map->assembly->chunks[i], run);
+    for (const Chunk *chunk = map->first; chunk < map->end; chunk++)
+        VEC_EACH (run, &chunk->runs)
+            add_run(map, chunk, run);
 }
 
+static void absorb(MapBuilder *map, MapBuilder *part, Code *code)
+{
+    VEC_EACH (fragment, &part->fragments)
+        fragment->first_span += (uint32_t)map->spans.count;
+    VEC_APPEND(map->arena, &map->fragments, part->fragments.items, part->fragments.count);
+    VEC_APPEND(map->arena, &map->spans, part->spans.items, part->spans.count);
+    VEC_APPEND(map->arena, &code->shifts, part->shifts.items, part->shifts.count);
+    VEC_RELEASE(part->arena, &part->spans);
+    VEC_RELEASE(part->arena, &part->shifts);
+}
+
+/* A few batches at a time, so that the map is not in memory twice. */
 void code_find_spans(const Program *program, Code *code, Job *job)
 {
-    size_t count = (code->assembly->chunk_count + CHUNKS_PER_BATCH - 1) / CHUNKS_PER_BATCH;
-    MapBuilder *parts = ARENA_NEW(job->arena, MapBuilder, count);
-    for (size_t i = 0; i < count; i++)
-        parts[i] = (MapBuilder){program, .assembly = code->assembly};
-    parallel_for(job, count, map_batch, parts);
-
-    MapBuilder map = {0};
-    for (MapBuilder *part = parts; part < parts + count; part++) {
-        VEC_EACH (fragment, &part->fragments)
-            fragment->first_span += (uint32_t)map.spans.count;
-        VEC_APPEND(job->arena, &map.fragments, part->fragments.items, part->fragments.count);
-        VEC_APPEND(job->arena, &map.spans, part->spans.items, part->spans.count);
-        VEC_APPEND(job->arena, &code->shifts, part->shifts.items, part->shifts.count);
-        VEC_RELEASE(part->arena, &part->spans);
-        VEC_RELEASE(part->arena, &part->shifts);
+    MapBuilder map = {.arena = job->arena};
+    MapBuilder parts[8];
+    const Chunk *next = code->assembly->chunks;
+    for (size_t left = code->assembly->chunk_count; left;) {
+        size_t count = 0;
+        for (; count < COUNT_OF(parts) && left; count++) {
+            size_t taken = MIN(left, CHUNKS_PER_BATCH);
+            parts[count] = (MapBuilder){program, next, .end = next + taken};
+            next += taken;
+            left -= taken;
+        }
+        parallel_for(job, count, map_batch, parts);
+        for (size_t i = 0; i < count; i++)
+            absorb(&map, &parts[i], code);
     }
     code->map = (AddressMap){map.spans.items, map.spans.count, map.fragments.items,
                              map.fragments.count, code->assembly->folds};

@@ -109,11 +109,13 @@ static bool instrument(Job *job, const void *given)
         || !lift_all(program, &bodies, job))
         return false;
     counting_plan(program, &bodies, options.atomic, &counting, job);
+    job_step(job, "copy code");
     if (!output_begin(program->image, program->isa->page_size, 0, &output, job)
         || !output_open(&output, options.output, job)
         || !counting_add_runtime(program, &counting, &output, job)
         || !code_assemble(program, &bodies, &counting.assembly, &code, &output, job))
         return false;
+    job_step(job, "redirect old code");
     code_connect(program, &bodies, &code, &output, job);
     if (!counting_finish(program, &counting, &code, pattern, &output, job)
         || !rewrite_add_tables(program, &code, true, &output, job)

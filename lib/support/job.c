@@ -115,7 +115,8 @@ static void start(Job *job)
     for (unsigned i = 0; i < job->thread_count; i++) {
         Worker *worker = &job->workers[i];
         worker->index = i;
-        worker->arena.out_of_memory = worker->scratch.out_of_memory = &worker->out_of_memory;
+        worker->arena.out_of_memory = worker->stage.out_of_memory = worker->scratch.out_of_memory =
+            &worker->out_of_memory;
     }
     VEC_RESERVE(job->arena, &job->cleanups, 1);
     json_begin_object(&job->json, NULL);
@@ -165,6 +166,12 @@ static void fill_result(Job *job, RivetResult *result)
     result->times = strdup(times);
 }
 
+void job_end_stage(Job *job)
+{
+    for (unsigned i = 0; i < job->thread_count; i++)
+        arena_destroy(&job->workers[i].stage);
+}
+
 static void finish(Job *job)
 {
     while (job->cleanups.count) {
@@ -173,6 +180,7 @@ static void finish(Job *job)
     }
     for (unsigned i = 0; i < job->thread_count; i++) {
         arena_destroy(&job->workers[i].arena);
+        arena_destroy(&job->workers[i].stage);
         arena_destroy(&job->workers[i].scratch);
     }
     arena_destroy(job->arena);

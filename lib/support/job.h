@@ -13,6 +13,7 @@ enum { MAX_THREADS = 256 };
 typedef struct {
     unsigned index; /* below Job.thread_count */
     Arena arena;    /* lasts as long as the job */
+    Arena stage;    /* lasts until job_end_stage */
     Arena scratch;  /* emptied after each item */
     jmp_buf out_of_memory;
 } Worker;
@@ -55,6 +56,9 @@ void job_warn(Job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Starts a step, for progress and timing. `name` is a literal such as "read profile". */
 void job_step(Job *job, const char *name);
+
+/* Frees what is in each Worker.stage. */
+void job_end_stage(Job *job);
 
 /* Has `run` called when the job ends in any way, latest first. */
 void job_defer(Job *job, void (*run)(void *argument), void *argument);
