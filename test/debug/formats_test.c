@@ -80,11 +80,13 @@ TEST(sections_compressed_with_zstd_stay_so)
 
 TEST(split_dwarf_in_object_files)
 {
-    /* llvm-dwarfdump hangs on gcc's expressions, which it sees only in the output here. */
-    check_ledger(job, "gcc -gdwarf-4 -gsplit-dwarf", "llvm --seconds 0");
-    build_old(job, "gcc -gdwarf-5 -gsplit-dwarf " LEDGER);
-    rewrite_old(job, SCATTERED);
-    assert_same_frames(job, "llvm --seconds 0");
+    /* gdb 13 finds no locations in gcc's original, and llvm-dwarfdump hangs on its expressions. */
+    for (int version = 4; version <= 5; version++) {
+        build_old(job, arena_format(job->arena, "gcc -gdwarf-%d -gsplit-dwarf " LEDGER, version));
+        rewrite_old(job, SCATTERED);
+        assert_same_frames(job, "llvm --seconds 0");
+        assert_contains(gdb(job, "-ex 'break settle' -ex run -ex 'print years' new"), "$1 = 3");
+    }
     check_ledger(job, "clang-19 -gdwarf-5 -gsplit-dwarf", "llvm");
 }
 
