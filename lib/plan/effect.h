@@ -32,7 +32,4 @@ typedef struct {
 void effect_measure(const Program *program, const Bodies *bodies, const Counts *counts,
                     const Plan *plan, const AddressMap *map, Effect *effect, Arena *arena);
 
-/* Adds lines to the job's summary, and "effect" to its JSON. */
-void effect_report(const Effect *effect, Job *job);
-
 #endif

@@ -2,8 +2,7 @@
 #ifndef RIVET_REPORT_REPORT_H
 #define RIVET_REPORT_REPORT_H
 
-#include "emit/plan.h"
-#include "profile/counts.h"
+#include "plan/effect.h"
 
 /* A function that ran, with its cold parts. */
 typedef struct {
@@ -40,6 +39,9 @@ static inline double report_share(const Report *report, const HotFunction *funct
 {
     return report->instructions ? (double)function->counts->instructions / report->instructions : 0;
 }
+
+/* Adds lines to the job's summary, and "effect" to its JSON. */
+void effect_report(const Effect *effect, Job *job);
 
 /* Adds a table to the job's summary, and "functions" to its JSON. A `limit` of 0 means a screenful
  * in the first, and all in the second. */

@@ -1,6 +1,6 @@
 #include "rewrite/summary.h"
 
-#include "plan/effect.h"
+#include "report/report.h"
 #include "support/errand.h"
 
 static void count_shortcuts(const Bodies *bodies, const Plan *plan, Job *job)

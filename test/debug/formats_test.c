@@ -80,14 +80,14 @@ TEST(sections_compressed_with_zstd_stay_so)
 
 TEST(split_dwarf_in_object_files)
 {
-    /* gdb 13 finds no locations in gcc's original, and llvm-dwarfdump hangs on its expressions. */
-    for (int version = 4; version <= 5; version++) {
-        build_old(job, arena_format(job->arena, "gcc -gdwarf-%d -gsplit-dwarf " LEDGER, version));
+    /* gdb 13 finds no locations in the originals, and llvm-dwarfdump hangs on gcc's expressions. */
+    static const char *const compilers[] = {"gcc -gdwarf-4", "gcc -gdwarf-5", "clang-19 -gdwarf-5"};
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        build_old(job, arena_format(job->arena, "%s -gsplit-dwarf " LEDGER, compilers[i]));
         rewrite_old(job, SCATTERED);
         assert_same_frames(job, "llvm --seconds 0");
         assert_contains(gdb(job, "-ex 'break settle' -ex run -ex 'print years' new"), "$1 = 3");
     }
-    check_ledger(job, "clang-19 -gdwarf-5 -gsplit-dwarf", "llvm");
 }
 
 TEST(split_dwarf_in_a_package)

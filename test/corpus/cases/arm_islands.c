@@ -1,5 +1,5 @@
-// Constants among the instructions, short branches that must keep x16 and x17, and an exclusive
-// pair. case: only aarch64
+// Constants among the code, short branches that must keep x16 and x17, and an exclusive pair.
+// case: only aarch64
 #include "case.h"
 
 __asm__("function from_islands\n"

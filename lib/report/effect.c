@@ -1,6 +1,5 @@
-#include "plan/effect.h"
-
 #include "report/names.h"
+#include "report/report.h"
 
 #include <inttypes.h>
 
