@@ -86,6 +86,9 @@ struct McDecoder {
     {
         uint64_t length = 0;
         insn.clear();
+        // Even after a failure, the AArch64 disassembler inserts the operands that the opcode
+        // implies.
+        insn.setOpcode(0);
         fields->offset = fields->size = 0;
         auto status = disassembler->getInstruction(insn, length, {bytes, size}, address, comments);
         return status == llvm::MCDisassembler::Fail || length > size ? 0 : length;

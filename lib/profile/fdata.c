@@ -56,6 +56,8 @@ static const char *parse_location(Bytes *text, Location *location)
     Bytes offset = text_next_word(text);
     if (!offset.size)
         return "too few fields";
+    if (memchr(location->name.data, 0, location->name.size))
+        return "a name holds a zero byte";
     unsigned number = kind.data[0] - (unsigned)'0';
     if (kind.size != 1 || number > KIND_LAST)
         return "the kind of a symbol is not 0 to 5";

@@ -147,7 +147,7 @@ static void record(Job *job, const char *options)
 {
     if (shell(job, PERF "record -e cpu-clock:u %s true", options).status) {
         print_message("perf cannot record on this machine\n");
-        skip();
+        skip_test();
     }
     run(job, PERF "record -e cpu-clock:u %s ./new 3000000", options);
 }

@@ -15,7 +15,7 @@ static void write_main(Job *job)
 static void assert_on_huge_pages(Job *job, const char *command)
 {
     if (shell(job, "test -e /sys/kernel/mm/transparent_hugepage").status)
-        skip();
+        skip_test();
     const char *mapping = run(job, "%s x | tr -s ' '", command);
     assert_contains(mapping, "00000 r-xp 00000000 00:00 0");
     assert_contains(mapping, "Size: 2048 kB");

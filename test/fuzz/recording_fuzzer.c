@@ -1,4 +1,4 @@
-/* A libFuzzer target for the perf.data reader; utils/fuzz-profiles.sh runs it. */
+/* A libFuzzer target for the perf.data reader; utils/fuzz.sh runs it. */
 #include "profile_targets.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

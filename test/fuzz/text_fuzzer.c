@@ -1,4 +1,4 @@
-/* A libFuzzer target for the readers of text profiles; utils/fuzz-profiles.sh runs it in a folder
+/* A libFuzzer target for the readers of text profiles; utils/fuzz.sh runs it in a folder
  * that has the program "subject". */
 #include "profile_targets.h"
 

@@ -34,18 +34,38 @@ int leave_scratch(void **state)
     return failed;
 }
 
-static bool call_test(Job *job, const void *test)
+/* Where a skipped test returns to, so that its job still ends and frees what it holds. */
+static jmp_buf skipped;
+
+void skip_test(void)
 {
-    (*(void (*const *)(Job *))test)(job);
+    longjmp(skipped, 1);
+}
+
+typedef struct {
+    void (*test)(Job *job);
+    bool *has_finished;
+} Call;
+
+static bool call_test(Job *job, const void *argument)
+{
+    const Call *call = argument;
+    if (!setjmp(skipped)) {
+        call->test(job);
+        *call->has_finished = true;
+    }
     return true;
 }
 
 void run_in_job(void **state, void (*test)(Job *job))
 {
     (void)state;
-    RivetResult *result = job_run(NULL, call_test, (const void *)&test);
+    bool has_finished = false;
+    RivetResult *result = job_run(NULL, call_test, &(Call){test, &has_finished});
     assert_non_null(result);
     rivet_result_free(result);
+    if (!has_finished)
+        skip();
 }
 
 void write_text(Job *job, const char *path, const char *text)

@@ -34,6 +34,7 @@
 int enter_scratch(void **state);
 int leave_scratch(void **state);
 void run_in_job(void **state, void (*test)(Job *job));
+_Noreturn void skip_test(void);
 
 typedef struct {
     int status; /* 128 + N after signal N */

@@ -130,7 +130,7 @@ TEST(branch_sampling_is_used_where_the_machine_has_it)
 TEST(sampling_works_with_the_real_perf)
 {
     if (shell(job, "perf record -q -N -e cpu-clock:u -o - true >/dev/null").status)
-        skip();
+        skip_test();
     build_steps(job, "", "");
     assert_contains(run(job, AUTO "original -o fast --sample -- {} 20000000 && ./fast 5"),
                     "sampling");

@@ -66,7 +66,7 @@ static inline uint64_t leaf_calls(Job *job, const char *profiles)
 static inline void require_namespaces(Job *job)
 {
     if (shell(job, "unshare --map-root-user --mount --pid --fork true").status)
-        skip();
+        skip_test();
 }
 
 static inline uint64_t disk_bytes(Job *job, const char *path)

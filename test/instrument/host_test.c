@@ -8,7 +8,7 @@
 static void require_root(Job *job)
 {
     if (geteuid() || shell(job, "chmod 755 . && " AS_NOBODY " test -r \"$PWD\"").status)
-        skip();
+        skip_test();
 }
 
 /* `prefix` comes before the program's name. */
@@ -154,7 +154,7 @@ TEST(a_set_uid_program_ignores_the_environment)
             run(job, "chmod 777 . && chown 65534 counting && chmod u+s counting && "
                      "RIVET_PROFILE=chosen RIVET_DUMP_SIGNAL=USR1 ./counting 4 state 9>&1");
         if (shell(job, "[[ $(stat -c %%u counts chosen 2>/dev/null) != 0 ]]").status)
-            skip(); /* mounted nosuid */
+            skip_test(); /* mounted nosuid */
         assert_lacks(state, "signal 10");
         assert_int_equal(leaf_calls(job, "counts"), 4);
         assert_int_not_equal(access("chosen", F_OK), 0);

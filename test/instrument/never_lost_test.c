@@ -122,7 +122,7 @@ TEST(a_file_on_overlayfs_stays_locked)
                                                                              "&& cp m/o/counts .");
     int status = shell(job, "unshare --map-root-user --mount bash script").status;
     if (status == 77)
-        skip();
+        skip_test();
     assert_int_equal(leaf_calls(job, "counts"), 111);
     assert_contains(read_text(job, "inherited"), "open: 0 1 2 ");
     assert_lacks(read_text(job, "inherited"), " 768");

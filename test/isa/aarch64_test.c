@@ -1,5 +1,6 @@
 /* Whole AArch64 programs, whose copies lie beyond the reach of their instructions. */
 #include "harness/rewriting.h"
+#include "isa/aarch64/aarch64.h"
 
 #define FREESTANDING " -nostdlib -static -Wl,--eh-frame-hdr"
 #define START "function _start\n bl main; mov x8, 93; svc 0\n"
@@ -118,7 +119,22 @@ TEST(guarded_pages_signed_returns_and_offset_tables_work_on_large_pages)
     }
 }
 
-RUN_CASES(CASE(short_branches_and_literals_reach_back_over_a_mebibyte),
+TEST(an_undefined_word_may_follow_any_instruction)
+{
+    Decoder *decoder = decoders_create(&AARCH64, job)[0];
+    static const uint32_t MATRIX_WORDS[] = {0xe1000000, 0xc1201800, 0xc0cc0000, 0xc04c03e0,
+                                            0xc04e03e0};
+    static const uint8_t UNDEFINED[] = {0xff, 0xff, 0xff, 0xff};
+    for (size_t i = 0; i < COUNT_OF(MATRIX_WORDS); i++) {
+        Insn insn;
+        assert_true(
+            AARCH64.decode(decoder, (Bytes){(const uint8_t *)&MATRIX_WORDS[i], 4}, 0, &insn));
+        assert_false(AARCH64.decode(decoder, (Bytes){UNDEFINED, 4}, 4, &insn));
+    }
+}
+
+RUN_CASES(CASE(an_undefined_word_may_follow_any_instruction),
+          CASE(short_branches_and_literals_reach_back_over_a_mebibyte),
           CASE(calls_cross_over_128_mebibytes_of_text),
           CASE(the_linkers_patches_for_erratum_843419_are_explained),
           CASE(relaxed_addresses_and_thread_variables_are_explained),

@@ -3,7 +3,7 @@
 TEST(packages_hold_a_rivet_that_optimises_a_real_program)
 {
 #ifdef RIVET_SANITIZED
-    skip();
+    skip_test();
 #endif
     run(job, "cpack --config \"$BUILD/CPackConfig.cmake\" -B . &&"
              "dpkg-deb --extract rivet_*.deb deb && mkdir tar && tar -xf rivet-*.tar.gz -C tar");

@@ -1,6 +1,6 @@
 #include "harness/counted.h"
-#include "plan/effect.h"
 #include "plan/plan.h"
+#include "report/report.h"
 
 /* In `main`, block 1 is a long detour, block 2 traps and block 3 returns. */
 static const char CODE[] = "function other\n .rept 40; inc %eax; .endr; ret\n"

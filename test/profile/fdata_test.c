@@ -53,6 +53,8 @@ TEST(a_bad_line_is_named_by_its_number)
         assert_refused(convert(job, "p -p in"), message);
         assert_refused(shell(job, "rivet merge in -o -"), message);
     }
+    run(job, "printf '1 work 0 1 work 5 0 1\\n1 \\0work 0 1 work 5 0 1\\n' >in");
+    assert_refused(shell(job, "rivet merge in -o -"), "line 2: a name holds a zero byte");
 }
 
 TEST(a_large_file_gives_the_same_on_any_number_of_threads)

@@ -18,7 +18,7 @@ TEST(each_form_has_the_samples_that_perf_script_prints)
         "-o - >data",
     };
     if (shell(job, "perf record -N -e cpu-clock:u -o probe true").status)
-        skip();
+        skip_test();
     run(job, "gcc -O1 " INPUTS "/busy.c -pthread -o busy && "
              "gcc -O1 -DLIBRARY -shared -fPIC " INPUTS "/busy.c -o 'lib busy.so'");
     for (size_t i = 0; i < COUNT_OF(FORMS); i++) {
@@ -48,7 +48,7 @@ TEST(hardware_recordings_have_their_known_counts)
         {"test.lbr", 9232, 147712},
     };
     if (access(SOURCE_DIR "/../shared/perfdata", R_OK))
-        skip();
+        skip_test();
     for (size_t i = 0; i < COUNT_OF(FILES); i++) {
         const char *json =
             run(job, "rivet report -p $SOURCE/../shared/perfdata/%s --json", FILES[i].name);

@@ -40,7 +40,7 @@ static inline AddressVec step_through(Job *job, const char *path)
     assert_int_equal(status, 0);
 #endif
     if (!steps.count)
-        skip();
+        skip_test();
     return steps;
 }
 

@@ -33,7 +33,7 @@ TEST(clang_pipeline_runs_unchanged)
 TEST(clang_pipeline_with_perf_runs_unchanged)
 {
     if (shell(job, "perf record --no-buildid-cache -e cpu-clock:u -o probe.data true").status)
-        skip();
+        skip_test();
     replay(job, "clang.sh perf");
 }
 

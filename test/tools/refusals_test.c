@@ -61,7 +61,7 @@ TEST(a_file_with_bolts_note_is_refused)
 TEST(bolts_real_output_is_refused)
 {
     if (access(PEER, X_OK))
-        skip();
+        skip_test();
     build_app(job);
     run(job, PEER " app -o bolted -data app.fdata && " PEER " app -o unnoted -bolt-info=0");
     assert_refused(job, "bolted", "BOLT");
