@@ -10,8 +10,7 @@ typedef struct {
     const NewCode *code;
     uint64_t start; /* of the fragment */
     VEC(CallSite) sites;
-    uint64_t lowest_pad;
-    bool has_actions;
+    bool has_earlier_pads, has_actions;
     Buffer out;
     VEC(PointerField) fields;
 } Writer;
@@ -27,13 +26,14 @@ static uint64_t home_of(const NewCode *code, uint64_t address)
 static void add_site(Writer *writer, const CallSite *old, uint64_t start, uint64_t end)
 {
     uint64_t pad = old->landing_pad ? home_of(writer->code, old->landing_pad) : 0;
+    /* An offset of 0 means no landing pad, and the old one still works. */
+    pad = pad == writer->start ? old->landing_pad : pad;
     CallSite *last = writer->sites.count ? VEC_LAST(&writer->sites) : NULL;
     if (last && last->end == start && last->landing_pad == pad && last->action == old->action)
         last->end = end;
     else
         VEC_PUSH(writer->out.arena, &writer->sites, (CallSite){start, end, pad, old->action});
-    if (pad)
-        writer->lowest_pad = MIN(writer->lowest_pad, pad);
+    writer->has_earlier_pads |= pad && pad < writer->start;
     writer->has_actions |= old->action != 0;
 }
 
@@ -60,28 +60,25 @@ static void write_field(Writer *writer, uint64_t target)
     buffer_le(&writer->out, FIELD_SIZE, 0);
 }
 
-/* Landing pads are unsigned offsets from a base, and 0 means none, so it must be below them all. */
-static uint64_t write_pad_base(Writer *writer)
+static void put_offset(Buffer *out, uint8_t encoding, uint64_t offset)
 {
-    if (writer->lowest_pad > writer->start) {
-        buffer_le(&writer->out, 1, POINTER_OMITTED);
-        return writer->start;
-    }
-    buffer_le(&writer->out, 1, POINTER_RELATIVE);
-    write_field(writer, writer->lowest_pad - 1);
-    return writer->lowest_pad - 1;
+    if (encoding == POINTER_ULEB)
+        buffer_uleb(out, offset);
+    else
+        buffer_le(out, FIELD_SIZE, offset);
 }
 
-static Bytes encode_sites_and_actions(const Writer *writer, uint64_t pad_base)
+static Bytes encode_sites_and_actions(const Writer *writer)
 {
     Buffer sites = {.arena = writer->out.arena}, out = {.arena = writer->out.arena};
+    uint8_t encoding = writer->has_earlier_pads ? POINTER_SDATA4 : POINTER_ULEB;
     VEC_EACH (site, &writer->sites) {
-        buffer_uleb(&sites, site->start - writer->start);
-        buffer_uleb(&sites, site->end - site->start);
-        buffer_uleb(&sites, site->landing_pad ? site->landing_pad - pad_base : 0);
+        put_offset(&sites, encoding, site->start - writer->start);
+        put_offset(&sites, encoding, site->end - site->start);
+        put_offset(&sites, encoding, site->landing_pad ? site->landing_pad - writer->start : 0);
         buffer_uleb(&sites, site->action);
     }
-    buffer_le(&out, 1, POINTER_ULEB);
+    buffer_le(&out, 1, encoding);
     buffer_uleb(&out, sites.size);
     buffer_append(&out, sites.data, sites.size);
     if (writer->has_actions)
@@ -118,13 +115,14 @@ static void write_with_types(Writer *writer, Bytes sites_and_actions)
 NewLsda fragment_write_lsda(const Lsda *old, const NewCode *code, const Fragment *fragment,
                             Arena *scratch)
 {
-    Writer writer = {old, code, fragment->range.start, .lowest_pad = UINT64_MAX,
-                     .out.arena = scratch};
+    Writer writer = {old, code, fragment->range.start, .out.arena = scratch};
     for (uint32_t i = 0; i < fragment->span_count; i++)
         if (code->map->spans[fragment->first_span + i].new_size)
             map_span(&writer, &code->map->spans[fragment->first_span + i]);
 
-    Bytes sites_and_actions = encode_sites_and_actions(&writer, write_pad_base(&writer));
+    /* No base for landing pads: compiler-rt ignores one, and older Rust misplaces it. */
+    buffer_le(&writer.out, 1, POINTER_OMITTED);
+    Bytes sites_and_actions = encode_sites_and_actions(&writer);
     if (writer.has_actions && old->has_type_table) {
         write_with_types(&writer, sites_and_actions);
     } else {

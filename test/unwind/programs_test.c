@@ -79,6 +79,14 @@ TEST(signals_and_cancellation_unwind_through_c_cleanups)
     }
 }
 
+TEST(compiler_rts_personality_finds_the_landing_pads)
+{
+    run(job, "clang-19 -O2 -pthread -fexceptions -Wl,--emit-relocs --rtlib=compiler-rt "
+             "--unwindlib=libgcc" INPUTS "signals.c -o program");
+    assert_contains(run(job, "nm program"), " __gcc_personality_v0");
+    check_layouts(job, "./program", "cleanup 2\ncleanup 3\ncancelled\n");
+}
+
 TEST(rust_panics_run_destructors_and_are_caught)
 {
     run(job, "rustc -O -C link-arg=-Wl,--emit-relocs" INPUTS "panics.rs -o program");
@@ -114,4 +122,5 @@ RUN_CASES(CASE(stack_unwinds_from_every_instruction_even_inside_counters),
           CASE(libcxx_catches_with_llvms_unwinder),
           CASE(shared_object_catches_without_new_dynamic_relocations),
           CASE(signals_and_cancellation_unwind_through_c_cleanups),
+          CASE(compiler_rts_personality_finds_the_landing_pads),
           CASE(rust_panics_run_destructors_and_are_caught))

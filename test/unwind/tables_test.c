@@ -113,7 +113,7 @@ TEST(call_sites_follow_the_spans_and_gaps_stay_gaps)
     uint64_t old = function.start;
     fixture_begin_fragment(in, function);
     uint64_t new = fixture_add_span(in, SPAN_COPY, old + 56, 4);
-    VEC_PUSH(job->arena, &in->homes, (Home){old + 56, new});
+    VEC_PUSH(job->arena, &in->homes, (Home){old + 56, new + 2});
     fixture_add_span(in, SPAN_COPY, old + 20, 6);
     fixture_add_span(in, SPAN_RECODED, old + 26, 9);
     fixture_add_span(in, SPAN_COPY, old + 4, 14);
@@ -125,7 +125,7 @@ TEST(call_sites_follow_the_spans_and_gaps_stay_gaps)
     Lsda lsda = lsda_at(job, out, new);
     assert_sites(&lsda,
                  (CallSite[]){{new + 4, new + 8, old + 48, 3},
-                              {new + 8, new + 19, new, 5},
+                              {new + 8, new + 19, new + 2, 5},
                               {new + 19, new + 23, 0, 0},
                               {new + 31, new + 33, old + 48, 3}},
                  4);
@@ -144,7 +144,7 @@ TEST(landing_pad_at_the_first_byte_of_a_fragment_is_not_lost)
     fixture_add_span(in, SPAN_COPY, old.start + 16, 8);
     fixture_write(in, "out");
     Lsda lsda = lsda_at(job, fixture_open(job, "out"), new);
-    assert_sites(&lsda, &(CallSite){new + 4, new + 12, new, 3}, 1);
+    assert_sites(&lsda, &(CallSite){new + 4, new + 12, old.start + 48, 3}, 1);
 }
 
 TEST(whole_pointers_to_types_are_reached_through_the_old_table)

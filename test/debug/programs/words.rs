@@ -6,5 +6,6 @@ fn count_long(text: &str, least: usize) -> usize {
 
 fn main() {
     let least = std::env::args().count() + 2;
-    println!("{}", count_long(std::hint::black_box("a few short words"), least));
+    let text = "a few short words ".repeat(least - 2);
+    println!("{}", count_long(&text, least));
 }
