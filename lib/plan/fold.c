@@ -59,9 +59,9 @@ static void write_text(void *context, size_t index, Worker *worker)
     const Body *body = folder->bodies->all.items[index];
     const Function *function = &folder->program->functions[body->function];
     Buffer *text = &folder->texts[index];
-    if (text->arena)
-        arena_release(text->arena, text->data, text->capacity);
-    *text = (Buffer){.arena = &worker->arena};
+    /* A text is as long in each round, so only the worker that first wrote it allocates. */
+    text->arena = text->arena ? text->arena : &worker->arena;
+    text->size = 0;
     if (!folder->counts->of_body[index].instructions || !is_self_contained(folder->program, body))
         return;
     buffer_le(text, sizeof body->block_count, body->block_count);
