@@ -115,7 +115,9 @@ static bool try_growing(const Planner *planner, size_t entries)
     uint64_t table_end = planner->image->header->e_phoff + entries * sizeof(Elf64_Phdr);
     const Neighbour *first = planner->neighbours.items;
     room->shifted = room->evicted = (Move){0};
-    if (first->start >= table_end)
+    bool is_alone = planner->neighbours.count == 1;
+    if (first->start >= table_end
+        || (is_alone && has_slack(planner->image, room->segment, table_end)))
         return true;
 
     const Neighbour *after_notes = first;

@@ -129,6 +129,20 @@ static Elf64_Phdr follow_moves(const Output *output, const Elf64_Phdr *old)
     return segment;
 }
 
+static void cover_table(const Output *output, const SegmentVec *segments)
+{
+    uint64_t size = segments->count * sizeof(Elf64_Phdr);
+    uint64_t end = output->image->header->e_phoff + size;
+    VEC_EACH (segment, segments) {
+        bool holds_table =
+            segment->p_type == PT_LOAD && segment->p_vaddr == output->room->segment->p_vaddr;
+        if (segment->p_type == PT_PHDR)
+            segment->p_filesz = segment->p_memsz = size;
+        else if (holds_table && segment->p_offset + segment->p_filesz < end)
+            segment->p_filesz = segment->p_memsz = end - segment->p_offset;
+    }
+}
+
 static bool build_segments(const Output *output, SegmentVec *segments, Job *job)
 {
     const Image *image = output->image;
@@ -160,9 +174,7 @@ static bool build_segments(const Output *output, SegmentVec *segments, Job *job)
     }
     if (unwind.p_type && output->room->adds_unwind_header)
         VEC_PUSH(output->arena, segments, unwind);
-    VEC_EACH (segment, segments)
-        if (segment->p_type == PT_PHDR)
-            segment->p_filesz = segment->p_memsz = segments->count * sizeof *segment;
+    cover_table(output, segments);
     return true;
 }
 

@@ -127,7 +127,7 @@ static Range entry_cover(const Opener *opener, const Block *block, const Insn *f
     Range inside = {first->address + 1, MAX(end, insn_end(last))};
     bool is_short = insn_end(last) < end;
     if (is_short
-        && (insn_end(last) != own.end || insn_falls_through(last)
+        && (insn_end(last) != own.end || insn_falls_through(last) || last->flow == FLOW_TRAP
             || !is_followed_by_padding(opener, block->function, end)))
         return (Range){0};
     if (!covered_blocks_are_dead(opener, block, inside.end))

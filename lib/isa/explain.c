@@ -89,14 +89,28 @@ bool is_slot_of_symbol(const RelocationSite *site, uint64_t address)
            || (by_section && stands_for_symbol(site, load_le(slot.data, 8), addend));
 }
 
-bool is_stub_of_symbol(const RelocationSite *site, uint64_t address)
+/* 0 if the address is not that of a stub. */
+static uint64_t slot_of_stub(const RelocationSite *site, uint64_t address)
 {
     uint64_t slot;
     uint32_t size;
     return linkage_is_stub(site->linkage, address)
-           && site->isa->stub_slot(image_bytes_from(site->linkage->image, address), address, &slot,
-                                   &size)
-           && is_slot_of_symbol(site, slot);
+                   && site->isa->stub_slot(image_bytes_from(site->linkage->image, address), address,
+                                           &slot, &size)
+               ? slot
+               : 0;
+}
+
+bool is_stub_of_symbol(const RelocationSite *site, uint64_t address)
+{
+    uint64_t slot = slot_of_stub(site, address);
+    return slot && is_slot_of_symbol(site, slot);
+}
+
+/* mold and lld blank a local symbol whose section they have folded or taken apart. */
+static bool has_lost_its_symbol(const RelocationSite *site)
+{
+    return !ELF64_R_SYM(site->rela->r_info);
 }
 
 const Elf64_Phdr *site_tls_segment(const RelocationSite *site)
@@ -134,6 +148,8 @@ static RelocationFinding explain_under_dynamic(const RelocationSite *site, const
 {
     int64_t addend = site->rela->r_addend;
     uint64_t wanted = site_wanted(site);
+    if (has_lost_its_symbol(site))
+        return harmless(CLASS_DISCARDED);
     if (rela && !loader_stores_symbol(site, rela, addend))
         return unexplained(wanted, (uint64_t)rela->r_addend);
     if (stands_for_symbol(site, found, addend) || (rela && (!found || found == (uint64_t)addend)))
@@ -162,6 +178,8 @@ RelocationFinding explain_absolute(const RelocationSite *site, size_t size)
         return harmless(CLASS_STUB);
     if (site_is_undefined(site) && !found)
         return harmless(CLASS_UNDEFINED_WEAK);
+    if (has_lost_its_symbol(site))
+        return explained(CLASS_DISCARDED, form, place, found);
     return unexplained(truncated(site_wanted(site), size), found);
 }
 
@@ -176,7 +194,11 @@ RelocationFinding explain_relative(const RelocationSite *site, size_t size)
         return explained(CLASS_AGREES, size == 4 ? FORM_RELATIVE_32 : FORM_FIXED, place, reached);
     if (is_stub_of_symbol(site, symbol))
         return harmless(CLASS_STUB);
-    if (site_is_undefined(site) && (!found || !symbol || symbol == place))
+    if (has_lost_its_symbol(site) && size == 4)
+        return explained(CLASS_DISCARDED, FORM_RELATIVE_32, place, reached);
+    /* In a static PIE, GNU ld may give a missing symbol a stub whose slot is off by one. */
+    if (site_is_undefined(site)
+        && (!found || !symbol || symbol == place || slot_of_stub(site, symbol) % 8))
         return harmless(CLASS_UNDEFINED_WEAK);
     return unexplained(expected, found);
 }

@@ -50,31 +50,71 @@ static void check_pointers(const Lifter *lifter, const Part *part)
     }
 }
 
+/* A label on a return address is there to be compared with one, as load hardening does, unless
+ * it is a function of its own that only passes control on. */
+static bool names_return_address(const Body *body, const Block *block)
+{
+    const Insn *first = &body->insns[block->first_insn];
+    if ((block->flags & (BLOCK_ADDRESS_TAKEN | BLOCK_TABLE_TARGET)) != BLOCK_ADDRESS_TAKEN
+        || !block->first_insn || !insn_is_call(first - 1) || insn_end(first - 1) != first->address)
+        return false;
+    while (first < block_last_insn(body, block) && first->traits & (INSN_LANDING | INSN_PADDING))
+        first++;
+    return first->flow != FLOW_JUMP || block->edge_count;
+}
+
+static bool is_only_padding(const Lifter *lifter, Range gap, const uint8_t *end)
+{
+    enum { MAX_GAP = 256 };
+    const Isa *isa = lifter->program->isa;
+    for (Insn insn; gap.start < gap.end; gap.start += insn.size) {
+        Bytes bytes = {end - (gap.end - gap.start), gap.end - gap.start};
+        if (bytes.size > MAX_GAP)
+            return false;
+        if (is_filler(isa, bytes))
+            return true;
+        if (!isa->decode(lifter->decoder, bytes, gap.start, &insn)
+            || !(insn.traits & INSN_PADDING
+                 || (insn.flow == FLOW_JUMP && insn_target(&insn) == gap.end)))
+            return false;
+    }
+    return true;
+}
+
+/* A symbol may take in the prefix of the next function: kCFI gives each one a symbol, and one with
+ * no stated size is taken to reach the next. */
+static uint64_t end_of_code(const Lifter *lifter, const Function *function)
+{
+    enum { MAX_PREFIX_SIZE = 64 };
+    const Program *program = lifter->program;
+    Range range = function_range(function);
+    if (function->fde || function->symbol == NO_INDEX
+        || (program->symbols->items[function->symbol].st_size > MAX_PREFIX_SIZE))
+        return range.end;
+    uint64_t end = range.start;
+    Insn insn;
+    for (size_t at = 0;
+         at < function->size
+         && program->isa->decode(lifter->decoder, (Bytes){function->code + at, function->size - at},
+                                 range.start + at, &insn);
+         at += insn.size)
+        end = insn.flow == FLOW_NEXT ? end : insn_end(&insn);
+    return end;
+}
+
 /* Type hashes and other prefix data sit just before the entry, and callers find them from there. */
 static bool has_prefix_data(const Lifter *lifter)
 {
-    enum { MAX_GAP = 256 };
     const Program *program = lifter->program;
-    uint32_t index = lifter->body->function;
-    const Function *function = &program->functions[index];
-    if (!index)
-        return false;
-    const Function *previous = function - 1;
-    uint64_t at = function_range(previous).end;
+    const Function *function = &program->functions[lifter->body->function];
     const Section *section = image_section_at(program->image, function->address);
-    if (!section || !range_contains(section_range(section), at))
+    if (!section)
         return false;
-    for (Insn insn; at < function->address; at += insn.size) {
-        Bytes gap = {function->code - (function->address - at), function->address - at};
-        if (gap.size > MAX_GAP)
-            return true;
-        if (is_filler(program->isa, gap))
-            return false;
-        if (!program->isa->decode(lifter->decoder, gap, at, &insn)
-            || !(insn.traits & INSN_PADDING || insn.flow == FLOW_JUMP))
-            return true;
-    }
-    return false;
+    Range gap = {section_range(section).start, function->address};
+    const Function *previous = lifter->body->function ? function - 1 : NULL;
+    if (previous && previous->address >= gap.start)
+        gap.start = end_of_code(lifter, previous);
+    return !is_only_padding(lifter, gap, function->code);
 }
 
 static bool is_far(const Program *program, uint64_t address)
@@ -120,9 +160,12 @@ void find_hazards(const Lifter *lifter)
     Body *body = lifter->body;
     if (body->entry == NO_INDEX)
         lifter_pin(lifter, PIN_UNDECODABLE);
-    for (const Block *block = body->blocks; block < body->blocks + body->block_count; block++)
+    for (const Block *block = body->blocks; block < body->blocks + body->block_count; block++) {
+        if (names_return_address(body, block))
+            lifter_pin(lifter, PIN_OWN_ADDRESS);
         for (uint32_t i = 0; i < block->insn_count; i++)
             check_insn(lifter, block, &body->insns[block->first_insn + i]);
+    }
     if (!lifter->program->references)
         return;
     VEC_EACH (part, &lifter->parts)

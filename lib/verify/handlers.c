@@ -4,6 +4,17 @@
 /* Ends a chain of actions, or a list of types, that has no end. */
 enum { LONGEST_CHAIN = 1 << 16 };
 
+/* LLVM counts the tables of a function's later parts among the call sites of an earlier one. Each
+ * starts at a multiple of 4, with the same base for landing pads. */
+static bool starts_another_table(Cursor cursor, uint8_t base_encoding, uint64_t pad_base)
+{
+    while (cursor_address(&cursor) % 4)
+        if (read_le(&cursor.reader, 1) || cursor.reader.failed)
+            return false;
+    return base_encoding != ENCODING_OMITTED && read_le(&cursor.reader, 1) == base_encoding
+           && cursor_pointer(&cursor, base_encoding) == pad_base;
+}
+
 bool handlers_read(const Image *image, const FrameRecord *record, Arena *arena, Handlers *handlers)
 {
     Cursor cursor = cursor_at(image, record->lsda);
@@ -22,9 +33,12 @@ bool handlers_read(const Image *image, const FrameRecord *record, Arena *arena, 
         handlers->types_end = cursor_address(&cursor) + distance;
     }
     uint8_t encoding = (uint8_t)read_le(reader, 1);
-    Cursor sites = {reader_of(read_bytes(reader, read_uleb(reader))), 0};
+    uint64_t size = read_uleb(reader);
+    Cursor sites = {.address = cursor_address(&cursor)};
+    sites.reader = reader_of(read_bytes(reader, size));
     handlers->actions = cursor_address(&cursor);
-    for (uint64_t last_end = record->start; reader_left(&sites.reader);) {
+    for (uint64_t last_end = record->start;
+         reader_left(&sites.reader) && !starts_another_table(sites, base_encoding, pad_base);) {
         HandledRange range = {.start = record->start + cursor_pointer(&sites, encoding)};
         range.end = range.start + cursor_pointer(&sites, encoding);
         range.pad = cursor_pointer(&sites, encoding);

@@ -33,6 +33,16 @@ TEST(every_kind_of_output_survives_every_stripper)
         assert_survives_tools(job, links[i]);
 }
 
+TEST(a_static_program_with_no_notes_has_room_for_its_headers)
+{
+    build_from_assembly(job, "gcc -nostdlib -static -Wl,--build-id=none",
+                        "function _start\n mov $60, %eax; xor %edi, %edi; syscall\n");
+    assert_lacks(run(job, "readelf -lW in"), "NOTE");
+    run(job, REWRITE " --verify && for tool in true strip objcopy llvm-strip-19 eu-strip; do "
+                     "cp out copy && $tool copy 2>>errors && ./copy || exit; done");
+    assert_string_equal(read_text(job, "errors"), "");
+}
+
 TEST(the_thread_count_does_not_change_the_bytes)
 {
     run(job, "g++ -O2 -static -Wl,--emit-relocs " SUBJECT " -o in");
@@ -54,5 +64,6 @@ TEST(large_zeroed_data_does_not_become_part_of_the_file)
 }
 
 RUN_CASES(CASE(every_kind_of_output_survives_every_stripper),
+          CASE(a_static_program_with_no_notes_has_room_for_its_headers),
           CASE(the_thread_count_does_not_change_the_bytes),
           CASE(large_zeroed_data_does_not_become_part_of_the_file))

@@ -57,7 +57,17 @@ TEST(a_loop_of_jumps_does_not_hang_the_rewrite)
     run(job, "rivet optimize in -o out --without-profile --verify && ./out");
 }
 
-RUN_CASES(CASE(a_cold_path_stays_old_and_leads_back_to_the_copy),
+TEST(a_door_does_not_cover_the_place_where_a_trap_resumes)
+{
+    build_from_assembly(job, "gcc",
+                        ".type trap, @function; .size trap, 2; trap: ud2\n.balign 16, 0xcc\n"
+                        "function main\n xor %eax, %eax; ret\n");
+    run(job, "rivet optimize in -o out --without-profile --verify && ./out");
+    assert_contains(listing_of(job, "out", "trap.old"), "ud2");
+}
+
+RUN_CASES(CASE(a_door_does_not_cover_the_place_where_a_trap_resumes),
+          CASE(a_cold_path_stays_old_and_leads_back_to_the_copy),
           CASE(a_door_is_not_placed_over_a_block_that_has_no_copy),
           CASE(a_jump_to_a_missing_weak_function_is_kept),
           CASE(padding_and_jumps_to_jumps_are_dropped_and_a_tail_call_becomes_conditional),

@@ -139,7 +139,10 @@ class Bench:
     def stripped_size(self, binary: Path) -> int:
         """Without symbols, relocations and debug data."""
         stripped = self.scratch / "stripped"
-        run(["llvm-strip-19", binary, "-o", stripped])
+        try:
+            run(["llvm-strip-19", binary, "-o", stripped])
+        except Failed:  # as on a static program from GNU ld
+            run(["strip", binary, "-o", stripped])
         size = stripped.stat().st_size
         os.remove(stripped)
         return size
