@@ -62,6 +62,12 @@ bool image_code_address(const Image *image, uint64_t file_offset, uint64_t *addr
     return false;
 }
 
+bool section_has_foreign_relocations(const Section *section)
+{
+    enum { CREL = 0x40000014 };
+    return section->header->sh_type == CREL || section->header->sh_type == SHT_REL;
+}
+
 RelocationTable section_relocations(const Section *section)
 {
     if (section->header->sh_type != SHT_RELA)

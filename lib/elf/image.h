@@ -64,6 +64,9 @@ Bytes image_bytes_from(const Image *image, uint64_t address);
 /* The address at which executable code at a file offset is loaded. */
 bool image_code_address(const Image *image, uint64_t file_offset, uint64_t *address);
 
+/* Whether it holds relocations in a form that rivet does not read: CREL, or REL. */
+bool section_has_foreign_relocations(const Section *section);
+
 /* The entries of an SHT_RELA section; none for other types. */
 RelocationTable section_relocations(const Section *section);
 

@@ -125,7 +125,7 @@ static bool is_dropped(const Table *table, size_t index)
         if (strcmp(*name, section->name) == 0)
             return true;
     bool names_symbols = image->symtab.section && image->symtab.section->header->sh_link == index;
-    return section->header->sh_type == SHT_RELA || section->header->sh_type == SHT_REL
+    return section->header->sh_type == SHT_RELA || section_has_foreign_relocations(section)
            || section->header->sh_type == SHT_GROUP || section->header->sh_type == SHT_SYMTAB_SHNDX
            || (index == image->header->e_shstrndx && !names_symbols);
 }

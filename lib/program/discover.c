@@ -276,6 +276,7 @@ static bool find_code(Program *program, Job *job)
             program->code.start = MIN(program->code.start, section_range(section).start);
             program->code.end = MAX(program->code.end, section_range(section).end);
         }
+        program->has_foreign_relocations |= section_has_foreign_relocations(section);
         if (!section_is_loaded(section) && section_relocations(section).count)
             program->has_relocations |=
                 section_is_loaded(&image->sections[section->header->sh_info]);
@@ -295,7 +296,7 @@ bool program_discover(const Image *image, Program *program, Job *job)
     if (!program->isa || !find_code(program, job))
         return false;
     program->symbols = image->symtab.section ? &image->symtab : &image->dynsym;
-    program->has_relocations &= image->symtab.section != NULL;
+    program->has_relocations &= image->symtab.section && !program->has_foreign_relocations;
     linkage_read(image, &program->linkage, job->arena);
     find_functions(program, job->arena);
     pair_cold_parts(program, job->arena);

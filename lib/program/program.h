@@ -69,7 +69,8 @@ typedef struct {
     Linkage linkage;
     VEC(Range) data_in_code; /* sorted: what the symbols say is not instructions */
     bool marks_its_data;     /* it has mapping symbols, so all else is instructions */
-    bool has_relocations;
+    bool has_relocations;    /* and all of them can be read */
+    bool has_foreign_relocations;
     const References *references; /* NULL until program_find_references */
 
     FunctionIndex index;

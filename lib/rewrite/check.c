@@ -99,8 +99,11 @@ static void list_advice(const Program *program, const size_t counts[PIN_COUNT], 
         bool applies;
         const char *text;
     } advice[] = {
-        {!program->has_relocations, "link with -Wl,--emit-relocs, so that pointers and jump tables "
-                                    "can lead straight to new code"},
+        {program->has_foreign_relocations,
+         "build without -Wa,--crel and -Wl,-z,rel, whose relocations rivet does not read"},
+        {!program->has_relocations && !program->has_foreign_relocations,
+         "link with -Wl,--emit-relocs, so that pointers and jump tables "
+         "can lead straight to new code"},
         {!program->image->symtab.section,
          "strip after optimising, not before: only exported functions have names now"},
         {!program->image->build_id.size,

@@ -24,7 +24,13 @@ Program *rewrite_open(const char *path, Job *job)
     Program *program = rewrite_read(path, job);
     if (!program)
         return NULL;
-    if (!program->has_relocations)
+    if (program->has_foreign_relocations)
+        job_warn(job,
+                 "%s has CREL or REL relocations, which rivet does not read, so pointers and jump "
+                 "tables lead to its old code first\n"
+                 "build it without -Wa,--crel and -Wl,-z,rel for the full gain",
+                 path);
+    else if (!program->has_relocations)
         job_warn(job,
                  "%s has no relocations, so pointers and jump tables lead to its old code first\n"
                  "link it with -Wl,--emit-relocs for the full gain",

@@ -89,7 +89,33 @@ TEST(a_static_pie_may_have_a_stub_for_a_missing_function)
     assert_option_works(job, "g++ -O0 -fno-plt -static-pie");
 }
 
-RUN_CASES(CASE(type_hashes_are_found_before_each_entry),
+TEST(descriptors_of_the_modules_own_variables_are_explained)
+{
+    build_from_c(job, "gcc -fPIC -mtls-dialect=gnu2 -fuse-ld=lld",
+                 "static __thread volatile int first = 1, second = 2;\n"
+                 "int main(void) { return first + second != 3; }\n");
+    assert_contains(run(job, "readelf -rW in"), "_TLS_MODULE_BASE_");
+    assert_rewrites_alike(job);
+}
+
+TEST(no_address_moves_if_some_relocations_are_compact)
+{
+    build_from_c(
+        job, "clang-19 -Wa,--crel,--allow-experimental-crel -fuse-ld=lld -B/usr/lib/llvm-19/bin",
+        "static int twice(int n) { return 2 * n; }\n"
+        "int (*volatile pointer)(int) = twice;\n"
+        "int main(void) { return pointer != twice; }\n");
+    Finished finished =
+        shell(job, "rivet optimize in -o out --without-profile --verify --json && ./out");
+    assert_int_equal(finished.status, 0);
+    assert_contains(finished.err, "without -Wa,--crel");
+    assert_int_equal(json_field(finished.out, "moved_addresses"), 0);
+    assert_lacks(run(job, "readelf -SW out"), ".crel");
+}
+
+RUN_CASES(CASE(descriptors_of_the_modules_own_variables_are_explained),
+          CASE(no_address_moves_if_some_relocations_are_compact),
+          CASE(type_hashes_are_found_before_each_entry),
           CASE(prefix_data_is_found_after_a_function_of_unstated_size),
           CASE(load_hardening_sees_the_return_addresses_that_it_expects),
           CASE(calls_keep_going_through_retpoline_stubs),

@@ -154,6 +154,9 @@ static RelocationFinding classify_tls_slot(const RelocationSite *site)
     if (is_sequence ? reads_thread_pointer(site, 0)
                     : has_immediate(site) && site_is_undefined(site))
         return harmless(CLASS_TLS_RELAXED);
+    /* In an executable, lld takes the base of the module's variables to be the thread pointer. */
+    if (site->symbol->st_shndx == SHN_ABS && has_immediate(site) && !site_read(site, 0, 4))
+        return harmless(CLASS_TLS_RELAXED);
     uint64_t offset =
         offset_from_thread_pointer(site) + (uint64_t)site->rela->r_addend + FIELD_SIZE;
     return expect(site, 4, offset, harmless(CLASS_TLS_RELAXED));
