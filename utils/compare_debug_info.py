@@ -74,10 +74,13 @@ def read_spans(path: str) -> list[Span]:
         old = function
         for _ in range(count):
             size, kind = divmod(numbers.next(), 8)
-            old += numbers.next(signed=True)
+            step, old_size = numbers.next(signed=True), size if kind == SPAN_COPY else 0
+            if kind == SPAN_RECODED:
+                step, old_size = divmod(step, 16)
+            old += step
             spans.append(Span(new, size, old, kind))
             new += size
-            old += size if kind == SPAN_COPY else numbers.next() if kind == SPAN_RECODED else 0
+            old += old_size
     return spans
 
 

@@ -3,7 +3,7 @@
 #include "support/reader.h"
 #include "support/sort.h"
 
-enum { KIND_BITS = 3, FLAG_INSTRUMENTED = 1, MAX_SPAN_SIZE = (1 << 28) - 1 };
+enum { KIND_BITS = 3, OLD_SIZES = 16, FLAG_INSTRUMENTED = 1, MAX_SPAN_SIZE = (1 << 28) - 1 };
 
 const Span *address_map_find(const AddressMap *map, uint64_t new_address)
 {
@@ -18,9 +18,8 @@ static void encode_spans(const AddressMap *map, const Fragment *fragment, Buffer
     for (uint32_t i = 0; i < fragment->span_count; i++) {
         const Span *span = &map->spans[fragment->first_span + i];
         buffer_uleb(out, (uint64_t)span->new_size << KIND_BITS | span->kind);
-        buffer_sleb(out, (int64_t)(span->old_address - old_end));
-        if (span->kind == SPAN_RECODED)
-            buffer_uleb(out, span->old_size);
+        int64_t step = (int64_t)(span->old_address - old_end);
+        buffer_sleb(out, span->kind == SPAN_RECODED ? step * OLD_SIZES + span->old_size : step);
         old_end = span->old_address + span->old_size;
     }
 }
@@ -74,8 +73,13 @@ static void decode_spans(Reader *reader, Span *spans, Fragment *fragment)
         uint64_t word = read_uleb(reader);
         uint64_t kind = word & ((1 << KIND_BITS) - 1);
         uint64_t size = word >> KIND_BITS;
-        uint64_t old_address = old_end + (uint64_t)read_sleb(reader);
-        uint64_t old_size = kind == SPAN_COPY ? size : kind == SPAN_RECODED ? read_uleb(reader) : 0;
+        int64_t step = read_sleb(reader);
+        uint64_t old_size = kind == SPAN_COPY ? size : 0;
+        if (kind == SPAN_RECODED) {
+            old_size = (uint64_t)step % OLD_SIZES;
+            step = (step - (int64_t)old_size) / OLD_SIZES;
+        }
+        uint64_t old_address = old_end + (uint64_t)step;
         if (kind >= SPAN_KIND_COUNT || !size || MAX(size, old_size) > MAX_SPAN_SIZE
             || !range_contains(fragment->old, old_address)
             || old_size > fragment->old.end - old_address || fragment->range.end > INT64_MAX)

@@ -7,7 +7,7 @@ static const char VERSION_1[] = "\x06\0\0\0\x1b\0\0\0TVIRrivet\0\0\0"
                                 "\x01\x03"                     /* fragments, spans */
                                 "\x80\xa0\x01\x80\x20\x40\x03" /* 0x5000 is from 0x1000..0x1040 */
                                 "\x50\x00"                     /* 10 bytes copied */
-                                "\x31\x04\x02"                 /* 6 bytes for 2, past 4 left out */
+                                "\x31\xc2\x00"                 /* 6 bytes for 2, past 4 left out */
                                 "\x2a\x70"                     /* a jump to the start */
                                 "\x01\x80\x40\x80\x20\x40"     /* 0x2000 is folded into 0x1000 */
                                 "\0";
