@@ -43,7 +43,7 @@ write_main() {
 
 # One module is compiled, and copied with its functions renamed, so the linker keeps every copy.
 generate() {
-    write_module | g++ -std=c++17 -O2 -g -c -x c++ - -o module.o
+    write_module | g++ -std=c++17 -O2 -g -fno-reorder-blocks-and-partition -c -x c++ - -o module.o
     for index in $(seq $modules); do
         nm --defined-only module.o | awk -v n="$index" '$2 ~ /[TWn]/ && !seen[$3]++ {
             print $3, $3 "_" n }' >names

@@ -66,7 +66,8 @@ def edit(path: Path, name: str, generator: random.Random) -> None:
     text = path.read_text()
     body = re.search(rf"^\S[^\n]*\b{name}\([^;{{]*\n(\{{\n.*?)^\}}", text, re.M | re.S)
     assert body
-    ends = re.finditer(r"^( +)(?!for|return|\})\S[^\n]*;\n(?=\1\w)(?!\1else|\1case|\1default)", body[1], re.M)
+    statement = r"^( +)(?!for|return|\})\S[^\n]*;\n(?=\1\w)(?!\1else|\1case|\1default)"
+    ends = re.finditer(statement, body[1], re.M)
     place = body.start(1) + generator.choice([2, *(end.end() for end in ends)])
     path.write_text(f"{text[:place]}{generator.choice(EDITS)}\n{text[place:]}")
 

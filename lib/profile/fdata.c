@@ -161,7 +161,7 @@ bool fdata_read(const Source *source, NamedProfile *profile, Job *job)
         if (!read_chunk(source, chunk, header, profile, job))
             return false;
         if (source->file)
-            input_forget(source->file, chunk);
+            input_forget_passed(source->file, chunk);
     }
     return true;
 }

@@ -81,6 +81,13 @@ void input_forget(const InputFile *file, Bytes part)
     madvise((void *)(part.data - into_page), part.size + into_page, MADV_DONTNEED);
 }
 
+void input_forget_passed(const InputFile *file, Bytes part)
+{
+    enum { LARGEST_FOLIO = 2 << 20 };
+    size_t before = MIN((size_t)(part.data - file->bytes.data), LARGEST_FOLIO);
+    input_forget(file, (Bytes){part.data - before, part.size + before});
+}
+
 void input_read(const InputFile *file, uint64_t offset, size_t size, uint8_t *out)
 {
     if (pread(file->descriptor, out, size, (off_t)offset) != (ssize_t)size)

@@ -21,6 +21,9 @@ void input_close(InputFile *file);
  * readable. Any thread may call this. */
 void input_forget(const InputFile *file, Bytes part);
 
+/* The same for a file that is read in order, where a fault may bring earlier pages back. */
+void input_forget_passed(const InputFile *file, Bytes part);
+
 /* Copies a part of the file without making it resident. Any thread may call this. */
 void input_read(const InputFile *file, uint64_t offset, size_t size, uint8_t *out);
 

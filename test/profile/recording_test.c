@@ -271,6 +271,27 @@ TEST(a_recording_that_was_cut_gives_its_whole_records)
 }
 
 /* A zstd frame of stored blocks that is never closed, with records split between the blocks. */
+static uint64_t peak_memory_of_converting(Job *job, const Recorder *recorder)
+{
+    save_file(recorder, "file");
+    const char *kibibytes = run(job, "env time -f %%M rivet convert p -p file -o out -q 2>&1");
+    return strtoull(kibibytes, NULL, 10) << 10;
+}
+
+TEST(memory_does_not_follow_the_size_of_the_recording)
+{
+    enum { SMALL = 16 << 20, LARGE = 144 << 20 };
+    Recorder recorder;
+    uint64_t helper = start_with_subject(job, &recorder);
+    record_mapping(&recorder, BASE, "p");
+    while (recorder.data.size < SMALL)
+        record_hit(&recorder, helper);
+    uint64_t small = peak_memory_of_converting(job, &recorder);
+    while (recorder.data.size < LARGE)
+        record_hit(&recorder, helper);
+    assert_in_range(peak_memory_of_converting(job, &recorder), 1, small + (4 << 20));
+}
+
 TEST(compressed_records_continue_one_frame)
 {
     enum { COMPRESSED = 81, COMPRESSED2 = 83, PIECE = 37 };
@@ -351,6 +372,7 @@ RUN_CASES(CASE(a_sample_may_come_before_its_mapping),
           CASE(every_sample_is_accounted_for),
           CASE(jit_code_is_named_from_a_jitdump_file_or_a_perf_map),
           CASE(a_recording_that_was_cut_gives_its_whole_records),
+          CASE(memory_does_not_follow_the_size_of_the_recording),
           CASE(compressed_records_continue_one_frame),
           CASE(a_hardware_trace_gets_the_line_that_decodes_it),
           CASE(preaggregated_text_gives_the_same_as_a_recording))

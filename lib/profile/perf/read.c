@@ -170,7 +170,7 @@ static void visit_parts(Reading *reading, RecordVisitor *visit)
         for (size_t taken = 1; taken; rest = text_after(rest, taken)) {
             taken = records_feed(reading->stream, (Bytes){rest.data, MIN(rest.size, WINDOW_SIZE)});
             if (part->file)
-                input_forget(part->file, (Bytes){rest.data, taken});
+                input_forget_passed(part->file, (Bytes){rest.data, taken});
         }
         end_stream(reading, rest.size);
     }
