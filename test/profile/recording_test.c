@@ -270,7 +270,6 @@ TEST(a_recording_that_was_cut_gives_its_whole_records)
     assert_refused(convert(job, "p -p file"), "file is damaged");
 }
 
-/* A zstd frame of stored blocks that is never closed, with records split between the blocks. */
 static uint64_t peak_memory_of_converting(Job *job, const Recorder *recorder)
 {
     save_file(recorder, "file");
@@ -292,6 +291,7 @@ TEST(memory_does_not_follow_the_size_of_the_recording)
     assert_in_range(peak_memory_of_converting(job, &recorder), 1, small + (4 << 20));
 }
 
+/* A zstd frame of stored blocks that is never closed, with records split between the blocks. */
 TEST(compressed_records_continue_one_frame)
 {
     enum { COMPRESSED = 81, COMPRESSED2 = 83, PIECE = 37 };
