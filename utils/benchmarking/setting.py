@@ -77,7 +77,10 @@ class Bench:
                 return self.instrumented_profile(name, self.peer, path)
             except Failed:
                 note(f"the peer cannot profile {name}")
-        return self.instrumented_profile(name, self.build / "compat", path)
+        counters = self.instrumented_profile(name, self.build / "compat",
+                                             path.with_suffix(".counts"))
+        return made(path, lambda out: run(
+            [self.rivet, "convert", self.target(name), "-p", counters, "-o", out]))
 
     def timer_recording(self, name: str) -> Path:
         repeat = f'for _ in $(seq {TIMER_RUNS}); do "$0" "$1" || exit; done'
