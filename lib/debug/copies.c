@@ -23,9 +23,9 @@ void copies_build(const AddressMap *map, IndexVec fragments, Arena *arena, Copie
 uint64_t span_translate(const Span *span, uint64_t old_address)
 {
     if (old_address <= span->old_address)
-        return span->new_address;
+        return span->new_address.value;
     uint64_t to_end = span_old_end(span) - MIN(old_address, span_old_end(span));
-    return span->new_address + span->new_size - MIN(to_end, span->new_size - 1);
+    return span->new_address.value + span->new_size - MIN(to_end, span->new_size - 1);
 }
 
 static size_t first_reaching(const Copies *copies, uint64_t old_address)

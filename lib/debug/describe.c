@@ -22,16 +22,16 @@ typedef struct {
     Addition addition;
     bool is_described;
     const char *missing_file; /* the .dwo file that was not found */
-} Task;
+} UnitTask;
 
 typedef struct {
     Input input;
     const AddressMap *map;
     SplitFiles split;
-    VEC(Task) tasks;
+    VEC(UnitTask) tasks;
     bool has_skeletons;
     size_t damaged_count;
-} Work;
+} DescribeLoop;
 
 /* A fragment, by the end of its old function. */
 typedef struct {
@@ -82,7 +82,8 @@ static Origin *sort_origins(const AddressMap *map, Arena *arena)
 }
 
 /* Several units may describe one function, if the linker folded theirs. The first has it. */
-static bool claim_fragments(const Work *work, const Origin *origins, Range code, uint32_t *owners)
+static bool claim_fragments(const DescribeLoop *work, const Origin *origins, Range code,
+                            uint32_t *owners)
 {
     const AddressMap *map = work->map;
     bool claimed = false;
@@ -96,7 +97,7 @@ static bool claim_fragments(const Work *work, const Origin *origins, Range code,
     return claimed;
 }
 
-static void examine_unit(Work *work, Reader *info, const Origin *origins, uint32_t *owners,
+static void examine_unit(DescribeLoop *work, Reader *info, const Origin *origins, uint32_t *owners,
                          Job *job)
 {
     Arena *scratch = &job->workers[0].scratch;
@@ -110,7 +111,7 @@ static void examine_unit(Work *work, Reader *info, const Origin *origins, uint32
     if (has_copies) {
         Attribute name;
         work->has_skeletons |= skeleton_file_name(&unit, &name);
-        VEC_PUSH(job->arena, &work->tasks, (Task){.offset = unit.offset});
+        VEC_PUSH(job->arena, &work->tasks, (UnitTask){.offset = unit.offset});
     } else {
         work->damaged_count += unit.damaged;
     }
@@ -118,7 +119,7 @@ static void examine_unit(Work *work, Reader *info, const Origin *origins, uint32
 }
 
 /* Reads only the root of each unit. */
-static void find_tasks(Work *work, Job *job)
+static void find_tasks(DescribeLoop *work, Job *job)
 {
     enum { BYTES_BETWEEN_FORGETTING = 4 << 20 };
     const AddressMap *map = work->map;
@@ -141,8 +142,8 @@ static void find_tasks(Work *work, Job *job)
 static void run_task(void *context, size_t index, Worker *worker)
 {
     enum { TASKS_BETWEEN_FORGETTING = 8 };
-    const Work *work = context;
-    Task *task = &work->tasks.items[index];
+    const DescribeLoop *work = context;
+    UnitTask *task = &work->tasks.items[index];
     Reader info = reader_of(work->input.sections.of[DEBUG_INFO]);
     reader_seek(&info, task->offset);
     Unit unit;
@@ -167,7 +168,7 @@ static void run_task(void *context, size_t index, Worker *worker)
         forget_sections(&work->input);
 }
 
-static void warn_of_gaps(const Work *work, Job *job)
+static void warn_of_gaps(const DescribeLoop *work, Job *job)
 {
     size_t damaged = work->damaged_count;
     size_t missing = 0;
@@ -194,7 +195,7 @@ static void warn_of_gaps(const Work *work, Job *job)
 }
 
 /* Joins the units in order. False if an offset outgrows its field. */
-static bool join_additions(Work *work, Buffer *added, Description *description)
+static bool join_additions(DescribeLoop *work, Buffer *added, Description *description)
 {
     VEC_EACH (task, &work->tasks) {
         if (!task->is_described)
@@ -233,7 +234,7 @@ static void extend_section(const Input *input, DebugPart part, Bytes added,
     VEC_PUSH(arena, &description->sections, section);
 }
 
-static void add_units(Work *work, Description *description, Job *job)
+static void add_units(DescribeLoop *work, Description *description, Job *job)
 {
     parallel_for(job, work->tasks.count, run_task, work);
     warn_of_gaps(work, job);
@@ -256,7 +257,7 @@ bool describe_copies(const Image *holder, const char *program_path, const NewCod
                      Description *description, Job *job)
 {
     *description = (Description){0};
-    Work work = {.input.image = holder, .map = code->map};
+    DescribeLoop work = {.input.image = holder, .map = code->map};
     Input *input = &work.input;
     if (image_section_named(holder, ".zdebug_info"))
         job_warn(job,

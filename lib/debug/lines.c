@@ -25,40 +25,40 @@ typedef struct {
     int64_t line_base;
     bool default_is_statement;
     Bytes operand_counts;
-} Header;
+} LineHeader;
 
 typedef struct {
     uint64_t address;
     uint32_t file, line, column, discriminator;
     bool is_statement, ends_prologue, begins_epilogue, ends_sequence;
-} Row;
+} LineRow;
 
-typedef VEC(Row) RowVec;
+typedef VEC(LineRow) RowVec;
 
 typedef struct {
     uint64_t start, end;
     size_t first_row, row_count;
-} Sequence;
+} LineSequence;
 
 typedef struct {
-    const Header *header;
+    const LineHeader *header;
     const Copies *copies;
-    Row state;
+    LineRow state;
     RowVec rows;
     size_t first_row; /* of the sequence being read */
-    VEC(Sequence) sequences;
-} Decoder;
+    VEC(LineSequence) sequences;
+} LineDecoder;
 
 typedef struct {
-    const Header *header;
+    const LineHeader *header;
     Buffer *out;
-    Row state;
+    LineRow state;
     bool in_sequence;
-} Encoder;
+} LineEncoder;
 
-static Header read_header(Reader *table, uint8_t offset_size)
+static LineHeader read_header(Reader *table, uint8_t offset_size)
 {
-    Header header = {0};
+    LineHeader header = {0};
     uint64_t version = read_le(table, 2);
     if (version >= 5)
         read_bytes(table, 2);
@@ -78,12 +78,12 @@ static Header read_header(Reader *table, uint8_t offset_size)
     return header;
 }
 
-static Row first_state(const Header *header)
+static LineRow first_state(const LineHeader *header)
 {
-    return (Row){.file = 1, .line = 1, .is_statement = header->default_is_statement};
+    return (LineRow){.file = 1, .line = 1, .is_statement = header->default_is_statement};
 }
 
-static void add_row(Decoder *decoder)
+static void add_row(LineDecoder *decoder)
 {
     VEC_PUSH(decoder->copies->arena, &decoder->rows, decoder->state);
     decoder->state.discriminator = 0;
@@ -91,7 +91,7 @@ static void add_row(Decoder *decoder)
 }
 
 /* Keeps the sequence only if it has copies. One at address 0 is of discarded code. */
-static void end_old_sequence(Decoder *decoder)
+static void end_old_sequence(LineDecoder *decoder)
 {
     RowVec *rows = &decoder->rows;
     while (rows->count > decoder->first_row && VEC_LAST(rows)->address >= decoder->state.address)
@@ -100,16 +100,16 @@ static void end_old_sequence(Decoder *decoder)
     add_row(decoder);
     Range code = {rows->items[decoder->first_row].address, decoder->state.address};
     if (code.start && copies_overlap(decoder->copies, code))
-        VEC_PUSH(
-            decoder->copies->arena, &decoder->sequences,
-            (Sequence){code.start, code.end, decoder->first_row, rows->count - decoder->first_row});
+        VEC_PUSH(decoder->copies->arena, &decoder->sequences,
+                 (LineSequence){code.start, code.end, decoder->first_row,
+                                rows->count - decoder->first_row});
     else
         rows->count = decoder->first_row;
     decoder->first_row = rows->count;
     decoder->state = first_state(decoder->header);
 }
 
-static void run_extended(Decoder *decoder, Reader operation)
+static void run_extended(LineDecoder *decoder, Reader operation)
 {
     switch (read_le(&operation, 1)) {
     case DW_LNE_end_sequence: end_old_sequence(decoder); break;
@@ -121,16 +121,16 @@ static void run_extended(Decoder *decoder, Reader operation)
     }
 }
 
-static uint64_t special_advance(const Header *header, unsigned opcode)
+static uint64_t special_advance(const LineHeader *header, unsigned opcode)
 {
     return (uint64_t)((opcode - header->opcode_base) / header->line_range)
            * header->instruction_size;
 }
 
-static void run_opcode(Decoder *decoder, Reader *table)
+static void run_opcode(LineDecoder *decoder, Reader *table)
 {
-    const Header *header = decoder->header;
-    Row *state = &decoder->state;
+    const LineHeader *header = decoder->header;
+    LineRow *state = &decoder->state;
     unsigned opcode = (unsigned)read_le(table, 1);
     if (opcode >= header->opcode_base) {
         state->address += special_advance(header, opcode);
@@ -161,9 +161,9 @@ static void run_opcode(Decoder *decoder, Reader *table)
 
 /* The rows of the sequences that have copies, by address. Of functions that the linker folded
  * into one, the first is taken. */
-static RowVec read_rows(const Header *header, Reader *table, const Copies *copies)
+static RowVec read_rows(const LineHeader *header, Reader *table, const Copies *copies)
 {
-    Decoder decoder = {.header = header, .copies = copies, .state = first_state(header)};
+    LineDecoder decoder = {.header = header, .copies = copies, .state = first_state(header)};
     while (reader_left(table))
         run_opcode(&decoder, table);
     SORT_BY(copies->arena, decoder.sequences.items, decoder.sequences.count, start);
@@ -193,7 +193,7 @@ static void put_extended(Buffer *out, unsigned opcode, size_t operand_size)
 }
 
 /* Returns how many instructions are still to be advanced by. */
-static uint64_t begin_advance(Encoder *encoder, uint64_t address)
+static uint64_t begin_advance(LineEncoder *encoder, uint64_t address)
 {
     uint64_t distance = address - encoder->state.address;
     if (encoder->in_sequence && distance % encoder->header->instruction_size == 0)
@@ -203,7 +203,7 @@ static uint64_t begin_advance(Encoder *encoder, uint64_t address)
     return 0;
 }
 
-static void end_new_sequence(Encoder *encoder, uint64_t address)
+static void end_new_sequence(LineEncoder *encoder, uint64_t address)
 {
     if (!encoder->in_sequence)
         return;
@@ -213,7 +213,7 @@ static void end_new_sequence(Encoder *encoder, uint64_t address)
     encoder->in_sequence = false;
 }
 
-static void put_registers(const Encoder *encoder, const Row *row)
+static void put_registers(const LineEncoder *encoder, const LineRow *row)
 {
     Buffer *out = encoder->out;
     if (row->file != encoder->state.file)
@@ -234,7 +234,7 @@ static void put_registers(const Encoder *encoder, const Row *row)
 }
 
 /* The opcode that advances by both and adds a row, or 0 if there is none. */
-static unsigned special_opcode(const Header *header, int64_t lines, uint64_t instructions)
+static unsigned special_opcode(const LineHeader *header, int64_t lines, uint64_t instructions)
 {
     uint64_t line_part = (uint64_t)(lines - header->line_base);
     uint64_t opcode = header->opcode_base + line_part + instructions * header->line_range;
@@ -243,9 +243,9 @@ static unsigned special_opcode(const Header *header, int64_t lines, uint64_t ins
     return fits ? (unsigned)opcode : 0;
 }
 
-static void put_row(Encoder *encoder, Row row, uint64_t address)
+static void put_row(LineEncoder *encoder, LineRow row, uint64_t address)
 {
-    const Header *header = encoder->header;
+    const LineHeader *header = encoder->header;
     uint64_t instructions = begin_advance(encoder, address);
     int64_t lines = (int64_t)row.line - encoder->state.line;
     put_registers(encoder, &row);
@@ -266,9 +266,9 @@ static void put_row(Encoder *encoder, Row row, uint64_t address)
 }
 
 /* For code that belongs to a row but is not where it starts: no breakpoint should go there. */
-static void continue_row(Encoder *encoder, Row row, uint64_t address)
+static void continue_row(LineEncoder *encoder, LineRow row, uint64_t address)
 {
-    const Row *state = &encoder->state;
+    const LineRow *state = &encoder->state;
     if (encoder->in_sequence && row.file == state->file && row.line == state->line
         && row.column == state->column && row.discriminator == state->discriminator)
         return;
@@ -276,20 +276,20 @@ static void continue_row(Encoder *encoder, Row row, uint64_t address)
     put_row(encoder, row, address);
 }
 
-static void put_span(Encoder *encoder, const RowVec *rows, const Span *span, bool arrives)
+static void put_span(LineEncoder *encoder, const RowVec *rows, const Span *span, bool arrives)
 {
     size_t next = LOWER_BOUND(rows->items, rows->count, address, span->old_address + 1);
-    const Row *current = next ? &rows->items[next - 1] : NULL;
+    const LineRow *current = next ? &rows->items[next - 1] : NULL;
     if (!current || current->ends_sequence)
-        end_new_sequence(encoder, span->new_address);
+        end_new_sequence(encoder, span->new_address.value);
     else if (!arrives || current->address < span->old_address)
-        continue_row(encoder, *current, span->new_address);
+        continue_row(encoder, *current, span->new_address.value);
     else
         while (next && rows->items[next - 1].address == span->old_address
                && !rows->items[next - 1].ends_sequence)
             next--;
     for (; next < rows->count && rows->items[next].address < span_old_end(span); next++) {
-        const Row *row = &rows->items[next];
+        const LineRow *row = &rows->items[next];
         uint64_t address = span_translate(span, row->address);
         if (row->ends_sequence)
             end_new_sequence(encoder, address);
@@ -298,7 +298,7 @@ static void put_span(Encoder *encoder, const RowVec *rows, const Span *span, boo
     }
 }
 
-static void put_fragment(Encoder *encoder, const RowVec *rows, const AddressMap *map,
+static void put_fragment(LineEncoder *encoder, const RowVec *rows, const AddressMap *map,
                          const Fragment *fragment)
 {
     /* Code added before an instruction starts the statement in its place. */
@@ -317,13 +317,13 @@ void lines_write(Unit *unit, uint64_t offset, const Copies *copies, Buffer *out)
     uint8_t offset_size;
     Reader table = read_with_length(&section, &offset_size);
     size_t length_end = out->size + table.position;
-    Header header = read_header(&table, offset_size);
+    LineHeader header = read_header(&table, offset_size);
     RowVec rows = read_rows(&header, &table, copies);
     unit->damaged |= table.failed;
     if (table.failed)
         return;
     buffer_append(out, header.bytes.data, header.bytes.size);
-    Encoder encoder = {.header = &header, .out = out, .state = first_state(&header)};
+    LineEncoder encoder = {.header = &header, .out = out, .state = first_state(&header)};
     VEC_EACH (index, &copies->fragments)
         put_fragment(&encoder, &rows, copies->map, &copies->map->fragments[*index]);
     store_le(out->data + length_end - offset_size, offset_size, out->size - length_end);

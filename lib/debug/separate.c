@@ -8,12 +8,12 @@ typedef struct {
     const char *name;
     const InputFile *source;
     Bytes kept, bytes;
-} Part;
+} SeparatePart;
 
 typedef struct {
     const Image *program, *old;
     Arena *arena;
-    VEC(Part) parts;
+    VEC(SeparatePart) parts;
 } DebugFile;
 
 static bool holds_dwarf(const Section *section)
@@ -32,9 +32,9 @@ static void add_program_sections(DebugFile *debug)
     const Image *program = debug->program;
     for (size_t i = 0; i < program->section_count; i++) {
         const Section *section = &program->sections[i];
-        Part part = {*section->header, section->name, .source = program->file};
+        SeparatePart part = {*section->header, section->name, .source = program->file};
         if (holds_dwarf(section) || strcmp(section->name, DEBUG_LINK_SECTION) == 0)
-            part = (Part){.name = ""};
+            part = (SeparatePart){.name = ""};
         else if (section_is_loaded(section) && part.header.sh_type != SHT_NOTE)
             part.header.sh_type = SHT_NOBITS;
         else if (i != program->header->e_shstrndx)
@@ -57,15 +57,16 @@ static void add_dwarf(DebugFile *debug, const Description *description)
     for (size_t i = 1; i < old->section_count; i++) {
         const Section *section = &old->sections[i];
         if (holds_dwarf(section) && !is_replaced(description, section->name))
-            VEC_PUSH(debug->arena, &debug->parts,
-                     (Part){*section->header, section->name, old->file, .kept = section->bytes});
+            VEC_PUSH(
+                debug->arena, &debug->parts,
+                (SeparatePart){*section->header, section->name, old->file, .kept = section->bytes});
     }
     VEC_EACH (section, &description->sections) {
         Elf64_Shdr header = {.sh_type = section->type,
                              .sh_flags = section->flags,
                              .sh_addralign = section->alignment};
         VEC_PUSH(debug->arena, &debug->parts,
-                 (Part){header, section->name, old->file, section->kept, section->bytes});
+                 (SeparatePart){header, section->name, old->file, section->kept, section->bytes});
     }
 }
 
@@ -127,13 +128,13 @@ static void add_symbols(DebugFile *debug, const AddressMap *map)
     header.sh_info = (uint32_t)first_global;
     header.sh_link = (uint32_t)debug->parts.count + 1;
     VEC_PUSH(debug->arena, &debug->parts,
-             (Part){header, ".symtab", .bytes = buffer_bytes(&symbols)});
+             (SeparatePart){header, ".symtab", .bytes = buffer_bytes(&symbols)});
     VEC_PUSH(debug->arena, &debug->parts,
-             (Part){{.sh_type = SHT_STRTAB, .sh_addralign = 1},
-                    ".strtab",
-                    debug->old->file,
-                    table->names,
-                    buffer_bytes(&names)});
+             (SeparatePart){{.sh_type = SHT_STRTAB, .sh_addralign = 1},
+                            ".strtab",
+                            debug->old->file,
+                            table->names,
+                            buffer_bytes(&names)});
 }
 
 static void add_section_names(DebugFile *debug)

@@ -5,11 +5,11 @@
 
 enum { KIND_BITS = 3, OLD_SIZES = 16, FLAG_INSTRUMENTED = 1, MAX_SPAN_SIZE = (1 << 28) - 1 };
 
-const Span *address_map_find(const AddressMap *map, uint64_t new_address)
+const Span *address_map_find(const AddressMap *map, NewAddress address)
 {
-    size_t after = LOWER_BOUND(map->spans, map->span_count, new_address, new_address + 1);
+    size_t after = LOWER_BOUND(map->spans, map->span_count, new_address, address.value + 1);
     const Span *span = after ? &map->spans[after - 1] : NULL;
-    return span && new_address - span->new_address < span->new_size ? span : NULL;
+    return span && address.value - span->new_address.value < span->new_size ? span : NULL;
 }
 
 static void encode_spans(const AddressMap *map, const Fragment *fragment, Buffer *out)
@@ -84,8 +84,11 @@ static void decode_spans(Reader *reader, Span *spans, Fragment *fragment)
             || !range_contains(fragment->old, old_address)
             || old_size > fragment->old.end - old_address || fragment->range.end > INT64_MAX)
             reader_fail(reader);
-        spans[i] = (Span){fragment->range.end, old_address, (uint32_t)size,
-                          old_size & MAX_SPAN_SIZE, (unsigned)kind};
+        spans[i] = (Span){{fragment->range.end},
+                          old_address,
+                          (uint32_t)size,
+                          old_size & MAX_SPAN_SIZE,
+                          (unsigned)kind};
         fragment->range.end += size;
         old_end = old_address + old_size;
     }

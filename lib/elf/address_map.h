@@ -5,6 +5,12 @@
 
 #include "elf/image.h"
 
+/* An address in the new code, or 0 for none. A plain uint64_t is an address in the input, so the
+ * compiler refuses one in place of the other. */
+typedef struct {
+    uint64_t value;
+} NewAddress;
+
 /* These numbers are stored in the note. */
 typedef enum {
     /* The old instructions, one for one and of the same sizes; only address fields differ. */
@@ -26,7 +32,8 @@ typedef enum {
 } SpanKind;
 
 typedef struct {
-    uint64_t new_address, old_address;
+    NewAddress new_address;
+    uint64_t old_address;
     uint32_t new_size;
     unsigned old_size : 28;
     unsigned kind : 4; /* SpanKind */
@@ -58,13 +65,14 @@ typedef struct {
 } AddressMap;
 
 /* The old instruction that a new address stands for. */
-static inline uint64_t span_origin(const Span *span, uint64_t new_address)
+static inline uint64_t span_origin(const Span *span, NewAddress address)
 {
-    return span->old_address + (span->kind == SPAN_COPY ? new_address - span->new_address : 0);
+    return span->old_address
+           + (span->kind == SPAN_COPY ? address.value - span->new_address.value : 0);
 }
 
 /* NULL if the address is not in new code. */
-const Span *address_map_find(const AddressMap *map, uint64_t new_address);
+const Span *address_map_find(const AddressMap *map, NewAddress address);
 
 /* The loaded note that every output has; docs/output.md gives its format. */
 #define REWRITE_NOTE_SECTION ".note.rivet"

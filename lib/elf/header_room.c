@@ -15,7 +15,7 @@ typedef struct {
     const Image *image;
     VEC(Neighbour) neighbours; /* sorted, and ended by one that cannot move */
     HeaderRoom *room;
-} Planner;
+} RoomPlanner;
 
 /* Whether the program itself, and not only the loader, may know where the section is. */
 static bool is_known_to_program(const Image *image, size_t index)
@@ -47,7 +47,7 @@ static bool is_loader_table(const Image *image, uint32_t type)
     return false;
 }
 
-static void find_neighbours(Planner *planner, uint64_t table_end, Arena *arena)
+static void find_neighbours(RoomPlanner *planner, uint64_t table_end, Arena *arena)
 {
     enum { MOST_THAT_MAY_MOVE = SMALLEST_PAGE };
     const Image *image = planner->image;
@@ -109,7 +109,7 @@ static bool has_slack(const Image *image, const Elf64_Phdr *segment, uint64_t en
            && next->p_offset >= end && next->p_filesz;
 }
 
-static bool try_growing(const Planner *planner, size_t entries)
+static bool try_growing(const RoomPlanner *planner, size_t entries)
 {
     HeaderRoom *room = planner->room;
     uint64_t table_end = planner->image->header->e_phoff + entries * sizeof(Elf64_Phdr);
@@ -174,7 +174,7 @@ bool header_room_plan(const Image *image, HeaderRoom *room, Job *job)
             && table_end - segment->p_offset <= segment->p_filesz)
             room->segment = segment;
     }
-    Planner planner = {.image = image, .room = room};
+    RoomPlanner planner = {.image = image, .room = room};
     if (room->segment)
         find_neighbours(&planner, table_end, job->arena);
     for (size_t i = 0; room->segment && i < COUNT_OF(attempts); i++) {

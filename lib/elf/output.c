@@ -12,12 +12,12 @@ typedef struct {
     OutputFile *file;
     const InputFile *input;
     size_t size;
-} Copy;
+} FileCopy;
 
 static void copy_old_contents(void *context, Arena *arena)
 {
     (void)arena;
-    const Copy *copy = context;
+    const FileCopy *copy = context;
     output_copy(copy->file, 0, copy->input, (Bytes){copy->input->bytes.data, copy->size});
 }
 
@@ -31,20 +31,20 @@ bool output_open(Output *output, const char *path, Job *job)
     if (!output->file)
         return false;
     output_reserve(output->file, 0, output->old_file_end);
-    Copy copy = {output->file, output->image->file, output->old_file_end};
+    FileCopy copy = {output->file, output->image->file, output->old_file_end};
     if (job->thread_count > 1)
         output->copying =
-            errand_start(job, copy_old_contents, arena_copy(job->arena, &copy, 1, sizeof copy));
+            task_start(job, copy_old_contents, arena_copy(job->arena, &copy, 1, sizeof copy));
     return true;
 }
 
-bool output_begin(const Image *image, uint64_t page_size, uint64_t code_alignment, Output *output,
+bool output_begin(const Image *image, uint64_t page_size, uint64_t huge_page_size, Output *output,
                   Job *job)
 {
     *output = (Output){.image = image,
                        .arena = job->arena,
                        .page_size = page_size,
-                       .code_alignment = code_alignment,
+                       .huge_page_size = huge_page_size,
                        .entry = image->header->e_entry,
                        .room = ARENA_NEW(job->arena, HeaderRoom, 1),
                        .area = AREA_ZEROED,
@@ -70,7 +70,7 @@ static bool keep_bias_of_text(Output *output)
 {
     enum { SMALL_HOLE = 8 << 20 };
     const Section *text = image_section_named(output->image, ".text");
-    uint64_t page = MAX(output->page_size, output->code_alignment);
+    uint64_t page = MAX(output->page_size, output->huge_page_size);
     uint64_t bias = text ? text->header->sh_addr - text->header->sh_offset : 1;
     uint64_t address = align_up(MAX(output->next_address, output->old_file_end + bias), page);
     if (bias % page
@@ -85,8 +85,8 @@ static void open_code_area(Output *output)
 {
     if (keep_bias_of_text(output))
         return;
-    uint64_t page = MAX(output->page_size, output->code_alignment);
-    uint64_t offset = align_up(output->old_file_end, MAX(SMALLEST_PAGE, output->code_alignment));
+    uint64_t page = MAX(output->page_size, output->huge_page_size);
+    uint64_t offset = align_up(output->old_file_end, MAX(SMALLEST_PAGE, output->huge_page_size));
     output->next_address = align_up(output->next_address, page) + offset % page;
     output->bias[AREA_CODE] = output->next_address - offset;
 }
@@ -153,8 +153,8 @@ static void sort_patches(void *context, Arena *arena)
 void output_close_patches(Output *output, Job *job)
 {
     if (!output->sorting)
-        output->sorting = errand_start(
-            job, sort_patches, arena_copy(job->arena, &output->patches, 1, sizeof(PatchVec)));
+        output->sorting = task_start(job, sort_patches,
+                                     arena_copy(job->arena, &output->patches, 1, sizeof(PatchVec)));
 }
 
 /* As long as the old one. */
@@ -179,7 +179,7 @@ static bool check_patches(Output *output, Job *job)
 {
     const Patch *patches = output->patches.items;
     output_close_patches(output, job);
-    errand_finish(output->sorting, job);
+    task_finish(output->sorting, job);
     for (size_t i = 1; i < output->patches.count; i++) {
         const Patch *before = &patches[i - 1];
         if (patch_offset(before) + patch_size(before) > patch_offset(&patches[i])
@@ -198,7 +198,7 @@ bool output_finish(Output *output, Job *job)
     output_next_address(output, AREA_UNLOADED, 1);
     if (!check_patches(output, job))
         return false;
-    Writer writer = {.output = output, .file = file, .header = *output->image->header};
+    FileWriter writer = {.output = output, .file = file, .header = *output->image->header};
     Bytes id = new_build_id(output);
     for (size_t at = 0; at < id.size; at++)
         writer_patch(&writer, output->image->build_id.data + at, 1, id.data[at]);
@@ -208,7 +208,7 @@ bool output_finish(Output *output, Job *job)
         if (output->extent[area].end)
             writer.end = output->extent[area].end - output->bias[area];
     if (output->copying)
-        errand_finish(output->copying, job);
+        task_finish(output->copying, job);
     write_sections(&writer);
     return write_segments(&writer, job) && output_check(file, job);
 }

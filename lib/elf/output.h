@@ -3,7 +3,7 @@
 #define RIVET_ELF_OUTPUT_H
 
 #include "elf/image.h"
-#include "support/errand.h"
+#include "support/task.h"
 
 /* Replaces 1 to 8 bytes of the input's loaded contents. */
 typedef struct {
@@ -56,7 +56,7 @@ typedef struct HeaderRoom HeaderRoom;
 typedef struct {
     const Image *image;
     Arena *arena;
-    uint64_t page_size, code_alignment;
+    uint64_t page_size, huge_page_size;
     PatchVec patches; /* in any order; only equal ones may overlap */
     VEC(NewSection) sections;
     VEC(NewSymbol) symbols;
@@ -65,8 +65,8 @@ typedef struct {
     uint64_t entry;
 
     OutputFile *file;
-    Errand *copying; /* of the old loaded contents into `file`, if there is a thread to spare */
-    Errand *sorting;
+    Task *copying; /* of the old loaded contents into `file`, if there is a thread to spare */
+    Task *sorting;
     HeaderRoom *room;
     Area area;
     uint64_t next_address;
@@ -75,8 +75,8 @@ typedef struct {
     Range extent[AREA_UNLOADED];  /* by area: the addresses in use */
 } Output;
 
-/* Plans the program headers. `code_alignment` is 0, or the size of a huge page. */
-bool output_begin(const Image *image, uint64_t page_size, uint64_t code_alignment, Output *output,
+/* Plans the program headers. `huge_page_size` is 0, or the size of a huge page. */
+bool output_begin(const Image *image, uint64_t page_size, uint64_t huge_page_size, Output *output,
                   Job *job);
 
 /* Starts the file, under a temporary name and with the input's mode. */

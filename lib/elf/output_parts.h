@@ -12,7 +12,7 @@ typedef struct {
     uint64_t end;          /* of what has a place in the file so far */
     uint16_t *new_index;   /* by old section index; 0 if it is dropped */
     uint16_t *added_index; /* by index in Output.sections */
-} Writer;
+} FileWriter;
 
 static inline uint64_t patch_offset(const Patch *patch)
 {
@@ -25,14 +25,14 @@ static inline size_t patch_size(const Patch *patch)
 }
 
 /* Patches something in the input's mapping. */
-static inline void writer_patch(Writer *writer, const void *old, size_t size, uint64_t value)
+static inline void writer_patch(FileWriter *writer, const void *old, size_t size, uint64_t value)
 {
     VEC_PUSH(writer->output->arena, &writer->patches,
              patch_at(image_offset_of(writer->output->image, old), size, value));
 }
 
 /* New sections, unloaded sections and the section header table. */
-void write_sections(Writer *writer);
+void write_sections(FileWriter *writer);
 
 typedef struct {
     Buffer symbols;
@@ -41,9 +41,9 @@ typedef struct {
 } SymbolTableBytes;
 
 /* Builds the new .symtab and patches .dynsym, once sections have their new indices. */
-SymbolTableBytes rewrite_symbols(Writer *writer);
+SymbolTableBytes rewrite_symbols(FileWriter *writer);
 
 /* The input's loaded contents, with the ELF header and the program headers. */
-bool write_segments(Writer *writer, Job *job);
+bool write_segments(FileWriter *writer, Job *job);
 
 #endif

@@ -8,14 +8,14 @@ typedef struct {
     const char *name;
     Bytes kept, bytes; /* as in NewSection */
     bool is_old;       /* its links are still old indices */
-} Entry;
+} SectionEntry;
 
 typedef struct {
-    Writer *writer;
+    FileWriter *writer;
     const Image *image;
     Arena *arena;
-    VEC(Entry) entries;
-} Table;
+    VEC(SectionEntry) entries;
+} SectionTable;
 
 static const NewSection *new_section_named(const Output *output, const char *name, bool is_loaded)
 {
@@ -25,11 +25,11 @@ static const NewSection *new_section_named(const Output *output, const char *nam
     return NULL;
 }
 
-static void add_old(Table *table, size_t index)
+static void add_old(SectionTable *table, size_t index)
 {
     const Section *section = &table->image->sections[index];
     const Output *output = table->writer->output;
-    Entry entry = {.header = *section->header, .name = section->name, .is_old = true};
+    SectionEntry entry = {.header = *section->header, .name = section->name, .is_old = true};
     const Move *move = header_room_move_of(output->room, entry.header.sh_offset);
     if (!section_is_loaded(section)) {
         entry.kept = section->bytes;
@@ -52,7 +52,7 @@ static const Elf64_Phdr *last_loaded_segment(const Image *image)
     return segment;
 }
 
-static void add_new(Table *table, const NewSection *section)
+static void add_new(SectionTable *table, const NewSection *section)
 {
     static const uint64_t flags[] = {[AREA_ZEROED] = SHF_ALLOC | SHF_WRITE,
                                      [AREA_CODE] = SHF_ALLOC | SHF_EXECINSTR,
@@ -75,18 +75,18 @@ static void add_new(Table *table, const NewSection *section)
     }
     table->writer->added_index[section - output->sections.items] = (uint16_t)table->entries.count;
     VEC_PUSH(table->arena, &table->entries,
-             (Entry){header, section->name, section->kept, section->bytes, false});
+             (SectionEntry){header, section->name, section->kept, section->bytes, false});
 }
 
-static void add_area(Table *table, Area area)
+static void add_area(SectionTable *table, Area area)
 {
-    const Writer *writer = table->writer;
+    const FileWriter *writer = table->writer;
     VEC_EACH (section, &writer->output->sections)
         if (section->area == area && !writer->added_index[section - writer->output->sections.items])
             add_new(table, section);
 }
 
-static void add_moved(Table *table, const Move *move)
+static void add_moved(SectionTable *table, const Move *move)
 {
     for (size_t i = 1; i < table->image->section_count; i++) {
         const Section *section = &table->image->sections[i];
@@ -97,7 +97,7 @@ static void add_moved(Table *table, const Move *move)
     }
 }
 
-static void add_loaded(Table *table)
+static void add_loaded(SectionTable *table)
 {
     const HeaderRoom *room = table->writer->output->room;
     for (size_t i = 1; i < table->image->section_count; i++) {
@@ -117,7 +117,7 @@ static void add_loaded(Table *table)
     add_area(table, AREA_READ_ONLY);
 }
 
-static bool is_dropped(const Table *table, size_t index)
+static bool is_dropped(const SectionTable *table, size_t index)
 {
     const Image *image = table->image;
     const Section *section = &image->sections[index];
@@ -130,9 +130,9 @@ static bool is_dropped(const Table *table, size_t index)
            || (index == image->header->e_shstrndx && !names_symbols);
 }
 
-static void add_unloaded(Table *table)
+static void add_unloaded(SectionTable *table)
 {
-    Writer *writer = table->writer;
+    FileWriter *writer = table->writer;
     for (size_t i = 1; i < table->image->section_count; i++) {
         const Section *section = &table->image->sections[i];
         if (section_is_loaded(section))
@@ -150,14 +150,14 @@ static void add_unloaded(Table *table)
     add_area(table, AREA_UNLOADED);
 }
 
-static void replace_symbols(Table *table)
+static void replace_symbols(SectionTable *table)
 {
     SymbolTableBytes built = rewrite_symbols(table->writer);
     const Section *symtab = table->image->symtab.section;
     if (!symtab)
         return;
     const uint16_t *new_index = table->writer->new_index;
-    Entry *symbols = &table->entries.items[new_index[symtab - table->image->sections]];
+    SectionEntry *symbols = &table->entries.items[new_index[symtab - table->image->sections]];
     symbols->kept = (Bytes){0};
     symbols->bytes = buffer_bytes(&built.symbols);
     symbols->header.sh_info = built.first_global;
@@ -165,11 +165,12 @@ static void replace_symbols(Table *table)
         buffer_bytes(&built.added_names);
 }
 
-static void add_names(Table *table)
+static void add_names(SectionTable *table)
 {
     table->writer->header.e_shstrndx = (uint16_t)table->entries.count;
-    VEC_PUSH(table->arena, &table->entries,
-             (Entry){.header = {.sh_type = SHT_STRTAB, .sh_addralign = 1}, .name = ".shstrtab"});
+    VEC_PUSH(
+        table->arena, &table->entries,
+        (SectionEntry){.header = {.sh_type = SHT_STRTAB, .sh_addralign = 1}, .name = ".shstrtab"});
     Buffer names = {.arena = table->arena};
     VEC_EACH (entry, &table->entries) {
         entry->header.sh_name = (uint32_t)names.size;
@@ -178,7 +179,7 @@ static void add_names(Table *table)
     VEC_LAST(&table->entries)->bytes = buffer_bytes(&names);
 }
 
-static void write_entry(Writer *writer, Entry *entry)
+static void write_entry(FileWriter *writer, SectionEntry *entry)
 {
     enum { MOST_FILE_ALIGNMENT = 4096 };
     Elf64_Shdr *header = &entry->header;
@@ -205,13 +206,13 @@ static void write_entry(Writer *writer, Entry *entry)
     output_write(writer->file, header->sh_offset + entry->kept.size, entry->bytes);
 }
 
-void write_sections(Writer *writer)
+void write_sections(FileWriter *writer)
 {
     const Output *output = writer->output;
-    Table table = {.writer = writer, .image = output->image, .arena = output->arena};
+    SectionTable table = {.writer = writer, .image = output->image, .arena = output->arena};
     writer->new_index = ARENA_NEW(table.arena, uint16_t, table.image->section_count);
     writer->added_index = ARENA_NEW(table.arena, uint16_t, output->sections.count);
-    VEC_PUSH(table.arena, &table.entries, (Entry){.name = ""});
+    VEC_PUSH(table.arena, &table.entries, (SectionEntry){.name = ""});
     add_loaded(&table);
     add_unloaded(&table);
     replace_symbols(&table);

@@ -33,7 +33,7 @@ static void apply_patches(const PatchVec *patches, Range range, uint8_t *bytes)
     }
 }
 
-static Bytes read_patched(const Writer *writer, Range range, Arena *arena)
+static Bytes read_patched(const FileWriter *writer, Range range, Arena *arena)
 {
     size_t size = range.end - range.start;
     uint8_t *bytes = arena_grow(arena, NULL, 0, size);
@@ -45,7 +45,7 @@ static Bytes read_patched(const Writer *writer, Range range, Arena *arena)
 
 static void write_stride(void *context, size_t index, Worker *worker)
 {
-    const Writer *writer = context;
+    const FileWriter *writer = context;
     const InputFile *input = writer->output->image->file;
     Range range = {index * STRIDE, MIN((index + 1) * STRIDE, writer->output->old_file_end)};
     if (has_patches(&writer->output->patches, range) || has_patches(&writer->patches, range))
@@ -55,7 +55,7 @@ static void write_stride(void *context, size_t index, Worker *worker)
                     (Bytes){input->bytes.data + range.start, range.end - range.start});
 }
 
-static void write_moves(const Writer *writer)
+static void write_moves(const FileWriter *writer)
 {
     const Output *output = writer->output;
     const Move *moves[] = {&output->room->shifted, &output->room->evicted};
@@ -70,7 +70,7 @@ static void write_moves(const Writer *writer)
                      read_patched(writer, moves[i]->from, output->arena));
 }
 
-static void patch_dynamic_table(Writer *writer)
+static void patch_dynamic_table(FileWriter *writer)
 {
     static const int64_t tags[] = {DT_HASH,   DT_GNU_HASH, DT_SYMTAB, DT_STRTAB, DT_VERSYM,
                                    DT_VERDEF, DT_VERNEED,  DT_RELA,   DT_JMPREL, DT_RELR};
@@ -88,7 +88,7 @@ static void patch_dynamic_table(Writer *writer)
 static Elf64_Phdr segment_over(const Output *output, uint32_t type, Area area, Range range)
 {
     uint64_t alignment =
-        area == AREA_CODE ? MAX(output->page_size, output->code_alignment) : output->page_size;
+        area == AREA_CODE ? MAX(output->page_size, output->huge_page_size) : output->page_size;
     return (Elf64_Phdr){.p_type = type,
                         .p_flags = area == AREA_CODE ? PF_R | PF_X : PF_R,
                         .p_offset = range.start - output->bias[area],
@@ -178,7 +178,7 @@ static bool build_segments(const Output *output, SegmentVec *segments, Job *job)
     return true;
 }
 
-bool write_segments(Writer *writer, Job *job)
+bool write_segments(FileWriter *writer, Job *job)
 {
     const Output *output = writer->output;
     SegmentVec segments = {0};

@@ -2,7 +2,7 @@
 #include "elf/header_room.h"
 #include "elf/output_parts.h"
 
-static uint16_t new_section_at(const Writer *writer, uint64_t address)
+static uint16_t new_section_at(const FileWriter *writer, uint64_t address)
 {
     const Output *output = writer->output;
     VEC_EACH (section, &output->sections)
@@ -14,7 +14,7 @@ static uint16_t new_section_at(const Writer *writer, uint64_t address)
 }
 
 /* False if its section is gone. */
-static bool follow_section(const Writer *writer, Elf64_Sym *symbol)
+static bool follow_section(const FileWriter *writer, Elf64_Sym *symbol)
 {
     const Image *image = writer->output->image;
     if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= image->section_count)
@@ -30,7 +30,7 @@ static bool follow_section(const Writer *writer, Elf64_Sym *symbol)
     return index != 0;
 }
 
-static Elf64_Sym *updated_copy(const Writer *writer, const SymbolTable *table, bool is_dynamic,
+static Elf64_Sym *updated_copy(const FileWriter *writer, const SymbolTable *table, bool is_dynamic,
                                size_t spare)
 {
     const Output *output = writer->output;
@@ -52,7 +52,7 @@ static Elf64_Sym *updated_copy(const Writer *writer, const SymbolTable *table, b
     return symbols;
 }
 
-static void patch_dynamic_symbols(Writer *writer)
+static void patch_dynamic_symbols(FileWriter *writer)
 {
     const SymbolTable *table = &writer->output->image->dynsym;
     const Elf64_Sym *symbols = updated_copy(writer, table, true, 0);
@@ -64,7 +64,7 @@ static void patch_dynamic_symbols(Writer *writer)
     }
 }
 
-static Elf64_Sym make_symbol(const Writer *writer, const NewSymbol *symbol, Buffer *names)
+static Elf64_Sym make_symbol(const FileWriter *writer, const NewSymbol *symbol, Buffer *names)
 {
     size_t name = writer->output->image->symtab.names.size + names->size;
     buffer_puts(names, symbol->name);
@@ -77,7 +77,7 @@ static Elf64_Sym make_symbol(const Writer *writer, const NewSymbol *symbol, Buff
                        .st_size = symbol->size};
 }
 
-SymbolTableBytes rewrite_symbols(Writer *writer)
+SymbolTableBytes rewrite_symbols(FileWriter *writer)
 {
     const Output *output = writer->output;
     const SymbolTable *table = &output->image->symtab;

@@ -1,5 +1,5 @@
-/* Turns placed pieces into bytes. */
-#include "emit/homes.h"
+/* Turns placed statements into bytes. */
+#include "emit/forwarding.h"
 #include "emit/relax.h"
 #include "emit/spans.h"
 #include "support/parallel.h"
@@ -13,29 +13,30 @@ typedef struct {
     const Code *code;
     Assembly *assembly;
     uint8_t *bytes;
-    uint8_t *outcomes; /* by chunk */
+    uint8_t *outcomes; /* by cluster */
 } Encoder;
 
 static uint64_t destination(const Encoder *encoder, uint64_t old_address)
 {
     uint32_t function = program_function_starting_at(encoder->program, old_address);
     if (function == NO_INDEX)
-        return code_home_of(encoder->code, old_address);
-    return encoder->code->entry_homes[function] ? encoder->code->entry_homes[function]
-                                                : old_address;
+        return code_forward(encoder->code, old_address);
+    NewAddress entry = encoder->code->new_entries[function];
+    return entry.value ? entry.value : old_address;
 }
 
-static Outcome encode_copy(const Encoder *encoder, const Run *run, const Piece *piece,
-                           uint64_t address, uint8_t *out)
+static Outcome encode_copy(const Encoder *encoder, const FragmentDraft *draft,
+                           const Statement *statement, uint64_t address, uint8_t *out)
 {
     const Program *program = encoder->program;
-    Range old = {piece->insns->address, piece->insns->address + piece->size};
-    const Function *function = &program->functions[run->function];
+    Range old = {statement->insns->address, statement->insns->address + statement->size};
+    const Function *function = &program->functions[draft->function];
     if (!range_contains(function_range(function), old.start))
         function = &program->functions[program_function_at(program, old.start)];
     const uint8_t *bytes = function->code + (old.start - function->address);
-    memcpy(out, bytes, piece->size);
-    for (const Insn *insn = piece->insns; insn < piece->insns + piece->count; insn++) {
+    memcpy(out, bytes, statement->size);
+    for (const Insn *insn = statement->insns; insn < statement->insns + statement->insn_count;
+         insn++) {
         if (insn->use == USE_NONE)
             continue;
         uint64_t into = insn->address - old.start;
@@ -51,107 +52,114 @@ static Outcome encode_copy(const Encoder *encoder, const Run *run, const Piece *
     return ENCODED;
 }
 
-/* A copy holds the same pointers as the old code, which code_connect patches. */
-static Outcome move_pointers(const Encoder *encoder, ReferenceVec pointers, const Piece *piece,
-                             uint64_t address, uint8_t *out)
+/* A copy holds the same pointers as the old code, which code_redirect patches. */
+static Outcome move_pointers(const Encoder *encoder, ReferenceVec pointers,
+                             const Statement *statement, uint64_t address, uint8_t *out)
 {
-    uint64_t start = piece->insns->address;
-    uint64_t size = piece->kind == PIECE_COPY ? piece->size : piece->insns->size;
+    uint64_t start = statement->insns->address;
+    uint64_t size = statement->kind == STATEMENT_COPY ? statement->size : statement->insns->size;
     ReferenceVec own = references_within(&pointers, (Range){start, start + size});
     VEC_EACH (pointer, &own) {
-        uint64_t home = moved_pointer(encoder->program, encoder->code, pointer);
+        NewAddress copy = moved_pointer(encoder->program, encoder->code, pointer);
         uint64_t into = pointer->site - start;
-        bool fits = into + (pointer->form == FORM_ABSOLUTE_64 ? 8 : FIELD_SIZE) <= piece->size;
-        if (home && fits
+        bool fits = into + (pointer->form == FORM_ABSOLUTE_64 ? 8 : FIELD_SIZE) <= statement->size;
+        if (copy.value && fits
             && !change_field(encoder->program->isa, pointer->form, address + into,
-                             reference_target(pointer), home, out + into))
+                             reference_target(pointer), copy, out + into))
             return OUT_OF_REACH;
     }
     return ENCODED;
 }
 
-static Outcome encode_branch(const Encoder *encoder, const Chunk *chunk, const Run *run,
-                             Piece *piece, uint8_t *out)
+static Outcome encode_branch(const Encoder *encoder, const Cluster *cluster,
+                             const FragmentDraft *draft, Statement *statement, uint8_t *out)
 {
     const Isa *isa = encoder->program->isa;
-    uint64_t target = piece->target;
-    if (piece->flags & PIECE_TO_LABEL)
-        target = chunk->address + chunk->pieces.items[piece->target].offset;
-    else if (piece->kind == PIECE_JUMP || piece->insns->use == USE_CONTROL)
+    uint64_t target =
+        statement->flags & STATEMENT_THROUGH_SLOT ? statement->slot : statement->destination;
+    if (statement->flags & STATEMENT_TO_LABEL)
+        target = cluster->address + cluster->statements.items[statement->label].offset;
+    else if (statement->kind == STATEMENT_JUMP || statement->insns->use == USE_CONTROL)
         target = destination(encoder, target);
-    Encoding encoding =
-        piece_encoding(encoder->program, run, piece, chunk->address + piece->offset, target);
+    Encoding encoding = statement_encoding(encoder->program, draft, statement,
+                                           cluster->address + statement->offset, target);
     /* What follows a call that never returns may be the start of another function's cold part. */
     encoding.enters_function =
-        !(piece->flags & PIECE_TO_LABEL)
-        && (program_is_entry(encoder->program, piece->target)
-            || program_function_starting_at(encoder->program, piece->target) != NO_INDEX);
+        !(statement->flags & STATEMENT_TO_LABEL)
+        && (program_is_entry(encoder->program, statement->destination)
+            || program_function_starting_at(encoder->program, statement->destination) != NO_INDEX);
     uint8_t bytes[MAX_ENCODING_SIZE];
-    bool is_same = encoding.insn && !(piece->flags & (PIECE_INVERTED | PIECE_THROUGH_SLOT))
-                   && piece->size == encoding.insn->size && isa->adjust(&encoding, bytes);
-    size_t size = is_same ? piece->size : piece_encode(encoder->program, piece, &encoding, bytes);
-    if (size != piece->size) {
-        piece->size = MAX(piece->size, (uint32_t)size);
+    bool is_same = encoding.insn
+                   && !(statement->flags & (STATEMENT_INVERTED | STATEMENT_THROUGH_SLOT))
+                   && statement->size == encoding.insn->size && isa->adjust(&encoding, bytes);
+    size_t size =
+        is_same ? statement->size : statement_encode(encoder->program, statement, &encoding, bytes);
+    if (size != statement->size) {
+        statement->size = MAX(statement->size, (uint32_t)size);
         return size ? GREW : OUT_OF_REACH;
     }
     memcpy(out, bytes, size);
-    piece->flags =
-        (uint8_t)(is_same ? piece->flags | PIECE_IS_SAME : piece->flags & ~PIECE_IS_SAME);
+    statement->flags = (uint8_t)(is_same ? statement->flags | STATEMENT_IS_SAME
+                                         : statement->flags & ~STATEMENT_IS_SAME);
     return ENCODED;
 }
 
-static void encode_guard(const Encoder *encoder, const Chunk *chunk, const Piece *piece,
+static void encode_guard(const Encoder *encoder, const Cluster *cluster, const Statement *statement,
                          uint8_t *out)
 {
     const Program *program = encoder->program;
-    Guard guard = piece_guard(program, piece, chunk->address + piece->offset);
-    guard.direct = destination(encoder, piece->target);
-    guard.otherwise = chunk->address + chunk->pieces.items[piece->count].offset;
+    Guard guard = statement_guard(program, statement, cluster->address + statement->offset);
+    guard.direct = destination(encoder, statement->destination);
+    guard.otherwise = cluster->address + cluster->statements.items[statement->otherwise].offset;
     bool keeps_address =
-        program_is_entry(program, piece->target)
-        && !moved_pointer(program, encoder->code, &(Reference){.site = piece->target});
-    guard.expected = keeps_address ? piece->target : guard.direct;
+        program_is_entry(program, statement->destination)
+        && !moved_pointer(program, encoder->code, &(Reference){.site = statement->destination})
+                .value;
+    guard.expected = keeps_address ? statement->destination : guard.direct;
     uint8_t bytes[MAX_ENCODING_SIZE];
     program->isa->encode_guard(&guard, bytes);
-    memcpy(out, bytes, piece->size);
+    memcpy(out, bytes, statement->size);
 }
 
-static Outcome encode_run(const Encoder *encoder, Chunk *chunk, const Run *run)
+static Outcome encode_fragment(const Encoder *encoder, Cluster *cluster, const FragmentDraft *draft)
 {
     const Program *program = encoder->program;
     ReferenceVec pointers = references_within(&program->references->pointers,
-                                              function_range(&program->functions[run->function]));
+                                              function_range(&program->functions[draft->function]));
     Outcome worst = ENCODED;
-    for (uint32_t i = run->first_piece; i < run->first_piece + run->piece_count; i++) {
-        Piece *piece = &chunk->pieces.items[i];
-        uint64_t address = chunk->address + piece->offset;
+    for (uint32_t i = draft->first_statement; i < draft->first_statement + draft->statement_count;
+         i++) {
+        Statement *statement = &cluster->statements.items[i];
+        uint64_t address = cluster->address + statement->offset;
         uint8_t *out = encoder->bytes + (address - encoder->code->address);
         Outcome outcome = ENCODED;
-        switch ((PieceKind)piece->kind) {
-        case PIECE_COPY: outcome = encode_copy(encoder, run, piece, address, out); break;
-        case PIECE_BRANCH:
-        case PIECE_JUMP: outcome = encode_branch(encoder, chunk, run, piece, out); break;
-        case PIECE_GUARD: encode_guard(encoder, chunk, piece, out); break;
-        case PIECE_SNIPPET: piece->snippet->write(piece, address, out); break;
-        case PIECE_ALIGN: program->isa->fill_padding(out, piece->size); break;
-        case PIECE_MARK: break;
+        switch ((StatementKind)statement->kind) {
+        case STATEMENT_COPY: outcome = encode_copy(encoder, draft, statement, address, out); break;
+        case STATEMENT_BRANCH:
+        case STATEMENT_JUMP:
+            outcome = encode_branch(encoder, cluster, draft, statement, out);
+            break;
+        case STATEMENT_GUARD: encode_guard(encoder, cluster, statement, out); break;
+        case STATEMENT_SNIPPET: statement->snippet->write(statement, address, out); break;
+        case STATEMENT_ALIGN: program->isa->fill_padding(out, statement->size); break;
+        case STATEMENT_MARK: break;
         }
         if (pointers.count && outcome == ENCODED
-            && (piece->kind == PIECE_COPY || piece->kind == PIECE_BRANCH))
-            outcome = move_pointers(encoder, pointers, piece, address, out);
+            && (statement->kind == STATEMENT_COPY || statement->kind == STATEMENT_BRANCH))
+            outcome = move_pointers(encoder, pointers, statement, address, out);
         worst = MAX(worst, outcome);
     }
     return worst;
 }
 
-static void encode_chunk(void *context, size_t index, Worker *worker)
+static void encode_cluster(void *context, size_t index, Worker *worker)
 {
     (void)worker;
     const Encoder *encoder = context;
-    Chunk *chunk = &encoder->assembly->chunks[index];
+    Cluster *cluster = &encoder->assembly->clusters[index];
     Outcome worst = ENCODED;
-    VEC_EACH (run, &chunk->runs) {
-        Outcome outcome = encode_run(encoder, chunk, run);
+    VEC_EACH (draft, &cluster->fragments) {
+        Outcome outcome = encode_fragment(encoder, cluster, draft);
         worst = MAX(worst, outcome);
     }
     encoder->outcomes[index] = (uint8_t)worst;
@@ -162,7 +170,7 @@ static bool encode_all(const Program *program, const Bodies *bodies, Assembly *a
 {
     enum { MAX_CODE_SIZE = 1 << 29 };
     Encoder encoder = {program, code, assembly, NULL,
-                       ARENA_NEW(job->arena, uint8_t, assembly->chunk_count)};
+                       ARENA_NEW(job->arena, uint8_t, assembly->cluster_count)};
     for (bool is_settled = false; !is_settled;) {
         arena_release(job->arena, encoder.bytes, code->bytes.size);
         size_t size = align_up(assembly_relax(program, assembly, code->address, job), size_unit)
@@ -174,19 +182,20 @@ static bool encode_all(const Program *program, const Bodies *bodies, Assembly *a
         encoder.bytes = arena_grow(job->arena, NULL, 0, size);
         code->bytes = (Bytes){encoder.bytes, size};
         program->isa->fill_traps(encoder.bytes, size);
-        code_find_homes(program, bodies, code, job);
-        parallel_for(job, assembly->chunk_count, encode_chunk, &encoder);
+        code_find_forwardings(program, bodies, code, job);
+        parallel_for(job, assembly->cluster_count, encode_cluster, &encoder);
 
         is_settled = true;
-        for (size_t i = 0; i < assembly->chunk_count; i++) {
+        for (size_t i = 0; i < assembly->cluster_count; i++) {
             is_settled &= encoder.outcomes[i] == ENCODED;
             if (encoder.outcomes[i] == OUT_OF_REACH)
                 return job_fail(
                     job,
                     "%s: a copy of %s cannot reach what it refers to\nleave it alone with --skip",
                     program->image->path,
-                    printable(job->arena,
-                              program->functions[assembly->chunks[i].runs.items->function].name));
+                    printable(
+                        job->arena,
+                        program->functions[assembly->clusters[i].fragments.items->function].name));
         }
     }
     return true;
@@ -197,11 +206,11 @@ bool code_assemble(const Program *program, const Bodies *bodies, Assembly *assem
 {
     enum { CACHE_LINE = 64 };
     uint64_t alignment = CACHE_LINE;
-    for (size_t i = 0; i < assembly->chunk_count; i++)
-        alignment = MAX(alignment, assembly->chunks[i].least_alignment);
+    for (size_t i = 0; i < assembly->cluster_count; i++)
+        alignment = MAX(alignment, assembly->clusters[i].least_alignment);
     *code =
         (Code){.assembly = assembly, .address = output_next_address(output, AREA_CODE, alignment)};
-    if (!encode_all(program, bodies, assembly, MAX(output->code_alignment, 1), code, job))
+    if (!encode_all(program, bodies, assembly, MAX(output->huge_page_size, 1), code, job))
         return false;
     input_forget(program->image->file, program->image->file->bytes);
     code_find_spans(program, code, job);

@@ -1,32 +1,21 @@
 #include "emit/assembly.h"
 
-uint32_t chunk_add(Chunk *chunk, const Body *body, uint32_t function, Piece piece, Arena *arena)
+uint32_t cluster_add(Cluster *cluster, const Body *body, uint32_t function, Statement statement,
+                     Arena *arena)
 {
-    uint32_t index = (uint32_t)chunk->pieces.count;
-    if (!chunk->runs.count || VEC_LAST(&chunk->runs)->function != function)
-        VEC_PUSH(arena, &chunk->runs, (Run){body, function, index, 0});
-    VEC_LAST(&chunk->runs)->piece_count++;
-    VEC_PUSH(arena, &chunk->pieces, piece);
+    uint32_t index = (uint32_t)cluster->statements.count;
+    if (!cluster->fragments.count || VEC_LAST(&cluster->fragments)->function != function)
+        VEC_PUSH(arena, &cluster->fragments, (FragmentDraft){body, function, index, 0});
+    VEC_LAST(&cluster->fragments)->statement_count++;
+    VEC_PUSH(arena, &cluster->statements, statement);
     return index;
 }
 
-bool insn_keeps_its_size(const Program *program, const Function *function, const Insn *insn)
+void cluster_add_copies(Cluster *cluster, const Program *program, const Body *body,
+                        uint32_t function, const Insn *insns, size_t count, uint8_t flags,
+                        Arena *arena)
 {
-    enum { MOST_GROWTH = 6, SLACK = 4 << 20 };
-    uint8_t bytes[MAX_ENCODING_SIZE];
-    uint64_t furthest = program->image->loaded.end + SLACK
-                        + MOST_GROWTH * (program->code.end - program->code.start);
-    Encoding copy = {.insn = insn,
-                     .bytes = function->code + (insn->address - function->address),
-                     .address = align_up(furthest, 16),
-                     .target = insn_target(insn)};
-    return insn->use == USE_NONE || program->isa->adjust(&copy, bytes);
-}
-
-void chunk_add_copies(Chunk *chunk, const Program *program, const Body *body, uint32_t function,
-                      const Insn *insns, size_t count, uint8_t flags, Arena *arena)
-{
-    Piece *open = NULL;
+    Statement *open = NULL;
     for (const Insn *insn = insns; insn < insns + count; insn++) {
         if (insn->traits & INSN_PADDING) {
             open = NULL;
@@ -34,52 +23,53 @@ void chunk_add_copies(Chunk *chunk, const Program *program, const Body *body, ui
         }
         bool is_plain = insn_keeps_its_size(program, &program->functions[function], insn);
         if (!open || !is_plain) {
-            Piece piece = {.origin = insn->address,
-                           .target = is_plain ? 0 : insn_target(insn),
-                           .insns = insn,
-                           .kind = is_plain ? PIECE_COPY : PIECE_BRANCH,
-                           .flags = flags};
-            chunk_add(chunk, body, function, piece, arena);
-            open = VEC_LAST(&chunk->pieces);
-            flags &= (uint8_t)~PIECE_IS_HOME;
+            Statement statement = {.origin = insn->address,
+                                   .destination = is_plain ? 0 : insn_target(insn),
+                                   .insns = insn,
+                                   .kind = is_plain ? STATEMENT_COPY : STATEMENT_BRANCH,
+                                   .flags = flags};
+            cluster_add(cluster, body, function, statement, arena);
+            open = VEC_LAST(&cluster->statements);
+            flags &= (uint8_t)~STATEMENT_IS_PRIMARY;
         }
-        open->count++;
+        open->insn_count++;
         open = is_plain ? open : NULL;
     }
 }
 
-void chunk_add_branch_stubs(Chunk *chunk, const Program *program, Arena *arena)
+void cluster_add_branch_stubs(Cluster *cluster, const Program *program, Arena *arena)
 {
-    size_t run_count = program->isa->needs_branch_stubs ? chunk->runs.count : 0;
-    uint32_t first_stub = (uint32_t)chunk->pieces.count;
-    for (size_t i = 0; i < run_count; i++) {
-        Run run = chunk->runs.items[i];
-        Range own = function_range(&program->functions[run.function]);
-        for (uint32_t at = run.first_piece; at < MIN(first_stub, run.first_piece + run.piece_count);
-             at++) {
-            Piece branch = chunk->pieces.items[at];
-            if (branch.kind != PIECE_BRANCH || branch.insns->flow != FLOW_BRANCH
-                || branch.flags & PIECE_TO_LABEL)
+    size_t fragment_count = program->isa->needs_branch_stubs ? cluster->fragments.count : 0;
+    uint32_t first_stub = (uint32_t)cluster->statements.count;
+    for (size_t i = 0; i < fragment_count; i++) {
+        FragmentDraft draft = cluster->fragments.items[i];
+        Range own = function_range(&program->functions[draft.function]);
+        for (uint32_t at = draft.first_statement;
+             at < MIN(first_stub, draft.first_statement + draft.statement_count); at++) {
+            Statement branch = cluster->statements.items[at];
+            if (branch.kind != STATEMENT_BRANCH || branch.insns->flow != FLOW_BRANCH
+                || branch.flags & STATEMENT_TO_LABEL)
                 continue;
-            Piece stub = {.origin =
-                              range_contains(own, branch.target) ? branch.target : branch.origin,
-                          .target = branch.target,
-                          .kind = PIECE_JUMP};
-            uint32_t label = chunk_add(chunk, run.body, run.function, stub, arena);
-            chunk->pieces.items[at].target = label;
-            chunk->pieces.items[at].flags |= PIECE_TO_LABEL;
+            Statement stub = {.origin = range_contains(own, branch.destination) ? branch.destination
+                                                                                : branch.origin,
+                              .destination = branch.destination,
+                              .kind = STATEMENT_JUMP};
+            uint32_t label = cluster_add(cluster, draft.body, draft.function, stub, arena);
+            cluster->statements.items[at].label = label;
+            cluster->statements.items[at].flags |= STATEMENT_TO_LABEL;
         }
     }
 }
 
-Chunk chunk_keep(Chunk chunk, Worker *worker)
+Cluster cluster_keep(Cluster cluster, Worker *worker)
 {
-    chunk.pieces.items =
-        arena_copy(&worker->stage, chunk.pieces.items, chunk.pieces.count, sizeof(Piece));
-    chunk.pieces.capacity = chunk.pieces.count;
-    chunk.runs.items = arena_copy(&worker->stage, chunk.runs.items, chunk.runs.count, sizeof(Run));
-    chunk.runs.capacity = chunk.runs.count;
-    return chunk;
+    cluster.statements.items = arena_copy(&worker->stage, cluster.statements.items,
+                                          cluster.statements.count, sizeof(Statement));
+    cluster.statements.capacity = cluster.statements.count;
+    cluster.fragments.items = arena_copy(&worker->stage, cluster.fragments.items,
+                                         cluster.fragments.count, sizeof(FragmentDraft));
+    cluster.fragments.capacity = cluster.fragments.count;
+    return cluster;
 }
 
 /* Programs keep tags in the low bits of function pointers, and C++ tells pointers to virtual

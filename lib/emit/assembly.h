@@ -5,13 +5,13 @@
 #include "elf/address_map.h"
 #include "program/body.h"
 
-typedef struct Piece Piece;
+typedef struct Statement Statement;
 
 /* Added code of a fixed size. It runs to its end, or leaves as the instruction it stands before. */
 typedef struct Snippet {
     uint32_t size;
-    /* Called from any thread, once the piece has its address. */
-    void (*write)(const Piece *piece, uint64_t address, uint8_t *out);
+    /* Called from any thread, once the statement has its address. */
+    void (*write)(const Statement *statement, uint64_t address, uint8_t *out);
     const void *context;
     struct {
         uint8_t
@@ -22,85 +22,93 @@ typedef struct Snippet {
 } Snippet;
 
 typedef enum {
-    PIECE_COPY,   /* consecutive old instructions; none is a direct jump or branch */
-    PIECE_BRANCH, /* one old instruction that has a target, encoded anew for `target` */
-    PIECE_JUMP,   /* a new jump to `target` */
-    PIECE_GUARD,  /* a Guard for the old address `target`; `count` is the label of its other way */
-    PIECE_SNIPPET,
-    PIECE_ALIGN,
-    PIECE_MARK, /* no bytes: only a home or a label */
-} PieceKind;
+    STATEMENT_COPY,    /* consecutive old instructions; none is a direct jump or branch */
+    STATEMENT_BRANCH,  /* one old instruction that has a target, encoded anew for `destination` */
+    STATEMENT_JUMP,    /* a new jump to `destination` */
+    STATEMENT_GUARD,   /* a Guard that goes directly to `destination`, or else to `otherwise` */
+    STATEMENT_SNIPPET, /* `snippet`, written with `arguments` */
+    STATEMENT_ALIGN,
+    STATEMENT_MARK, /* no bytes: only a place to arrive at */
+} StatementKind;
 
 enum {
-    /* Control bound for the old address `origin` arrives here. One piece at most says so. */
-    PIECE_IS_HOME = 1 << 0,
-    PIECE_INVERTED = 1 << 1,
-    /* `target` is the index of a piece in the same chunk. Otherwise it is an old address,
-     * and stands for that address's home if it has one. */
-    PIECE_TO_LABEL = 1 << 2,
-    /* The old instructions of this piece may be patched to lead here. Give it to one copy only. */
-    PIECE_TAKES_DOORS = 1 << 3,
-    /* Set by the assembler: a PIECE_BRANCH came out as the old instruction, but for its target. */
-    PIECE_IS_SAME = 1 << 4,
-    PIECE_THROUGH_SLOT = 1 << 5, /* `target` of a PIECE_BRANCH is a slot that holds the target */
+    /* The forwarding address of `origin` is here. One statement at most says so. */
+    STATEMENT_IS_PRIMARY = 1 << 0,
+    STATEMENT_INVERTED = 1 << 1,
+    STATEMENT_TO_LABEL = 1 << 2, /* it goes to `label` in place of `destination` */
+    /* Its old instructions may be patched to lead here. Give it to one copy only. */
+    STATEMENT_TAKES_DOORS = 1 << 3,
+    /* Set by the assembler: a branch came out as the old instruction, but for its target. */
+    STATEMENT_IS_SAME = 1 << 4,
+    STATEMENT_THROUGH_SLOT = 1 << 5, /* it goes through `slot` in place of `destination` */
 };
 
-struct Piece {
-    uint64_t origin; /* the old address that it stands for, inside the run's function */
-    uint64_t target; /* for a snippet, any argument; for PIECE_ALIGN, the alignment */
+/* One line of the listing. `kind` and `flags` say which member of each union it has. */
+struct Statement {
+    uint64_t origin; /* the old address that it stands for, inside its fragment's function */
     union {
-        const Insn *insns; /* PIECE_COPY, PIECE_BRANCH, PIECE_GUARD */
+        uint64_t destination; /* an old address, which is forwarded if it has a copy */
+        uint64_t slot;        /* the address of a GOT slot */
+        uint32_t label;       /* the index of a statement in the same cluster */
+        uint32_t alignment;
+        uint32_t arguments[2];
+    };
+    union {
+        const Insn *insns; /* of a copy, a branch or a guard */
         const Snippet *snippet;
     };
-    uint32_t count;        /* of `insns`; for PIECE_ALIGN, the most padding that is worth it */
-    uint32_t offset, size; /* the assembler sets these */
-    uint8_t kind;          /* PieceKind */
+    union {
+        uint32_t insn_count;
+        uint32_t max_padding; /* if aligning takes more, it is not done; 0: no limit */
+        uint32_t otherwise;   /* a label */
+    };
+    uint32_t offset, size; /* in the cluster; the assembler sets these */
+    uint8_t kind;          /* StatementKind */
     uint8_t flags;
 };
 
-/* Consecutive pieces from one old function; it becomes a Fragment. */
+/* The consecutive statements, from one old function, that become one Fragment. */
 typedef struct {
     const Body *body;
     uint32_t function;
-    uint32_t first_piece, piece_count;
-} Run;
+    uint32_t first_statement, statement_count;
+} FragmentDraft;
 
 /* Code that control neither falls into nor out of. */
 typedef struct {
-    VEC(Piece) pieces;
-    VEC(Run) runs;
-    uint32_t alignment, max_padding; /* as for PIECE_ALIGN */
+    VEC(Statement) statements;
+    VEC(FragmentDraft) fragments;
+    uint32_t alignment, max_padding; /* as for STATEMENT_ALIGN */
     uint32_t least_alignment;        /* whatever padding it takes */
     uint32_t size;                   /* the assembler sets these */
     uint64_t address;
-} Chunk;
+} Cluster;
 
 typedef struct {
-    Chunk *chunks; /* in the order of the output */
-    size_t chunk_count;
+    Cluster *clusters; /* in the order of the output */
+    size_t cluster_count;
     FoldVec folds;
 } Assembly;
 
-/* Appends to a chunk, as part of `function` of `body`, and returns the piece's index. A change of
- * function starts a new run. */
-uint32_t chunk_add(Chunk *chunk, const Body *body, uint32_t function, Piece piece, Arena *arena);
-
-/* Whether a copy of the same size reaches its target from anywhere that new code may be. */
-bool insn_keeps_its_size(const Program *program, const Function *function, const Insn *insn);
+/* Appends to a cluster, as part of `function` of `body`, and returns the statement's index. A
+ * change of function starts a new fragment. */
+uint32_t cluster_add(Cluster *cluster, const Body *body, uint32_t function, Statement statement,
+                     Arena *arena);
 
 /* Appends copies of consecutive instructions, none of them a direct jump or branch, less their
- * padding. Those that may need a longer form get pieces of their own. */
-void chunk_add_copies(Chunk *chunk, const Program *program, const Body *body, uint32_t function,
-                      const Insn *insns, size_t count, uint8_t flags, Arena *arena);
+ * padding. Those that may need a longer form get statements of their own. */
+void cluster_add_copies(Cluster *cluster, const Program *program, const Body *body,
+                        uint32_t function, const Insn *insns, size_t count, uint8_t flags,
+                        Arena *arena);
 
-/* Gives the chunk's conditional branches to other chunks a jump at its end, if the architecture
+/* Gives the cluster's conditional branches to other clusters a jump at its end, if the architecture
  * needs that. Call it last. */
-void chunk_add_branch_stubs(Chunk *chunk, const Program *program, Arena *arena);
+void cluster_add_branch_stubs(Cluster *cluster, const Program *program, Arena *arena);
 
 /* A copy with no room to spare, which lasts until job_end_stage. */
-Chunk chunk_keep(Chunk chunk, Worker *worker);
+Cluster cluster_keep(Cluster cluster, Worker *worker);
 
-/* The alignment that a function's home must have for its address to move there. */
+/* The alignment that a function's copy must have for its address to move there. */
 uint32_t address_alignment(const Program *program, const Function *function);
 
 #endif

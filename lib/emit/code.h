@@ -8,32 +8,32 @@
 #define NEW_CODE_SECTION ".text.rivet"
 
 /* What one thread takes at a time, where results are joined in order. */
-enum { CHUNKS_PER_BATCH = 1024 };
+enum { CLUSTERS_PER_BATCH = 1024 };
 
-typedef VEC(Home) HomeVec;
+typedef VEC(Forwarding) ForwardingVec;
 
 typedef struct {
     const Assembly *assembly;
     uint64_t address;
     Bytes bytes;
     AddressMap map;
-    HomeVec homes;    /* sorted by old address */
-    HomeVec doorways; /* the same for old instructions that a door may replace */
+    ForwardingVec forwardings; /* sorted by old address */
+    ForwardingVec door_sites;  /* the same for old instructions that a door may replace */
     VEC(StackShift) shifts;
-    const uint64_t *entry_homes; /* by function index: the home of its first byte, or 0 */
-    const bool *address_moves;   /* by function index: pointers to it now hold its home */
+    const NewAddress *new_entries; /* by function index: the forwarding address of its start */
+    const bool *address_moves;     /* by function index: pointers to it now hold its new entry */
 } Code;
 
 /* Relaxes branches, encodes the code, and adds it to the output as NEW_CODE_SECTION. */
 bool code_assemble(const Program *program, const Bodies *bodies, Assembly *assembly, Code *code,
                    Output *output, Job *job);
 
-/* The home of an old address, or the address itself if it has none. */
-uint64_t code_home_of(const Code *code, uint64_t old_address);
+/* Where control that is bound for an old address goes: its forwarding address, or else itself. */
+uint64_t code_forward(const Code *code, uint64_t old_address);
 
 /* Patches the old file: calls, pointers, the entry point, jump tables, doors and symbols. It first
- * frees the pieces of the assembly. */
-void code_connect(const Program *program, const Bodies *bodies, const Code *code, Output *output,
-                  Job *job);
+ * frees the statements of the assembly. */
+void code_redirect(const Program *program, const Bodies *bodies, const Code *code, Output *output,
+                   Job *job);
 
 #endif

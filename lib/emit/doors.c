@@ -13,8 +13,8 @@ typedef struct {
     const Body *body;
     PatchVec *patches;
     Worker *worker;
-    uint8_t *states; /* by block */
-    uint64_t *homes; /* by block */
+    uint8_t *states;    /* by block */
+    NewAddress *copies; /* by block */
     IndexVec pending;
 } Opener;
 
@@ -24,13 +24,14 @@ static void add_patch(const Opener *opener, const uint8_t *old, const uint8_t *b
              patch_at(image_offset_of(opener->program->image, old), size, load_le(bytes, size)));
 }
 
-/* Puts a jump to `target` at `dead.start`. */
-static bool place_door(const Opener *opener, const Function *function, Range dead, uint64_t target)
+/* Puts a jump to `copy` at `dead.start`. */
+static bool place_door(const Opener *opener, const Function *function, Range dead, NewAddress copy)
 {
     const Isa *isa = opener->program->isa;
     uint8_t jump[MAX_ENCODING_SIZE];
     if (isa->encode(
-            &(Encoding){.address = dead.start, .target = target, .min_size = isa->door_size}, jump)
+            &(Encoding){.address = dead.start, .target = copy.value, .min_size = isa->door_size},
+            jump)
         != isa->door_size)
         return false;
     add_patch(opener, function->code + (dead.start - function->address), jump, isa->door_size);
@@ -107,7 +108,7 @@ static bool covered_blocks_are_dead(const Opener *opener, const Block *entry, ui
          i < body->block_count && body->blocks[i].address < end; i++) {
         uint32_t flags = body->blocks[i].flags;
         if (!(flags & BLOCK_PADDING)
-            && (flags & ways_in || !(flags & BLOCK_PROVED) || !opener->homes[i]))
+            && (flags & ways_in || !(flags & BLOCK_PROVED) || !opener->copies[i].value))
             return false;
     }
     return true;
@@ -147,7 +148,7 @@ static Range entry_cover(const Opener *opener, const Block *block, const Insn *f
 
 /* Old pointers and unrelocated calls arrive at a function's start, so there a door may cover
  * several instructions. It goes after a landing mark, which indirect calls need. */
-static bool open_entry(const Opener *opener, const Block *block, uint64_t home)
+static bool open_entry(const Opener *opener, const Block *block, NewAddress copy)
 {
     const Insn *first = &opener->body->insns[block->first_insn];
     if (first->traits & INSN_LANDING) {
@@ -157,21 +158,21 @@ static bool open_entry(const Opener *opener, const Block *block, uint64_t home)
     }
     Range dead =
         first->traits & INSN_SKIPPABLE_PREFIX ? (Range){0} : entry_cover(opener, block, first);
-    return dead.end && place_door(opener, &opener->program->functions[block->function], dead, home);
+    return dead.end && place_door(opener, &opener->program->functions[block->function], dead, copy);
 }
 
-static bool open_block(const Opener *opener, const Block *block, uint64_t home)
+static bool open_block(const Opener *opener, const Block *block, NewAddress copy)
 {
     const Code *code = opener->doors->code;
-    if (block->flags & BLOCK_FUNCTION_START && open_entry(opener, block, home))
+    if (block->flags & BLOCK_FUNCTION_START && open_entry(opener, block, copy))
         return true;
     size_t at =
-        LOWER_BOUND(code->doorways.items, code->doorways.count, old_address, block->address);
-    if (at == code->doorways.count
-        || code->doorways.items[at].old_address >= block->address + block->size)
+        LOWER_BOUND(code->door_sites.items, code->door_sites.count, old_address, block->address);
+    if (at == code->door_sites.count
+        || code->door_sites.items[at].old_address >= block->address + block->size)
         return false;
-    Home doorway = code->doorways.items[at];
-    const Insn *insn = body_insn_at(opener->body, doorway.old_address);
+    Forwarding door_site = code->door_sites.items[at];
+    const Insn *insn = body_insn_at(opener->body, door_site.old_address);
     /* The twin of a prefixed instruction shares its bytes. */
     bool is_twin = insn > opener->body->insns && insn_end(insn - 1) > insn->address;
     bool overlaps = insn + 1 < opener->body->insns + opener->body->insn_count
@@ -180,7 +181,7 @@ static bool open_block(const Opener *opener, const Block *block, uint64_t home)
         return false;
     return place_door(opener, &opener->program->functions[block->function],
                       (Range){insn->address, insn_end(insn)},
-                      insn->address == block->address ? home : doorway.new_address);
+                      insn->address == block->address ? copy : door_site.new_address);
 }
 
 static bool retarget(const Opener *opener, const Block *block, const Insn *insn)
@@ -192,19 +193,19 @@ static bool retarget(const Opener *opener, const Block *block, const Insn *insn)
     if (function == NO_INDEX || insn->size - insn->field != FIELD_SIZE
         || bitmap_has(&opener->doors->replaced, insn->address))
         return false;
-    uint64_t home =
-        target == program->functions[function].address ? code->entry_homes[function] : 0;
+    NewAddress copy = target == program->functions[function].address ? code->new_entries[function]
+                                                                     : (NewAddress){0};
     if (opener->doors->bodies->of_function[function] == opener->body) {
         uint32_t index = body_block_at(opener->body, target);
-        home = index != NO_INDEX && opener->body->blocks[index].address == target
-                   ? opener->homes[index]
-                   : 0;
+        copy = index != NO_INDEX && opener->body->blocks[index].address == target
+                   ? opener->copies[index]
+                   : (NewAddress){0};
     }
     const uint8_t *old = insn_bytes(program, block, insn) + insn->field;
     uint8_t field[8];
     memcpy(field, old, FIELD_SIZE);
-    if (!home
-        || !change_field(program->isa, FORM_BRANCH, insn->address + insn->field, target, home,
+    if (!copy.value
+        || !change_field(program->isa, FORM_BRANCH, insn->address + insn->field, target, copy,
                          field))
         return false;
     add_patch(opener, old, field, FIELD_SIZE);
@@ -223,7 +224,7 @@ static void follow(Opener *opener, uint32_t index)
 {
     const Body *body = opener->body;
     const Block *block = &body->blocks[index];
-    if (opener->states[index] & HAS_COPY && open_block(opener, block, opener->homes[index]))
+    if (opener->states[index] & HAS_COPY && open_block(opener, block, opener->copies[index]))
         return;
     bool is_taken_away = false;
     bool may_patch = block->flags & BLOCK_PROVED && !(block->flags & BLOCK_STAYS);
@@ -246,17 +247,20 @@ void doors_open(const Doors *doors, const Body *body, PatchVec *patches, Worker 
                      patches,
                      worker,
                      ARENA_NEW(&worker->scratch, uint8_t, body->block_count),
-                     ARENA_NEW(&worker->scratch, uint64_t, body->block_count),
+                     ARENA_NEW(&worker->scratch, NewAddress, body->block_count),
                      {0}};
     size_t at = 0;
     for (uint32_t i = 0; i < body->block_count; i++) {
         const Block *block = &body->blocks[i];
         if (block->flags & BLOCK_FUNCTION_START || !i)
-            at = LOWER_BOUND(code->homes.items, code->homes.count, old_address, block->address);
-        while (at < code->homes.count && code->homes.items[at].old_address < block->address)
+            at = LOWER_BOUND(code->forwardings.items, code->forwardings.count, old_address,
+                             block->address);
+        while (at < code->forwardings.count
+               && code->forwardings.items[at].old_address < block->address)
             at++;
-        if (at < code->homes.count && code->homes.items[at].old_address == block->address) {
-            opener.homes[i] = code->homes.items[at].new_address;
+        if (at < code->forwardings.count
+            && code->forwardings.items[at].old_address == block->address) {
+            opener.copies[i] = code->forwardings.items[at].new_address;
             opener.states[i] = HAS_COPY;
         }
     }
@@ -270,7 +274,7 @@ void doors_open(const Doors *doors, const Body *body, PatchVec *patches, Worker 
     for (uint32_t i = 0; i < body->block_count; i++) {
         uint32_t flags = body->blocks[i].flags;
         if (!(flags & BLOCK_PADDING)
-            && (!opener.homes[i] || flags & ways_in || !(flags & BLOCK_PROVED)
+            && (!opener.copies[i].value || flags & ways_in || !(flags & BLOCK_PROVED)
                 || body->computes_jumps))
             reach(&opener, i);
     }

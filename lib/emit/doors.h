@@ -2,7 +2,7 @@
 #ifndef RIVET_EMIT_DOORS_H
 #define RIVET_EMIT_DOORS_H
 
-#include "emit/homes.h"
+#include "emit/forwarding.h"
 
 typedef struct {
     const Program *program;

@@ -9,7 +9,7 @@
 /* Warns if the binary has nowhere to start it from. */
 bool huge_pages_can_start(const Image *image, Job *job);
 
-/* Call it after code_connect, with the RUNTIME_HUGE_PAGES that comes before the code. */
+/* Call it after code_redirect, with the RUNTIME_HUGE_PAGES that comes before the code. */
 void huge_pages_connect(const Runtime *runtime, const Code *code, Output *output);
 
 #endif

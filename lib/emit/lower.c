@@ -11,20 +11,20 @@ typedef struct {
     const Program *program;
     const Bodies *bodies;
     const Plan *plan;
-    const uint32_t *starts; /* in the plan, of each chunk and of the end */
-    Chunk *chunks;
+    const uint32_t *starts; /* in the plan, of each cluster and of the end */
+    Cluster *clusters;
 } Lowering;
 
-/* One chunk being built, in scratch memory. */
+/* One cluster being built, in scratch memory. */
 typedef struct {
     const Program *program;
     const Bodies *bodies;
     const Body *body;
     Arena *scratch;
-    Chunk chunk;
-    IntMap labels; /* by old address: the piece that is its home */
+    Cluster cluster;
+    IntMap labels; /* by old address: the statement that is its primary copy */
     ShortcutVec shortcuts;
-    IndexVec guarded_calls; /* pieces whose other way is still to be added */
+    IndexVec guarded_calls; /* statements whose other way is still to be added */
 } Builder;
 
 /* Where a block that does nothing but pass control on leads; NOWHERE for any other. */
@@ -69,9 +69,9 @@ static uint64_t final_target(const Builder *builder, const Block *from, uint64_t
     return address;
 }
 
-static bool is_emitted(const Builder *builder, const Placement *placement)
+static bool is_emitted(const Builder *builder, const PlacedBlock *placed)
 {
-    const Block *block = &builder->body->blocks[placement->block];
+    const Block *block = &builder->body->blocks[placed->block];
     uint64_t next = passes_to(builder->program, builder->body, block);
     const Block *after = next == NOWHERE ? NULL : successor_at(builder->body, block, next);
     /* Only a loop or a long chain of jumps is kept. */
@@ -81,12 +81,12 @@ static bool is_emitted(const Builder *builder, const Placement *placement)
                    && passes_to(builder->program, builder->body, after) != NOWHERE));
 }
 
-static void add(Builder *builder, const Block *block, Piece piece)
+static void add(Builder *builder, const Block *block, Statement statement)
 {
-    chunk_add(&builder->chunk, builder->body, block->function, piece, builder->scratch);
+    cluster_add(&builder->cluster, builder->body, block->function, statement, builder->scratch);
 }
 
-/* `next` is the old address of the block that follows in the chunk, or NOWHERE. */
+/* `next` is the old address of the block that follows in the cluster, or NOWHERE. */
 static void add_jump(Builder *builder, const Block *block, uint64_t bound_for, uint64_t next)
 {
     uint64_t target = final_target(builder, block, bound_for);
@@ -94,7 +94,8 @@ static void add_jump(Builder *builder, const Block *block, uint64_t bound_for, u
     uint64_t origin =
         range_contains(own, bound_for) ? bound_for : block_last_insn(builder->body, block)->address;
     if (target != next)
-        add(builder, block, (Piece){.origin = origin, .target = target, .kind = PIECE_JUMP});
+        add(builder, block,
+            (Statement){.origin = origin, .destination = target, .kind = STATEMENT_JUMP});
 }
 
 /* The body's shortcuts in a range of addresses. */
@@ -109,33 +110,34 @@ static ShortcutVec shortcuts_within(const Builder *builder, uint64_t start, uint
 static void add_copies(Builder *builder, const Block *block, const Insn *first, const Insn *end,
                        uint8_t flags)
 {
-    chunk_add_copies(&builder->chunk, builder->program, builder->body, block->function, first,
-                     (size_t)(end - first), flags, builder->scratch);
+    cluster_add_copies(&builder->cluster, builder->program, builder->body, block->function, first,
+                       (size_t)(end - first), flags, builder->scratch);
 }
 
 static void add_shortcut(Builder *builder, const Block *block, const Insn *insn,
                          const Shortcut *shortcut, uint8_t flags)
 {
-    Piece piece = {.origin = insn->address, .target = shortcut->target, .insns = insn};
+    Statement statement = {.origin = insn->address, .destination = shortcut->target, .insns = insn};
     switch (shortcut->kind) {
     case SHORTCUT_SLOT:
-        piece.kind = PIECE_BRANCH;
-        piece.count = 1;
-        piece.flags = flags | PIECE_THROUGH_SLOT;
+        statement.kind = STATEMENT_BRANCH;
+        statement.insn_count = 1;
+        statement.slot = shortcut->target;
+        statement.flags = flags | STATEMENT_THROUGH_SLOT;
         break;
     case SHORTCUT_INLINE:
-        piece.kind = PIECE_COPY;
-        piece.insns = shortcut->leaf;
-        piece.count = shortcut->leaf_count;
+        statement.kind = STATEMENT_COPY;
+        statement.insns = shortcut->leaf;
+        statement.insn_count = shortcut->leaf_count;
         break;
-    case SHORTCUT_GUARD: piece.kind = PIECE_GUARD; break;
+    case SHORTCUT_GUARD: statement.kind = STATEMENT_GUARD; break;
     }
-    add(builder, block, piece);
-    if (piece.kind == PIECE_GUARD && insn_is_call(insn)) {
+    add(builder, block, statement);
+    if (statement.kind == STATEMENT_GUARD && insn_is_call(insn)) {
         VEC_PUSH(builder->scratch, &builder->guarded_calls,
-                 (uint32_t)builder->chunk.pieces.count - 1);
-        add(builder, block, (Piece){.origin = insn_end(insn), .kind = PIECE_MARK});
-    } else if (piece.kind == PIECE_GUARD) {
+                 (uint32_t)builder->cluster.statements.count - 1);
+        add(builder, block, (Statement){.origin = insn_end(insn), .kind = STATEMENT_MARK});
+    } else if (statement.kind == STATEMENT_GUARD) {
         add_copies(builder, block, insn, insn + 1, flags);
     }
 }
@@ -167,16 +169,16 @@ static bool add_instructions(Builder *builder, const Block *block, uint8_t flags
 static void add_unguarded_calls(Builder *builder)
 {
     VEC_EACH (index, &builder->guarded_calls) {
-        Piece *guard = &builder->chunk.pieces.items[*index];
+        Statement *guard = &builder->cluster.statements.items[*index];
         const Insn *call = guard->insns;
         const Block *block = &builder->body->blocks[body_block_at(builder->body, call->address)];
-        guard->count = (uint32_t)builder->chunk.pieces.count;
+        guard->otherwise = (uint32_t)builder->cluster.statements.count;
         add_copies(builder, block, call, call + 1, 0);
         add(builder, block,
-            (Piece){.origin = insn_end(call),
-                    .target = *index + 1,
-                    .kind = PIECE_JUMP,
-                    .flags = PIECE_TO_LABEL});
+            (Statement){.origin = insn_end(call),
+                        .label = *index + 1,
+                        .kind = STATEMENT_JUMP,
+                        .flags = STATEMENT_TO_LABEL});
     }
 }
 
@@ -189,14 +191,14 @@ static void add_exit(Builder *builder, const Block *block, uint64_t next, uint8_
             add_jump(builder, block, insn_end(last), next);
         return;
     }
-    Piece branch = {.origin = last->address,
-                    .target = final_target(builder, block, insn_target(last)),
-                    .insns = last,
-                    .count = 1,
-                    .kind = PIECE_BRANCH,
-                    .flags = flags};
+    Statement branch = {.origin = last->address,
+                        .destination = final_target(builder, block, insn_target(last)),
+                        .insns = last,
+                        .insn_count = 1,
+                        .kind = STATEMENT_BRANCH,
+                        .flags = flags};
     if (last->flow == FLOW_JUMP) {
-        if (branch.target != next)
+        if (branch.destination != next)
             add(builder, block, branch);
         return;
     }
@@ -204,84 +206,86 @@ static void add_exit(Builder *builder, const Block *block, uint64_t next, uint8_
     uint64_t fall_target = final_target(builder, block, otherwise);
     /* With neither side next, the side that is copied is the likelier, and takes one branch. */
     bool prefers_inverse =
-        branch.target == next
-        || (fall_target != next && int_map_get(&builder->labels, branch.target) == NO_INDEX
+        branch.destination == next
+        || (fall_target != next && int_map_get(&builder->labels, branch.destination) == NO_INDEX
             && int_map_get(&builder->labels, fall_target) != NO_INDEX);
     if (prefers_inverse && !(last->traits & INSN_NO_INVERSE)) {
-        branch.target = fall_target;
-        branch.flags |= PIECE_INVERTED;
+        branch.destination = fall_target;
+        branch.flags |= STATEMENT_INVERTED;
         otherwise = insn_target(last);
     }
     add(builder, block, branch);
     add_jump(builder, block, otherwise, next);
 }
 
-static void add_alignment(Builder *builder, const Placement *placement, const Block *block)
+static void add_alignment(Builder *builder, const PlacedBlock *placed, const Block *block)
 {
     const Function *function = &builder->program->functions[block->function];
-    uint32_t wanted = UINT32_C(1) << placement->alignment_log2;
-    uint32_t needed = block->flags & BLOCK_FUNCTION_START && !(placement->flags & PLACE_DUPLICATE)
+    uint32_t wanted = UINT32_C(1) << placed->alignment_log2;
+    uint32_t needed = block->flags & BLOCK_FUNCTION_START && !(placed->flags & PLACE_DUPLICATE)
                           ? address_alignment(builder->program, function)
                           : 1;
-    Chunk *chunk = &builder->chunk;
-    if (!chunk->pieces.count) {
-        chunk->alignment = wanted;
-        chunk->max_padding = placement->max_padding;
-        chunk->least_alignment = needed;
+    Cluster *cluster = &builder->cluster;
+    if (!cluster->statements.count) {
+        cluster->alignment = wanted;
+        cluster->max_padding = placed->max_padding;
+        cluster->least_alignment = needed;
         return;
     }
-    Piece piece = {.origin = block->address,
-                   .target = wanted,
-                   .count = placement->max_padding,
-                   .kind = PIECE_ALIGN};
+    Statement statement = {.origin = block->address,
+                           .alignment = wanted,
+                           .max_padding = placed->max_padding,
+                           .kind = STATEMENT_ALIGN};
     if (wanted > needed)
-        add(builder, block, piece);
-    piece.target = needed;
-    piece.count = 0;
+        add(builder, block, statement);
+    statement.alignment = needed;
+    statement.max_padding = 0;
     if (needed > builder->program->isa->insn_alignment)
-        add(builder, block, piece);
+        add(builder, block, statement);
 }
 
-static void add_block(Builder *builder, const Placement *placement, uint64_t next)
+static void add_block(Builder *builder, const PlacedBlock *placed, uint64_t next)
 {
     const Body *body = builder->body;
-    const Block *block = &body->blocks[placement->block];
-    bool is_home = !(placement->flags & PLACE_DUPLICATE);
+    const Block *block = &body->blocks[placed->block];
+    bool is_primary = !(placed->flags & PLACE_DUPLICATE);
     bool is_code =
-        block->flags & BLOCK_PROVED || (placement->flags & PLACE_OBSERVED && !body->has_data);
-    uint8_t flags = is_home && is_code ? PIECE_TAKES_DOORS : 0;
-    add_alignment(builder, placement, block);
+        block->flags & BLOCK_PROVED || (placed->flags & PLACE_OBSERVED && !body->has_data);
+    uint8_t flags = is_primary && is_code ? STATEMENT_TAKES_DOORS : 0;
+    add_alignment(builder, placed, block);
 
-    uint32_t first = (uint32_t)builder->chunk.pieces.count;
+    uint32_t first = (uint32_t)builder->cluster.statements.count;
     const Insn *start = &body->insns[block->first_insn];
     if (start->traits & INSN_PADDING || start->flow == FLOW_BRANCH || start->flow == FLOW_JUMP)
-        add(builder, block, (Piece){.origin = block->address, .kind = PIECE_MARK});
+        add(builder, block, (Statement){.origin = block->address, .kind = STATEMENT_MARK});
     if (!add_instructions(builder, block, flags))
         add_exit(builder, block, next, flags);
-    if (is_home) {
-        builder->chunk.pieces.items[first].flags |= PIECE_IS_HOME;
+    if (is_primary) {
+        builder->cluster.statements.items[first].flags |= STATEMENT_IS_PRIMARY;
         *int_map_slot(builder->scratch, &builder->labels, block->address) = first;
     }
 }
 
 static void resolve_labels(Builder *builder)
 {
-    VEC_EACH (piece, &builder->chunk.pieces) {
-        bool is_branch = piece->kind == PIECE_JUMP
-                         || (piece->kind == PIECE_BRANCH && piece->insns->use == USE_CONTROL);
-        uint32_t label = is_branch ? int_map_get(&builder->labels, piece->target) : NO_INDEX;
+    VEC_EACH (statement, &builder->cluster.statements) {
+        bool is_branch =
+            statement->kind == STATEMENT_JUMP
+            || (statement->kind == STATEMENT_BRANCH && statement->insns->use == USE_CONTROL);
+        uint32_t label =
+            is_branch ? int_map_get(&builder->labels, statement->destination) : NO_INDEX;
         if (label != NO_INDEX) {
-            piece->target = label;
-            piece->flags |= PIECE_TO_LABEL;
+            statement->label = label;
+            statement->flags |= STATEMENT_TO_LABEL;
         }
     }
 }
 
-static void lower_chunk(void *context, size_t index, Worker *worker)
+static void lower_cluster(void *context, size_t index, Worker *worker)
 {
     const Lowering *lowering = context;
-    const Placement *first = &lowering->plan->blocks.items[lowering->starts[index]];
-    const Placement *end = &lowering->plan->blocks.items[lowering->starts[index + 1]];
+    const PlacedBlock *first = &lowering->plan->blocks.items[lowering->starts[index]];
+    const PlacedBlock *end = &lowering->plan->blocks.items[lowering->starts[index + 1]];
     Builder builder = {.program = lowering->program,
                        .bodies = lowering->bodies,
                        .body = first->body,
@@ -290,34 +294,34 @@ static void lower_chunk(void *context, size_t index, Worker *worker)
     if (lowering->plan->shortcuts)
         builder.shortcuts = lowering->plan->shortcuts[first->body->function];
 
-    VEC(Placement) emitted = {0};
-    for (const Placement *placement = first; placement < end; placement++) {
-        if (!is_emitted(&builder, placement))
+    VEC(PlacedBlock) emitted = {0};
+    for (const PlacedBlock *placed = first; placed < end; placed++) {
+        if (!is_emitted(&builder, placed))
             continue;
-        VEC_PUSH(builder.scratch, &emitted, *placement);
-        if (!(placement->flags & PLACE_DUPLICATE))
-            *int_map_slot(builder.scratch, &builder.labels, blocks[placement->block].address) = 0;
+        VEC_PUSH(builder.scratch, &emitted, *placed);
+        if (!(placed->flags & PLACE_DUPLICATE))
+            *int_map_slot(builder.scratch, &builder.labels, blocks[placed->block].address) = 0;
     }
-    VEC_RESERVE(builder.scratch, &builder.chunk.pieces, emitted.count * 3);
-    VEC_EACH (placement, &emitted)
-        add_block(&builder, placement,
-                  placement < VEC_LAST(&emitted) ? blocks[placement[1].block].address : NOWHERE);
+    VEC_RESERVE(builder.scratch, &builder.cluster.statements, emitted.count * 3);
+    VEC_EACH (placed, &emitted)
+        add_block(&builder, placed,
+                  placed < VEC_LAST(&emitted) ? blocks[placed[1].block].address : NOWHERE);
     resolve_labels(&builder);
     add_unguarded_calls(&builder);
-    chunk_add_branch_stubs(&builder.chunk, builder.program, builder.scratch);
-    lowering->chunks[index] = chunk_keep(builder.chunk, worker);
+    cluster_add_branch_stubs(&builder.cluster, builder.program, builder.scratch);
+    lowering->clusters[index] = cluster_keep(builder.cluster, worker);
 }
 
 void lower_plan(const Program *program, const Bodies *bodies, const Plan *plan, Assembly *assembly,
                 Job *job)
 {
-    const Placement *placements = plan->blocks.items;
+    const PlacedBlock *placements = plan->blocks.items;
     IndexVec starts = {0};
     for (uint32_t i = 0; i < plan->blocks.count; i++)
         if (!i || placements[i].body != placements[i - 1].body || placements[i].flags & PLACE_APART)
             VEC_PUSH(job->arena, &starts, i);
-    *assembly = (Assembly){ARENA_NEW(job->arena, Chunk, starts.count), starts.count, plan->folds};
+    *assembly = (Assembly){ARENA_NEW(job->arena, Cluster, starts.count), starts.count, plan->folds};
     VEC_PUSH(job->arena, &starts, (uint32_t)plan->blocks.count);
-    parallel_for(job, assembly->chunk_count, lower_chunk,
-                 &(Lowering){program, bodies, plan, starts.items, assembly->chunks});
+    parallel_for(job, assembly->cluster_count, lower_cluster,
+                 &(Lowering){program, bodies, plan, starts.items, assembly->clusters});
 }

@@ -2,9 +2,9 @@
 #define RIVET_EMIT_LOWER_H
 
 #include "emit/assembly.h"
-#include "emit/plan.h"
+#include "plan/plan.h"
 
-/* Turns placed blocks into pieces, with the branches that their new order needs. */
+/* Turns placed blocks into statements, with the branches that their new order needs. */
 void lower_plan(const Program *program, const Bodies *bodies, const Plan *plan, Assembly *assembly,
                 Job *job);
 

@@ -54,17 +54,19 @@ static uint64_t new_address_of(Packer *packer, const JumpTable *table)
     uint64_t address = packer->address + *offset;
     for (uint32_t i = 0; i < table->count; i++)
         buffer_le(&packer->entries, ENTRY_SIZE,
-                  code_home_of(packer->code, table->targets[i]) - address);
+                  code_forward(packer->code, table->targets[i]) - address);
     return address;
 }
 
-static void pack_for_piece(Packer *packer, const Body *body, const Piece *piece, uint64_t start)
+static void pack_for_statement(Packer *packer, const Body *body, const Statement *statement,
+                               uint64_t start)
 {
-    for (const Insn *insn = piece->insns; insn < piece->insns + piece->count; insn++) {
+    for (const Insn *insn = statement->insns; insn < statement->insns + statement->insn_count;
+         insn++) {
         const JumpTable *table = packable_table(packer->program, body, insn);
         if (!table)
             continue;
-        uint64_t address = start + (insn->address - piece->insns->address);
+        uint64_t address = start + (insn->address - statement->insns->address);
         uint8_t *copy = (uint8_t *)packer->code->bytes.data + (address - packer->code->address);
         uint8_t bytes[MAX_ENCODING_SIZE];
         Encoding encoding = {insn, copy, address, .target = new_address_of(packer, table)};
@@ -77,12 +79,12 @@ size_t code_pack_tables(const Program *program, Code *code, Output *output)
 {
     Packer packer = {program, code, output_next_address(output, AREA_READ_ONLY, CACHE_LINE),
                      .entries.arena = output->arena};
-    for (size_t i = 0; i < code->assembly->chunk_count; i++) {
-        const Chunk *chunk = &code->assembly->chunks[i];
-        const Body *body = chunk->runs.count ? chunk->runs.items->body : NULL;
-        VEC_EACH (piece, &chunk->pieces)
-            if (body && body->table_count && piece->kind == PIECE_COPY)
-                pack_for_piece(&packer, body, piece, chunk->address + piece->offset);
+    for (size_t i = 0; i < code->assembly->cluster_count; i++) {
+        const Cluster *cluster = &code->assembly->clusters[i];
+        const Body *body = cluster->fragments.count ? cluster->fragments.items->body : NULL;
+        VEC_EACH (statement, &cluster->statements)
+            if (body && body->table_count && statement->kind == STATEMENT_COPY)
+                pack_for_statement(&packer, body, statement, cluster->address + statement->offset);
     }
     if (packer.entries.size)
         output_add_section(output, (NewSection){.name = PACKED_TABLES_SECTION,

@@ -5,30 +5,31 @@
 /* Past the reach of short branches on every architecture, and within that of plain jumps. */
 enum { FAR_AWAY = 16 << 20 };
 
-Encoding piece_encoding(const Program *program, const Run *run, const Piece *piece,
-                        uint64_t address, uint64_t target)
+Encoding statement_encoding(const Program *program, const FragmentDraft *draft,
+                            const Statement *statement, uint64_t address, uint64_t target)
 {
-    const Function *function = &program->functions[run->function];
+    const Function *function = &program->functions[draft->function];
     Encoding encoding = {
-        .address = address, .target = target, .min_size = piece->size, .enters_function = true};
-    if (piece->kind == PIECE_BRANCH) {
-        encoding.insn = piece->insns;
-        encoding.bytes = function->code + (piece->insns->address - function->address);
-        encoding.inverted = piece->flags & PIECE_INVERTED;
+        .address = address, .target = target, .min_size = statement->size, .enters_function = true};
+    if (statement->kind == STATEMENT_BRANCH) {
+        encoding.insn = statement->insns;
+        encoding.bytes = function->code + (statement->insns->address - function->address);
+        encoding.inverted = statement->flags & STATEMENT_INVERTED;
     }
     return encoding;
 }
 
-size_t piece_encode(const Program *program, const Piece *piece, const Encoding *encoding,
-                    uint8_t *out)
+size_t statement_encode(const Program *program, const Statement *statement,
+                        const Encoding *encoding, uint8_t *out)
 {
-    return piece->flags & PIECE_THROUGH_SLOT ? program->isa->encode_through_slot(encoding, out)
-                                             : program->isa->encode(encoding, out);
+    return statement->flags & STATEMENT_THROUGH_SLOT
+               ? program->isa->encode_through_slot(encoding, out)
+               : program->isa->encode(encoding, out);
 }
 
-Guard piece_guard(const Program *program, const Piece *piece, uint64_t address)
+Guard statement_guard(const Program *program, const Statement *statement, uint64_t address)
 {
-    return (Guard){piece->insns, image_bytes_from(program->image, piece->origin).data,
+    return (Guard){statement->insns, image_bytes_from(program->image, statement->origin).data,
                    .address = address};
 }
 
@@ -38,100 +39,103 @@ static uint32_t padding_for(uint64_t address, uint64_t alignment, uint32_t max_p
     return !max_padding || padding <= max_padding ? padding : 0;
 }
 
-static void set_offsets(Chunk *chunk)
+static void set_offsets(Cluster *cluster)
 {
-    chunk->size = 0;
-    VEC_EACH (piece, &chunk->pieces) {
-        if (piece->kind == PIECE_ALIGN)
-            piece->size = padding_for(chunk->address + chunk->size, piece->target, piece->count);
-        piece->offset = chunk->size;
-        chunk->size += piece->size;
+    cluster->size = 0;
+    VEC_EACH (statement, &cluster->statements) {
+        if (statement->kind == STATEMENT_ALIGN)
+            statement->size = padding_for(cluster->address + cluster->size, statement->alignment,
+                                          statement->max_padding);
+        statement->offset = cluster->size;
+        cluster->size += statement->size;
     }
 }
 
 /* With `gives_up`, every branch is taken to be far, which ends a chain of growth at once. */
-static bool grow_branches(const Program *program, Chunk *chunk, bool gives_up)
+static bool grow_branches(const Program *program, Cluster *cluster, bool gives_up)
 {
     bool has_grown = false;
-    VEC_EACH (run, &chunk->runs) {
-        for (uint32_t i = run->first_piece; i < run->first_piece + run->piece_count; i++) {
-            Piece *piece = &chunk->pieces.items[i];
-            bool to_label = piece->flags & PIECE_TO_LABEL;
-            if ((piece->kind != PIECE_BRANCH && piece->kind != PIECE_JUMP)
-                || (piece->size && !to_label))
+    VEC_EACH (draft, &cluster->fragments) {
+        for (uint32_t i = draft->first_statement;
+             i < draft->first_statement + draft->statement_count; i++) {
+            Statement *statement = &cluster->statements.items[i];
+            bool to_label = statement->flags & STATEMENT_TO_LABEL;
+            if ((statement->kind != STATEMENT_BRANCH && statement->kind != STATEMENT_JUMP)
+                || (statement->size && !to_label))
                 continue;
-            uint64_t address = chunk->address + piece->offset;
-            uint64_t target = to_label && !gives_up
-                                  ? chunk->address + chunk->pieces.items[piece->target].offset
-                                  : address + FAR_AWAY;
-            Encoding encoding = piece_encoding(program, run, piece, address, target);
+            uint64_t address = cluster->address + statement->offset;
+            uint64_t target =
+                to_label && !gives_up
+                    ? cluster->address + cluster->statements.items[statement->label].offset
+                    : address + FAR_AWAY;
+            Encoding encoding = statement_encoding(program, draft, statement, address, target);
             uint8_t bytes[MAX_ENCODING_SIZE];
-            uint32_t size = (uint32_t)piece_encode(program, piece, &encoding, bytes);
-            has_grown |= size > piece->size;
-            piece->size = MAX(piece->size, size);
+            uint32_t size = (uint32_t)statement_encode(program, statement, &encoding, bytes);
+            has_grown |= size > statement->size;
+            statement->size = MAX(statement->size, size);
         }
     }
     return has_grown;
 }
 
-static void relax_chunk(const Program *program, Chunk *chunk)
+static void relax_cluster(const Program *program, Cluster *cluster)
 {
     enum { MAX_ROUNDS = 24 };
     int round = 0;
     do
-        set_offsets(chunk);
-    while (grow_branches(program, chunk, ++round > MAX_ROUNDS));
+        set_offsets(cluster);
+    while (grow_branches(program, cluster, ++round > MAX_ROUNDS));
 }
 
 typedef struct {
     const Program *program;
     Assembly *assembly;
-} Work;
+} Relaxation;
 
-static bool has_alignment(const Chunk *chunk)
+static bool has_alignment(const Cluster *cluster)
 {
-    VEC_EACH (piece, &chunk->pieces)
-        if (piece->kind == PIECE_ALIGN)
+    VEC_EACH (statement, &cluster->statements)
+        if (statement->kind == STATEMENT_ALIGN)
             return true;
     return false;
 }
 
-static uint32_t guard_size(const Program *program, const Piece *piece)
+static uint32_t guard_size(const Program *program, const Statement *statement)
 {
     uint8_t bytes[MAX_ENCODING_SIZE];
-    Guard guard = piece_guard(program, piece, 0);
+    Guard guard = statement_guard(program, statement, 0);
     return (uint32_t)program->isa->encode_guard(&guard, bytes);
 }
 
-static void size_chunk(void *context, size_t index, Worker *worker)
+static void size_cluster(void *context, size_t index, Worker *worker)
 {
     (void)worker;
-    const Work *work = context;
-    Chunk *chunk = &work->assembly->chunks[index];
-    VEC_EACH (piece, &chunk->pieces) {
-        if (piece->kind == PIECE_COPY)
-            piece->size =
-                (uint32_t)(insn_end(&piece->insns[piece->count - 1]) - piece->insns->address);
-        else if (piece->kind == PIECE_SNIPPET)
-            piece->size = piece->snippet->size;
-        else if (piece->kind == PIECE_GUARD)
-            piece->size = guard_size(work->program, piece);
+    const Relaxation *work = context;
+    Cluster *cluster = &work->assembly->clusters[index];
+    VEC_EACH (statement, &cluster->statements) {
+        if (statement->kind == STATEMENT_COPY)
+            statement->size = (uint32_t)(insn_end(&statement->insns[statement->insn_count - 1])
+                                         - statement->insns->address);
+        else if (statement->kind == STATEMENT_SNIPPET)
+            statement->size = statement->snippet->size;
+        else if (statement->kind == STATEMENT_GUARD)
+            statement->size = guard_size(work->program, statement);
     }
-    if (!has_alignment(chunk))
-        relax_chunk(work->program, chunk);
+    if (!has_alignment(cluster))
+        relax_cluster(work->program, cluster);
 }
 
 uint64_t assembly_relax(const Program *program, Assembly *assembly, uint64_t address, Job *job)
 {
-    parallel_for(job, assembly->chunk_count, size_chunk, &(Work){program, assembly});
-    for (Chunk *chunk = assembly->chunks; chunk < assembly->chunks + assembly->chunk_count;
-         chunk++) {
-        address += padding_for(address, chunk->alignment, chunk->max_padding);
-        chunk->address = align_up(address, MAX(chunk->least_alignment, 1));
+    parallel_for(job, assembly->cluster_count, size_cluster, &(Relaxation){program, assembly});
+    for (Cluster *cluster = assembly->clusters;
+         cluster < assembly->clusters + assembly->cluster_count; cluster++) {
+        address += padding_for(address, cluster->alignment, cluster->max_padding);
+        cluster->address = align_up(address, MAX(cluster->least_alignment, 1));
         /* Padding depends on the address, so these cannot be sized beforehand. */
-        if (has_alignment(chunk))
-            relax_chunk(program, chunk);
-        address = chunk->address + chunk->size;
+        if (has_alignment(cluster))
+            relax_cluster(program, cluster);
+        address = cluster->address + cluster->size;
     }
     return address;
 }

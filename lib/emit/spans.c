@@ -4,30 +4,31 @@
 
 typedef struct {
     const Program *program;
-    const Chunk *first, *end;
+    const Cluster *first, *end;
     VEC(StackShift) shifts;
     VEC(Span) spans;
     VEC(Fragment) fragments;
     Arena *arena;
 } MapBuilder;
 
-static Span span_of(const Piece *piece, uint64_t address)
+static Span span_of(const Statement *statement, uint64_t address)
 {
-    Span span = {.new_address = address, .old_address = piece->origin, .new_size = piece->size};
-    switch ((PieceKind)piece->kind) {
-    case PIECE_COPY:
-        span.kind = piece->origin == piece->insns->address ? SPAN_COPY : SPAN_INLINED;
-        span.old_size = span.kind == SPAN_COPY ? piece->size & 0xfffffff : 0;
+    Span span = {
+        .new_address = {address}, .old_address = statement->origin, .new_size = statement->size};
+    switch ((StatementKind)statement->kind) {
+    case STATEMENT_COPY:
+        span.kind = statement->origin == statement->insns->address ? SPAN_COPY : SPAN_INLINED;
+        span.old_size = span.kind == SPAN_COPY ? statement->size & 0xfffffff : 0;
         break;
-    case PIECE_BRANCH:
-        span.kind = piece->flags & PIECE_IS_SAME ? SPAN_COPY : SPAN_RECODED;
-        span.old_size = piece->insns->size;
+    case STATEMENT_BRANCH:
+        span.kind = statement->flags & STATEMENT_IS_SAME ? SPAN_COPY : SPAN_RECODED;
+        span.old_size = statement->insns->size;
         break;
-    case PIECE_JUMP: span.kind = SPAN_JUMP; break;
-    case PIECE_GUARD:
-    case PIECE_SNIPPET: span.kind = SPAN_ADDED; break;
-    case PIECE_ALIGN:
-    case PIECE_MARK: span.kind = SPAN_PADDING; break;
+    case STATEMENT_JUMP: span.kind = SPAN_JUMP; break;
+    case STATEMENT_GUARD:
+    case STATEMENT_SNIPPET: span.kind = SPAN_ADDED; break;
+    case STATEMENT_ALIGN:
+    case STATEMENT_MARK: span.kind = SPAN_PADDING; break;
     }
     return span;
 }
@@ -35,7 +36,7 @@ static Span span_of(const Piece *piece, uint64_t address)
 static void add_span(MapBuilder *map, Fragment *fragment, Span span)
 {
     Span *last = fragment->span_count ? VEC_LAST(&map->spans) : NULL;
-    fragment->range.end = span.new_address + span.new_size;
+    fragment->range.end = span.new_address.value + span.new_size;
     if (last && last->kind == span.kind && last->old_address + last->old_size == span.old_address
         && (span.kind == SPAN_COPY || span.kind == SPAN_ADDED || span.kind == SPAN_INLINED)) {
         last->new_size += span.new_size;
@@ -46,20 +47,22 @@ static void add_span(MapBuilder *map, Fragment *fragment, Span span)
     fragment->span_count++;
 }
 
-static void add_run(MapBuilder *map, const Chunk *chunk, const Run *run)
+static void add_fragment(MapBuilder *map, const Cluster *cluster, const FragmentDraft *draft)
 {
-    const Piece *first = &chunk->pieces.items[run->first_piece];
-    Fragment fragment = {.range.start = chunk->address + first->offset,
-                         .old = function_range(&map->program->functions[run->function]),
+    const Statement *first = &cluster->statements.items[draft->first_statement];
+    Fragment fragment = {.range.start = cluster->address + first->offset,
+                         .old = function_range(&map->program->functions[draft->function]),
                          .first_span = (uint32_t)map->spans.count};
-    for (const Piece *piece = first; piece < first + run->piece_count; piece++) {
-        uint64_t address = chunk->address + piece->offset;
-        if (piece->size)
-            add_span(map, &fragment, span_of(piece, address));
-        for (size_t i = 0; piece->kind == PIECE_SNIPPET && i < piece->snippet->shift_count; i++)
+    for (const Statement *statement = first; statement < first + draft->statement_count;
+         statement++) {
+        uint64_t address = cluster->address + statement->offset;
+        if (statement->size)
+            add_span(map, &fragment, span_of(statement, address));
+        for (size_t i = 0;
+             statement->kind == STATEMENT_SNIPPET && i < statement->snippet->shift_count; i++)
             VEC_PUSH(map->arena, &map->shifts,
-                     (StackShift){address + piece->snippet->shifts[i].offset,
-                                  piece->snippet->shifts[i].depth});
+                     (StackShift){{address + statement->snippet->shifts[i].offset},
+                                  statement->snippet->shifts[i].depth});
     }
     if (fragment.span_count)
         VEC_PUSH(map->arena, &map->fragments, fragment);
@@ -69,9 +72,9 @@ static void map_batch(void *context, size_t index, Worker *worker)
 {
     MapBuilder *map = (MapBuilder *)context + index;
     map->arena = &worker->arena;
-    for (const Chunk *chunk = map->first; chunk < map->end; chunk++)
-        VEC_EACH (run, &chunk->runs)
-            add_run(map, chunk, run);
+    for (const Cluster *cluster = map->first; cluster < map->end; cluster++)
+        VEC_EACH (draft, &cluster->fragments)
+            add_fragment(map, cluster, draft);
 }
 
 static void absorb(MapBuilder *map, MapBuilder *part, Code *code)
@@ -90,11 +93,11 @@ void code_find_spans(const Program *program, Code *code, Job *job)
 {
     MapBuilder map = {.arena = job->arena};
     MapBuilder parts[8];
-    const Chunk *next = code->assembly->chunks;
-    for (size_t left = code->assembly->chunk_count; left;) {
+    const Cluster *next = code->assembly->clusters;
+    for (size_t left = code->assembly->cluster_count; left;) {
         size_t count = 0;
         for (; count < COUNT_OF(parts) && left; count++) {
-            size_t taken = MIN(left, CHUNKS_PER_BATCH);
+            size_t taken = MIN(left, CLUSTERS_PER_BATCH);
             parts[count] = (MapBuilder){program, next, .end = next + taken};
             next += taken;
             left -= taken;

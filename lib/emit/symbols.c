@@ -17,8 +17,9 @@ static void move_symbols(const Program *program, const Code *code, const SymbolT
             continue;
         uint32_t index = program_function_starting_at(program, symbol->st_value);
         if (index != NO_INDEX && entry_sizes[index] && (!is_dynamic || code->address_moves[index]))
-            VEC_PUSH(output->arena, &output->moved_symbols,
-                     (MovedSymbol){i, is_dynamic, code->entry_homes[index], entry_sizes[index]});
+            VEC_PUSH(
+                output->arena, &output->moved_symbols,
+                (MovedSymbol){i, is_dynamic, code->new_entries[index].value, entry_sizes[index]});
     }
 }
 
@@ -39,9 +40,9 @@ void code_add_symbols(const Program *program, const Code *code, Output *output)
         Range range = {map->fragments[i].range.start, i + 1 < map->fragment_count
                                                           ? map->fragments[i + 1].range.start
                                                           : code->address + code->bytes.size};
-        if (range_contains(range, code->entry_homes[index])) {
-            entry_sizes[index] = (uint32_t)(range.end - code->entry_homes[index]);
-            range.end = code->entry_homes[index];
+        if (range_contains(range, code->new_entries[index].value)) {
+            entry_sizes[index] = (uint32_t)(range.end - code->new_entries[index].value);
+            range.end = code->new_entries[index].value;
         }
         if (range.start < range.end)
             add_symbol(output, function,

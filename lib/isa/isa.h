@@ -81,7 +81,7 @@ struct Isa {
 
     uint32_t jump_reach; /* of that jump, and of a call */
 
-    /* Conditional branches are short, and leave their chunk by way of a jump at its end. */
+    /* Conditional branches are short, and leave their cluster by way of a jump at its end. */
     bool needs_branch_stubs;
     const char *code_symbol; /* that must mark the start of code, or NULL */
 

@@ -1,5 +1,5 @@
 /* Code is aligned only where that saves a cache line: padding also spreads it over more pages. */
-#include "plan/stretches.h"
+#include "plan/clusters.h"
 
 enum { LINE_LOG2 = 6, LINE_SIZE = 1 << LINE_LOG2 };
 
@@ -11,60 +11,61 @@ static const double MIN_LOOP_TRIPS = 8;
 
 /* `size` bytes from the start of a line take one line fewer than from any place that is less than
  * `size % LINE_SIZE` bytes before it. */
-static void align_to_save_line(Placement *placement, uint32_t size, uint32_t most_padding)
+static void align_to_save_line(PlacedBlock *placed, uint32_t size, uint32_t most_padding)
 {
     uint32_t padding = MIN((size - 1) % LINE_SIZE, most_padding);
-    if (padding > placement->max_padding) {
-        placement->alignment_log2 = LINE_LOG2;
-        placement->max_padding = (uint8_t)padding;
+    if (padding > placed->max_padding) {
+        placed->alignment_log2 = LINE_LOG2;
+        placed->max_padding = (uint8_t)padding;
     }
 }
 
-static void align_start(const BodyRequest *request, Placement *placements, const Stretch *stretch)
+static void align_start(const BodyRequest *request, PlacedBlock *blocks,
+                        const BlockCluster *cluster)
 {
     const uint64_t *counts = request->counts->blocks;
-    uint64_t count = counts[placements->block];
+    uint64_t count = counts[blocks->block];
     if (count < request->hot_count)
         return;
     uint32_t size = 0;
-    for (uint32_t i = 0; i < stretch->count; i++) {
-        if ((double)counts[placements[i].block] < MAIN_PATH_SHARE * (double)count)
+    for (uint32_t i = 0; i < cluster->count; i++) {
+        if ((double)counts[blocks[i].block] < MAIN_PATH_SHARE * (double)count)
             break;
-        size += request->body->blocks[placements[i].block].size;
+        size += request->body->blocks[blocks[i].block].size;
     }
-    align_to_save_line(placements, size, MAX_ENTRY_PADDING);
+    align_to_save_line(blocks, size, MAX_ENTRY_PADDING);
 }
 
-/* Aligns the loop that an edge from placement `latch` closes, if it is small and hot. */
+/* Aligns the loop that an edge from placed `latch` closes, if it is small and hot. */
 static void align_loop(const BodyRequest *request, BodyPlan *plan, uint32_t latch, uint32_t edge)
 {
     const Body *body = request->body;
     uint32_t from = body->edges[edge].from, head = body->edges[edge].to;
     BlockPlace start = plan->places[head], end = plan->places[from];
     uint64_t turns = request->counts->edges[edge];
-    if (start.stretch != end.stretch || start.offset > end.offset || turns < request->hot_count)
+    if (start.cluster != end.cluster || start.offset > end.offset || turns < request->hot_count)
         return;
     uint32_t size = end.offset + body->blocks[from].size - start.offset;
     uint64_t total = request->counts->blocks[head];
     if (size > MAX_LOOP_SIZE
         || (double)(total - MIN(total, turns)) * MIN_LOOP_TRIPS > (double)total)
         return;
-    Placement *placement = &plan->placements[latch];
-    while (placement->block != head || placement->flags & PLACE_DUPLICATE)
-        placement--;
-    align_to_save_line(placement, size, MAX_LOOP_PADDING);
+    PlacedBlock *placed = &plan->blocks[latch];
+    while (placed->block != head || placed->flags & PLACE_DUPLICATE)
+        placed--;
+    align_to_save_line(placed, size, MAX_LOOP_PADDING);
 }
 
 void plan_alignment(const BodyRequest *request, BodyPlan *plan, uint32_t index)
 {
-    const Stretch *stretch = &plan->stretches[index];
+    const BlockCluster *cluster = &plan->clusters[index];
     const Body *body = request->body;
     if (request->options->align_functions)
-        align_start(request, &plan->placements[stretch->first], stretch);
+        align_start(request, &plan->blocks[cluster->first], cluster);
     if (!request->options->align_loops)
         return;
-    for (uint32_t i = stretch->first; i < stretch->first + stretch->count; i++) {
-        const Block *block = &body->blocks[plan->placements[i].block];
+    for (uint32_t i = cluster->first; i < cluster->first + cluster->count; i++) {
+        const Block *block = &body->blocks[plan->blocks[i].block];
         for (uint32_t edge = block->first_edge; edge < block->first_edge + block->edge_count;
              edge++)
             if (body->edges[edge].kind != EDGE_TABLE)

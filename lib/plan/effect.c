@@ -15,7 +15,7 @@ typedef struct {
     const Counts *counts;
     bool **is_placed; /* by body and block; NULL if none of it is */
     Arena *arena;
-} Survey;
+} EffectSurvey;
 
 static void add_range(LineVec *lines, uint64_t address, uint64_t size, uint64_t count, Arena *arena)
 {
@@ -66,7 +66,8 @@ static void finish_footprint(Footprint *footprint, LineVec lines, Arena *arena)
 }
 
 /* What falls through from one placed block into the next. */
-static uint64_t flow_between(const BodyCounts *counts, const Placement *from, const Placement *to)
+static uint64_t flow_between(const BodyCounts *counts, const PlacedBlock *from,
+                             const PlacedBlock *to)
 {
     const Body *body = from->body;
     const Block *block = &body->blocks[from->block];
@@ -77,26 +78,26 @@ static uint64_t flow_between(const BodyCounts *counts, const Placement *from, co
 }
 
 /* Returns the executions of edges that fall through in the new code. */
-static uint64_t read_plan(Survey *survey, const Plan *plan, Effect *effect)
+static uint64_t read_plan(EffectSurvey *survey, const Plan *plan, Effect *effect)
 {
     uint64_t falling = 0;
-    VEC_EACH (placement, &plan->blocks) {
-        const Body *body = placement->body;
+    VEC_EACH (placed, &plan->blocks) {
+        const Body *body = placed->body;
         const BodyCounts *counts = survey->counts->of_function[body->function];
         bool **is_placed = &survey->is_placed[counts - survey->counts->of_body];
         if (!*is_placed) {
             *is_placed = ARENA_NEW(survey->arena, bool, body->block_count);
             effect->moved_functions++;
         }
-        effect->moved_blocks += !(*is_placed)[placement->block];
-        (*is_placed)[placement->block] = true;
-        if (placement != VEC_LAST(&plan->blocks))
-            falling += flow_between(counts, placement, placement + 1);
+        effect->moved_blocks += !(*is_placed)[placed->block];
+        (*is_placed)[placed->block] = true;
+        if (placed != VEC_LAST(&plan->blocks))
+            falling += flow_between(counts, placed, placed + 1);
     }
     return falling;
 }
 
-static void read_body(const Survey *survey, size_t index, Effect *effect, LineVec *before,
+static void read_body(const EffectSurvey *survey, size_t index, Effect *effect, LineVec *before,
                       LineVec *after)
 {
     const Body *body = survey->bodies->all.items[index];
@@ -128,43 +129,43 @@ static void read_body(const Survey *survey, size_t index, Effect *effect, LineVe
                  (LeftFunction){function, body->pin, counts->instructions});
 }
 
-static void add_planned_lines(const Survey *survey, const Plan *plan, LineVec *lines)
+static void add_planned_lines(const EffectSurvey *survey, const Plan *plan, LineVec *lines)
 {
     uint64_t address = align_up(survey->program->image->loaded.end, EFFECT_PAGE_SIZE);
-    VEC_EACH (placement, &plan->blocks) {
-        uint64_t aligned = align_up(address, UINT64_C(1) << placement->alignment_log2);
-        if (!placement->max_padding || aligned - address <= placement->max_padding)
+    VEC_EACH (placed, &plan->blocks) {
+        uint64_t aligned = align_up(address, UINT64_C(1) << placed->alignment_log2);
+        if (!placed->max_padding || aligned - address <= placed->max_padding)
             address = aligned;
-        const BodyCounts *counts = survey->counts->of_function[placement->body->function];
-        uint64_t count = placement->flags & PLACE_DUPLICATE
-                             ? flow_between(counts, placement - 1, placement)
-                             : counts->blocks[placement->block];
-        uint32_t size = placement->body->blocks[placement->block].size;
+        const BodyCounts *counts = survey->counts->of_function[placed->body->function];
+        uint64_t count = placed->flags & PLACE_DUPLICATE ? flow_between(counts, placed - 1, placed)
+                                                         : counts->blocks[placed->block];
+        uint32_t size = placed->body->blocks[placed->block].size;
         add_range(lines, address, size, count, survey->arena);
         address += size;
     }
 }
 
-static void add_span_lines(const Survey *survey, const Body *body, const Span *span, LineVec *lines)
+static void add_span_lines(const EffectSurvey *survey, const Body *body, const Span *span,
+                           LineVec *lines)
 {
     const uint64_t *counts = survey->counts->of_function[body->function]->blocks;
     uint32_t index = span->old_size ? body_block_at(body, span->old_address) : NO_INDEX;
     if (index == NO_INDEX)
         return;
     if (span->kind != SPAN_COPY) {
-        add_range(lines, span->new_address, span->new_size, counts[index], survey->arena);
+        add_range(lines, span->new_address.value, span->new_size, counts[index], survey->arena);
         return;
     }
     uint64_t end = span->old_address + span->old_size;
     for (; index < body->block_count && body->blocks[index].address < end; index++) {
         const Block *block = &body->blocks[index];
         uint64_t start = MAX(block->address, span->old_address);
-        add_range(lines, span->new_address + start - span->old_address,
+        add_range(lines, span->new_address.value + start - span->old_address,
                   MIN(block->address + block->size, end) - start, counts[index], survey->arena);
     }
 }
 
-static void add_mapped_lines(const Survey *survey, const AddressMap *map, LineVec *lines)
+static void add_mapped_lines(const EffectSurvey *survey, const AddressMap *map, LineVec *lines)
 {
     for (size_t i = 0; i < map->fragment_count; i++) {
         const Fragment *fragment = &map->fragments[i];
@@ -189,7 +190,8 @@ static void sort_hottest_first(Effect *effect, Arena *arena)
 void effect_measure(const Program *program, const Bodies *bodies, const Counts *counts,
                     const Plan *plan, const AddressMap *map, Effect *effect, Arena *arena)
 {
-    Survey survey = {program, bodies, counts, ARENA_NEW(arena, bool *, bodies->all.count), arena};
+    EffectSurvey survey = {program, bodies, counts, ARENA_NEW(arena, bool *, bodies->all.count),
+                           arena};
     *effect = (Effect){.is_inferred = counts->is_inferred};
     uint64_t falling = read_plan(&survey, plan, effect);
     LineVec before = {0}, after = {0};

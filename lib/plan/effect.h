@@ -2,9 +2,9 @@
 #ifndef RIVET_PLAN_EFFECT_H
 #define RIVET_PLAN_EFFECT_H
 
+#include "counts/counts.h"
 #include "elf/address_map.h"
-#include "emit/plan.h"
-#include "profile/counts.h"
+#include "plan/plan.h"
 
 enum { EFFECT_LINE_SIZE = 64, EFFECT_PAGE_SIZE = 4096, EFFECT_HOT_PERCENT = 99 };
 

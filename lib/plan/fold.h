@@ -2,8 +2,8 @@
 #ifndef RIVET_PLAN_FOLD_H
 #define RIVET_PLAN_FOLD_H
 
+#include "counts/counts.h"
 #include "elf/address_map.h"
-#include "profile/counts.h"
 
 /* Moves the counts of each function that has a twin to that twin. The result is sorted. */
 FoldVec fold_twins(const Program *program, const Bodies *bodies, Counts *counts, Job *job);

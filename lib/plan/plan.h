@@ -1,14 +1,51 @@
-/* From counts to the order of the new code. */
+/* Which blocks are copied, and in which order. */
 #ifndef RIVET_PLAN_PLAN_H
 #define RIVET_PLAN_PLAN_H
 
-#include "emit/plan.h"
-#include "plan/passes.h"
-#include "profile/counts.h"
+#include "elf/address_map.h"
+#include "program/body.h"
 
-/* Places the blocks of every body that ran and is not pinned. Folding and inlining change the
- * counts. */
-void plan_from_counts(const Program *program, const Bodies *bodies, Counts *counts,
-                      const Passes *options, Plan *plan, Job *job);
+enum {
+    /* An extra copy: only the block before it in the plan leads here, by falling through. */
+    PLACE_DUPLICATE = 1 << 0,
+    /* Starts a new fragment, even if the block before it is from the same function. */
+    PLACE_APART = 1 << 1,
+    /* The profile shows that it is code, so its old bytes may be patched. */
+    PLACE_OBSERVED = 1 << 2,
+};
+
+typedef struct {
+    const Body *body; /* not pinned */
+    uint32_t block;
+    uint8_t flags;
+    uint8_t alignment_log2;
+    uint8_t max_padding; /* if aligning takes more bytes than this, it is not done; 0: no limit */
+} PlacedBlock;
+
+typedef enum {
+    SHORTCUT_SLOT,   /* a call or jump to a stub goes through the stub's slot, `target` */
+    SHORTCUT_INLINE, /* a call gives way to the instructions of a leaf */
+    SHORTCUT_GUARD,  /* an indirect call or jump goes directly, if it would go to `target` */
+} ShortcutKind;
+
+typedef struct {
+    uint64_t site, target;
+    const Insn *leaf;
+    uint32_t leaf_count;
+    ShortcutKind kind;
+} Shortcut;
+
+typedef VEC(Shortcut) ShortcutVec;
+
+/* Blocks of different bodies may be mixed. A block is placed once at most, but for duplicates.
+ * The emitter inverts, adds and removes branches so that any order is correct. */
+typedef struct {
+    VEC(PlacedBlock) blocks;
+    const ShortcutVec *shortcuts; /* by Body.function, each sorted by site; may be NULL */
+    FoldVec folds;
+} Plan;
+
+/* Appends the blocks that the plan leaves out of bodies that must be copied whole. */
+void plan_complete_far_bodies(const Program *program, Plan *plan, Arena *arena);
 
 #endif

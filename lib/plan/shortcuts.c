@@ -1,7 +1,6 @@
 #include "plan/shortcuts.h"
 
-#include "emit/assembly.h"
-#include "emit/live_flags.h"
+#include "program/live_flags.h"
 #include "program/references.h"
 #include "support/parallel.h"
 
@@ -18,11 +17,11 @@ typedef struct {
     FlagPassing *flags; /* NULL unless guards are wanted */
     uint64_t hot_count;
     ShortcutVec *chosen;
-} Work;
+} ShortcutSearch;
 
 /* One body's turn. */
 typedef struct {
-    const Work *work;
+    const ShortcutSearch *work;
     const Body *body;
     BodyCounts *counts;
     Worker *worker;
@@ -31,7 +30,7 @@ typedef struct {
     uint32_t next_call; /* in the counts */
 } Chooser;
 
-typedef VEC(CallCount) CallCountVec;
+typedef VEC(CallCount) SiteCounts;
 
 static bool decode_at(const Chooser *chooser, uint64_t address, Insn *insn)
 {
@@ -62,7 +61,7 @@ static bool can_be_inlined(const Program *program, const Function *leaf, const I
 }
 
 /* Fills in the instructions of a callee that runs straight to its return without the stack. */
-static bool find_leaf(const Work *work, Shortcut *shortcut, uint64_t callee)
+static bool find_leaf(const ShortcutSearch *work, Shortcut *shortcut, uint64_t callee)
 {
     const Program *program = work->program;
     uint32_t index = program_function_at(program, callee);
@@ -86,7 +85,7 @@ static bool find_leaf(const Work *work, Shortcut *shortcut, uint64_t callee)
     return true;
 }
 
-static bool choose_inlining(const Chooser *chooser, const Insn *call, CallCountVec counts,
+static bool choose_inlining(const Chooser *chooser, const Insn *call, SiteCounts counts,
                             Shortcut *shortcut)
 {
     if (!chooser->work->passes->inline_leaves || call->flow != FLOW_CALL
@@ -152,7 +151,7 @@ static bool is_dominant(const Chooser *chooser, const Block *block, uint64_t cou
 
 /* Where an indirect call or jump nearly always goes, or 0. */
 static uint64_t dominant_target(const Chooser *chooser, const Block *block, const Insn *insn,
-                                CallCountVec calls)
+                                SiteCounts calls)
 {
     const Passes *passes = chooser->work->passes;
     const Body *body = chooser->body;
@@ -173,15 +172,15 @@ static uint64_t dominant_target(const Chooser *chooser, const Block *block, cons
 }
 
 /* Instructions must be asked for in order. */
-static CallCountVec counts_of(Chooser *chooser, uint32_t insn)
+static SiteCounts counts_of(Chooser *chooser, uint32_t insn)
 {
     BodyCounts *counts = chooser->counts;
     while (chooser->next_call < counts->call_count && counts->calls[chooser->next_call].insn < insn)
         chooser->next_call++;
-    CallCountVec own = {0};
+    SiteCounts own = {0};
     for (uint32_t i = chooser->next_call; i < counts->call_count && counts->calls[i].insn == insn;
          i++)
-        own = (CallCountVec){&counts->calls[chooser->next_call], own.count + 1, 0};
+        own = (SiteCounts){&counts->calls[chooser->next_call], own.count + 1, 0};
     return own;
 }
 
@@ -195,9 +194,9 @@ static bool has_calls(Chooser *chooser, const Block *block)
 
 static bool choose_for(Chooser *chooser, const Block *block, const Insn *insn, Shortcut *shortcut)
 {
-    const Work *work = chooser->work;
+    const ShortcutSearch *work = chooser->work;
     *shortcut = (Shortcut){.site = insn->address};
-    CallCountVec counts = counts_of(chooser, (uint32_t)(insn - chooser->body->insns));
+    SiteCounts counts = counts_of(chooser, (uint32_t)(insn - chooser->body->insns));
     if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP) {
         shortcut->kind = SHORTCUT_SLOT;
         shortcut->target = work->passes->skip_plt ? slot_of_stub(chooser, insn_target(insn)) : 0;
@@ -212,7 +211,7 @@ static bool choose_for(Chooser *chooser, const Block *block, const Insn *insn, S
 
 static void choose_in_body(void *context, size_t index, Worker *worker)
 {
-    const Work *work = context;
+    const ShortcutSearch *work = context;
     const Body *body = work->bodies->all.items[index];
     Chooser chooser = {work, body, &work->counts->of_body[index], .worker = worker};
     for (uint32_t i = 0; !body->pin && i < body->block_count; i++) {
@@ -232,13 +231,13 @@ const ShortcutVec *shortcuts_choose(const Program *program, const Bodies *bodies
 {
     bool wants_guards =
         program->isa->encode_guard && (passes->promote_calls || passes->promote_jumps);
-    Work work = {program,
-                 bodies,
-                 counts,
-                 passes,
-                 wants_guards ? flag_passing_find(program, bodies, job) : NULL,
-                 counts->hot_count,
-                 ARENA_NEW(job->arena, ShortcutVec, program->function_count)};
+    ShortcutSearch work = {program,
+                           bodies,
+                           counts,
+                           passes,
+                           wants_guards ? flag_passing_find(program, bodies, job) : NULL,
+                           counts->hot_count,
+                           ARENA_NEW(job->arena, ShortcutVec, program->function_count)};
     parallel_for(job, bodies->all.count, choose_in_body, &work);
     return work.chosen;
 }

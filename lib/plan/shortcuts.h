@@ -2,9 +2,9 @@
 #ifndef RIVET_PLAN_SHORTCUTS_H
 #define RIVET_PLAN_SHORTCUTS_H
 
-#include "emit/plan.h"
+#include "counts/counts.h"
 #include "plan/passes.h"
-#include "profile/counts.h"
+#include "plan/plan.h"
 
 /* Returns them by Body.function. A call that is inlined loses its callee in `counts`. */
 const ShortcutVec *shortcuts_choose(const Program *program, const Bodies *bodies, Counts *counts,

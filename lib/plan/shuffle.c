@@ -10,15 +10,15 @@ void plan_everything(const Bodies *bodies, Plan *plan, Arena *arena)
         for (uint32_t i = 0; !body->pin && i < body->block_count; i++) {
             uint32_t block = (body->entry + i) % body->block_count;
             if (!(body->blocks[block].flags & BLOCK_PADDING))
-                VEC_PUSH(arena, &plan->blocks, (Placement){.body = body, .block = block});
+                VEC_PUSH(arena, &plan->blocks, (PlacedBlock){.body = body, .block = block});
         }
     }
 }
 
 typedef struct {
     uint64_t body_key, block_key;
-    Placement placement;
-} Keyed;
+    PlacedBlock placed;
+} ShuffledBlock;
 
 static uint64_t key_for(RivetOrder order, uint64_t position, uint64_t seed)
 {
@@ -33,28 +33,28 @@ void plan_shuffle(const RivetOptimizeOptions *options, Plan *plan, Arena *arena)
         && options->split < RIVET_SPLIT_ALL)
         return;
     uint64_t state = options->seed;
-    uint64_t stretch = 0;
-    VEC(Keyed) kept = {0};
+    uint64_t cluster = 0;
+    VEC(ShuffledBlock) kept = {0};
     for (size_t i = 0; i < plan->blocks.count; i++) {
-        Placement placement = plan->blocks.items[i];
-        bool is_entry = placement.block == placement.body->entry;
-        stretch += i && placement.body != plan->blocks.items[i - 1].body;
-        if (placement.flags & PLACE_DUPLICATE
+        PlacedBlock placed = plan->blocks.items[i];
+        bool is_entry = placed.block == placed.body->entry;
+        cluster += i && placed.body != plan->blocks.items[i - 1].body;
+        if (placed.flags & PLACE_DUPLICATE
             || (options->split == RIVET_SPLIT_RANDOM && !is_entry && random_next(&state) & 1))
             continue;
         if (options->split == RIVET_SPLIT_ALL)
-            placement.flags |= PLACE_APART;
+            placed.flags |= PLACE_APART;
         /* A block that is apart goes among the other functions' blocks. */
         uint64_t position =
-            options->split == RIVET_SPLIT_ALL && !is_entry ? plan->blocks.count + i : stretch;
+            options->split == RIVET_SPLIT_ALL && !is_entry ? plan->blocks.count + i : cluster;
         VEC_PUSH(arena, &kept,
-                 (Keyed){key_for(options->function_order, position, options->seed),
-                         is_entry ? 0 : key_for(options->block_order, i + 1, ~options->seed),
-                         placement});
+                 (ShuffledBlock){
+                     key_for(options->function_order, position, options->seed),
+                     is_entry ? 0 : key_for(options->block_order, i + 1, ~options->seed), placed});
     }
     SORT_BY(arena, kept.items, kept.count, block_key);
     SORT_BY(arena, kept.items, kept.count, body_key);
     plan->blocks.count = 0;
     VEC_EACH (item, &kept)
-        VEC_PUSH(arena, &plan->blocks, item->placement);
+        VEC_PUSH(arena, &plan->blocks, item->placed);
 }

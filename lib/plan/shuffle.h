@@ -2,7 +2,7 @@
 #ifndef RIVET_PLAN_SHUFFLE_H
 #define RIVET_PLAN_SHUFFLE_H
 
-#include "emit/plan.h"
+#include "plan/plan.h"
 #include "rivet/optimize.h"
 
 /* Places every block of every body that can move, in the input's order. */

@@ -1,10 +1,10 @@
 #include "profile/names.h"
 
-#include "profile/text.h"
 #include "support/hash.h"
 #include "support/map.h"
 #include "support/parallel.h"
 #include "support/sort.h"
+#include "support/text.h"
 
 #include <ctype.h>
 

@@ -45,10 +45,4 @@ typedef struct {
     bool ignore_build_id, ignore_branches;
 } ProfileRequest;
 
-/* Reads and adds up files of any format. The program need not have its references. A profile that
- * has nothing for this program is an error. Adds lines to the job's summary, and "profile" to its
- * JSON. */
-bool profile_load(const Program *program, const ProfileRequest *request, Profile *profile,
-                  Job *job);
-
 #endif

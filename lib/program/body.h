@@ -86,6 +86,9 @@ uint32_t body_block_at(const Body *body, uint64_t address);
 /* The instruction that starts at an address, or NULL. */
 const Insn *body_insn_at(const Body *body, uint64_t address);
 
+/* Whether a copy of the same size reaches its target from anywhere that new code may be. */
+bool insn_keeps_its_size(const Program *program, const Function *function, const Insn *insn);
+
 static inline const Insn *block_last_insn(const Body *body, const Block *block)
 {
     return &body->insns[block->first_insn + block->insn_count - 1];

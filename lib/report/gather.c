@@ -26,11 +26,11 @@ static void place_blocks(Report *report, const Plan *plan, Arena *arena)
     uint64_t **places = ARENA_NEW(arena, uint64_t *, report->program->function_count);
     VEC_EACH (function, &report->functions)
         places[function->body->function] = function->places;
-    VEC_EACH (placement, &plan->blocks) {
-        uint64_t *of_body = places[placement->body->function];
-        if (of_body && !(placement->flags & PLACE_DUPLICATE))
-            of_body[placement->block] = report->new_size + 1;
-        report->new_size += placement->body->blocks[placement->block].size;
+    VEC_EACH (placed, &plan->blocks) {
+        uint64_t *of_body = places[placed->body->function];
+        if (of_body && !(placed->flags & PLACE_DUPLICATE))
+            of_body[placed->block] = report->new_size + 1;
+        report->new_size += placed->body->blocks[placed->block].size;
     }
 }
 

@@ -65,7 +65,7 @@ typedef struct {
     const Program *program;
     const char *wanted;
     bool *matches; /* by function */
-} Search;
+} NameSearch;
 
 /* A template's name has its return type in front, and its arguments behind. */
 static bool is_name_in(const char *wanted, const char *readable)
@@ -82,18 +82,18 @@ static bool is_name_in(const char *wanted, const char *readable)
 
 static void match_readably(void *context, size_t index, Worker *worker)
 {
-    const Search *search = context;
+    const NameSearch *search = context;
     const char *name = search->program->functions[index].name;
     search->matches[index] = is_name_in(search->wanted, readable_name(&worker->scratch, name));
 }
 
-static bool match_address(const Search *search, uint64_t address)
+static bool match_address(const NameSearch *search, uint64_t address)
 {
     uint32_t function = program_function_at(search->program, address);
     return function != NO_INDEX && (search->matches[function] = true);
 }
 
-static bool match_exactly(const Search *search, Job *job)
+static bool match_exactly(const NameSearch *search, Job *job)
 {
     if (!strncmp(search->wanted, "0x", 2)) {
         char *end;
@@ -117,7 +117,7 @@ static bool match_exactly(const Search *search, Job *job)
 
 IndexVec functions_named(const Program *program, const char *wanted, Job *job)
 {
-    Search search = {program, wanted, ARENA_NEW(job->arena, bool, program->function_count)};
+    NameSearch search = {program, wanted, ARENA_NEW(job->arena, bool, program->function_count)};
     if (!match_exactly(&search, job))
         parallel_for(job, program->function_count, match_readably, &search);
     IndexVec found = {0};

@@ -109,12 +109,12 @@ typedef struct {
     uint64_t free_part; /* a working part of this binary that nobody uses, or 0 */
     uint64_t last_link; /* where the offset of a further part goes */
     uint64_t end;
-} Survey;
+} FileSurvey;
 
-static int survey_file(State *state, const CounterFile *file, Survey *survey)
+static int survey_file(State *state, const CounterFile *file, FileSurvey *survey)
 {
     CounterHeader header;
-    *survey = (Survey){.last_link = offsetof(CounterHeader, first_part), .end = sizeof header};
+    *survey = (FileSurvey){.last_link = offsetof(CounterHeader, first_part), .end = sizeof header};
     if (!file->status.size)
         return file->status.links > 1 ? -ERROR_DAMAGED : 0;
     if (SYSTEM(SYS_PREAD, file->descriptor, &header, sizeof header, 0) != sizeof header
@@ -168,7 +168,7 @@ static int reserve(int descriptor, uint64_t offset, uint64_t size)
     return error;
 }
 
-static int add_part(const CounterFile *file, Survey *survey)
+static int add_part(const CounterFile *file, FileSurvey *survey)
 {
     int descriptor = file->descriptor, error = 0;
     const CounterPart *part = &rivet_config.part;
@@ -243,7 +243,7 @@ static int map_part(State *state, const CounterFile *file, uint64_t offset)
 static int try_attach(State *state)
 {
     CounterFile file;
-    Survey survey;
+    FileSurvey survey;
     int error = file_open(state, true, &file);
     if (error)
         return error;

@@ -47,7 +47,7 @@ typedef struct {
     uint64_t lost;         /* indirect transfers for whose target there was no room */
 } CounterPart;
 
-/* Followed by `need_count` function numbers, `home_count` addresses, the name and the graph. */
+/* Followed by `need_count` function numbers, `arrival_count` addresses, the name and the graph. */
 typedef struct {
     uint32_t size; /* a multiple of 8 */
     uint32_t function;
@@ -55,7 +55,7 @@ typedef struct {
     uint32_t counters, counter_count; /* an array of uint64_t in the part */
     uint32_t first_site, site_count;  /* the numbers of its indirect calls and jumps */
     uint32_t need_count;              /* functions that it names, and that count nothing */
-    uint32_t home_count;              /* where each node with NODE_ARRIVAL is in the new code */
+    uint32_t arrival_count;           /* where each node with NODE_ARRIVAL is in the new code */
     uint32_t name_size, graph_size;
 } FunctionRecord;
 
@@ -127,7 +127,7 @@ static inline const FunctionRecord *function_record_at(const CounterPart *part, 
     if (!part_holds(part->size, offset, sizeof(FunctionRecord), 8))
         return NULL;
     const FunctionRecord *record = (const FunctionRecord *)((const uint8_t *)part + offset);
-    uint64_t needed = sizeof *record + 4 * ((uint64_t)record->need_count + record->home_count)
+    uint64_t needed = sizeof *record + 4 * ((uint64_t)record->need_count + record->arrival_count)
                       + record->name_size + record->graph_size;
     bool is_whole =
         record->size % 8 == 0 && needed <= record->size
@@ -142,14 +142,14 @@ static inline const uint32_t *record_needs(const FunctionRecord *record)
     return (const uint32_t *)(record + 1);
 }
 
-static inline const uint32_t *record_homes(const FunctionRecord *record)
+static inline const uint32_t *record_arrivals(const FunctionRecord *record)
 {
     return record_needs(record) + record->need_count;
 }
 
 static inline const uint8_t *record_name(const FunctionRecord *record)
 {
-    return (const uint8_t *)(record_homes(record) + record->home_count);
+    return (const uint8_t *)(record_arrivals(record) + record->arrival_count);
 }
 
 static inline const uint64_t *record_counters(const CounterPart *part, const FunctionRecord *record)

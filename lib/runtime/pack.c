@@ -8,17 +8,17 @@ enum { RENAME_EXCHANGE = 2, PERMISSIONS = 0777 };
 typedef struct {
     uint8_t *bytes;
     uint64_t size, capacity;
-} Area;
+} PackArea;
 
 typedef struct {
     const CounterPart **parts; /* NULL for those that are done */
     size_t part_count;
-    Area out;
+    PackArea out;
     uint64_t start; /* of the part being written */
-} Packer;
+} CounterPacker;
 
 /* Zeroed room, or NULL. */
-static void *take(Area *area, uint64_t size)
+static void *take(PackArea *area, uint64_t size)
 {
     if (size > area->capacity - area->size)
         return NULL;
@@ -26,24 +26,24 @@ static void *take(Area *area, uint64_t size)
     return area->bytes + area->size - size;
 }
 
-static bool map_area(Area *area, uint64_t capacity)
+static bool map_area(PackArea *area, uint64_t capacity)
 {
-    *area = (Area){.bytes = map_zeroes(NULL, capacity), .capacity = capacity};
+    *area = (PackArea){.bytes = map_zeroes(NULL, capacity), .capacity = capacity};
     return area->bytes;
 }
 
-static void unmap_area(const Area *area)
+static void unmap_area(const PackArea *area)
 {
     if (area->bytes)
         SYSTEM(SYS_MUNMAP, area->bytes, area->capacity);
 }
 
-static uint32_t offset_in_part(const Packer *packer, const void *pointer)
+static uint32_t offset_in_part(const CounterPacker *packer, const void *pointer)
 {
     return (uint32_t)((const uint8_t *)pointer - packer->out.bytes - packer->start);
 }
 
-static bool add_record(Packer *packer, const CounterPart *part, const FunctionRecord *record,
+static bool add_record(CounterPacker *packer, const CounterPart *part, const FunctionRecord *record,
                        uint32_t *place)
 {
     if (!*place) {
@@ -66,7 +66,7 @@ static bool add_record(Packer *packer, const CounterPart *part, const FunctionRe
 }
 
 /* `places` is by function. */
-static bool add_records(Packer *packer, const CounterPart *part, uint32_t *places)
+static bool add_records(CounterPacker *packer, const CounterPart *part, uint32_t *places)
 {
     for (uint32_t i = 0; i < part->place_count; i++) {
         uint32_t place = counter_place(part, i);
@@ -79,7 +79,7 @@ static bool add_records(Packer *packer, const CounterPart *part, uint32_t *place
     return true;
 }
 
-static bool add_places(Packer *packer, CounterPart *sum, const uint32_t *places)
+static bool add_places(CounterPacker *packer, CounterPart *sum, const uint32_t *places)
 {
     sum->places = offset_in_part(packer, take(&packer->out, 0));
     for (uint32_t i = 0; i < sum->binary.function_count; i++) {
@@ -95,8 +95,8 @@ static bool add_places(Packer *packer, CounterPart *sum, const uint32_t *places)
 }
 
 /* `index` is a hash table like the runtime's own, and is never more than half full. */
-static bool add_pairs(Packer *packer, const CounterPart *part, CounterPart *sum, uint32_t *index,
-                      uint32_t mask)
+static bool add_pairs(CounterPacker *packer, const CounterPart *part, CounterPart *sum,
+                      uint32_t *index, uint32_t mask)
 {
     uint32_t count;
     const CounterPair *pairs = counter_pairs(part, &count);
@@ -127,7 +127,7 @@ static bool is_of_binary(const CounterPart *part, const CountedBinary *binary)
            && part->binary.function_count == binary->function_count;
 }
 
-static uint32_t index_mask_for(const Packer *packer, const CountedBinary *binary)
+static uint32_t index_mask_for(const CounterPacker *packer, const CountedBinary *binary)
 {
     /* A snapshot is taken while pairs are still being added. */
     enum { SPARE = 4096, MOST = 1 << 28 };
@@ -144,7 +144,7 @@ static uint32_t index_mask_for(const Packer *packer, const CountedBinary *binary
     return size - 1;
 }
 
-static bool fill_part(Packer *packer, CounterPart *sum, uint32_t *index, uint32_t mask)
+static bool fill_part(CounterPacker *packer, CounterPart *sum, uint32_t *index, uint32_t mask)
 {
     uint32_t *places = index + mask + 1;
     for (size_t i = 0; i < packer->part_count; i++)
@@ -165,9 +165,9 @@ static bool fill_part(Packer *packer, CounterPart *sum, uint32_t *index, uint32_
     return packer->out.size - packer->start == sum->size;
 }
 
-static CounterPart *pack_binary(Packer *packer, const CountedBinary *binary)
+static CounterPart *pack_binary(CounterPacker *packer, const CountedBinary *binary)
 {
-    Area tables;
+    PackArea tables;
     uint32_t mask = index_mask_for(packer, binary);
     packer->start = packer->out.size;
     CounterPart *sum = take(&packer->out, sizeof *sum);
@@ -179,7 +179,7 @@ static CounterPart *pack_binary(Packer *packer, const CountedBinary *binary)
     return filled ? sum : NULL;
 }
 
-static bool is_last_of_binary(const Packer *packer, size_t index)
+static bool is_last_of_binary(const CounterPacker *packer, size_t index)
 {
     for (size_t i = index + 1; i < packer->part_count; i++)
         if (is_of_binary(packer->parts[i], &packer->parts[index]->binary))
@@ -187,7 +187,7 @@ static bool is_last_of_binary(const Packer *packer, size_t index)
     return true;
 }
 
-static bool pack_parts(Packer *packer, const uint8_t *file, uint64_t size)
+static bool pack_parts(CounterPacker *packer, const uint8_t *file, uint64_t size)
 {
     const CounterHeader *old = (const CounterHeader *)file;
     if (size < sizeof *old || old->magic != COUNTER_MAGIC || old->version != COUNTER_VERSION)
@@ -200,7 +200,7 @@ static bool pack_parts(Packer *packer, const uint8_t *file, uint64_t size)
         packer->parts[packer->part_count++] = part;
         offset = part->next;
     }
-    packer->out = (Area){take(&packer->out, 0), 0, size};
+    packer->out = (PackArea){take(&packer->out, 0), 0, size};
 
     CounterHeader *header = take(&packer->out, sizeof *header);
     *header = (CounterHeader){.magic = COUNTER_MAGIC, .version = COUNTER_VERSION};
@@ -219,7 +219,8 @@ static bool pack_parts(Packer *packer, const uint8_t *file, uint64_t size)
 }
 
 /* The guard's holder alone uses the temporary name. */
-static int publish(State *state, const CounterFile *file, const char *name, const Area *contents)
+static int publish(State *state, const CounterFile *file, const char *name,
+                   const PackArea *contents)
 {
     Text *temporary = &state->first_scratch;
     text_clear(temporary);
@@ -252,10 +253,10 @@ int pack_file(State *state, const CounterFile *file, const char *name)
     if (is_failure(contents))
         return (int)contents;
     SYSTEM(SYS_MADVISE, contents, size, MADV_RANDOM);
-    Area memory;
+    PackArea memory;
     int error = -ENOMEM;
     if (map_area(&memory, MAX_COUNTER_PARTS * sizeof(void *) + size)) {
-        Packer packer = {.out = memory};
+        CounterPacker packer = {.out = memory};
         error = pack_parts(&packer, (const uint8_t *)contents, size)
                     ? publish(state, file, name, &packer.out)
                     : -ERROR_DAMAGED;

@@ -253,3 +253,16 @@ const char *rivet_version(void)
 {
     return RIVET_VERSION;
 }
+
+static void destroy_arena(void *arena)
+{
+    arena_destroy(arena);
+}
+
+Arena *job_new_arena(Job *job)
+{
+    Arena *arena = ARENA_NEW(job->arena, Arena, 1);
+    arena->out_of_memory = job->arena->out_of_memory;
+    job_defer(job, destroy_arena, arena);
+    return arena;
+}

@@ -60,6 +60,9 @@ void job_step(Job *job, const char *name);
 /* Frees what is in each Worker.stage. */
 void job_end_stage(Job *job);
 
+/* An arena that may be destroyed early. The job's end destroys it too. */
+Arena *job_new_arena(Job *job);
+
 /* Has `run` called when the job ends in any way, latest first. */
 void job_defer(Job *job, void (*run)(void *argument), void *argument);
 

@@ -19,7 +19,7 @@ typedef enum {
     OPERAND_DELTA,
     OPERAND_ADDRESS,
     OPERAND_EXPRESSION,
-} Operand;
+} CfiOperand;
 
 typedef struct {
     uint8_t opcode;

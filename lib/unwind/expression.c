@@ -31,11 +31,11 @@ FrameAbi frame_abi_of(const Image *image)
 typedef struct {
     bool branches, reads_register;
     uint64_t reg, offset;
-} Operation;
+} CfiOperation;
 
-static Operation read_register_operation(Reader *reader, uint8_t opcode)
+static CfiOperation read_register_operation(Reader *reader, uint8_t opcode)
 {
-    Operation operation = {.reads_register = true};
+    CfiOperation operation = {.reads_register = true};
     operation.reg = opcode >= OP_REGX ? read_uleb(reader) : (uint64_t)(opcode - OP_REG0) % 32;
     if (opcode >= OP_BREG0 && opcode != OP_REGX)
         operation.offset = read_leb(reader, true);
@@ -43,7 +43,7 @@ static Operation read_register_operation(Reader *reader, uint8_t opcode)
 }
 
 /* Fails the reader on what unwinders do not evaluate, and on operations that hold an address. */
-static Operation read_operation(Reader *reader)
+static CfiOperation read_operation(Reader *reader)
 {
     uint8_t opcode = (uint8_t)read_le(reader, 1);
     if ((opcode >= OP_REG0 && opcode <= OP_REGX) || opcode == OP_BREGX)
@@ -59,7 +59,7 @@ static Operation read_operation(Reader *reader)
         read_bytes(reader, 1);
     else if (opcode != OP_DEREF && opcode != OP_NOP && (opcode < OP_DUP || opcode >= OP_REG0))
         reader_fail(reader);
-    return (Operation){.branches = branches};
+    return (CfiOperation){.branches = branches};
 }
 
 bool expression_can_move(Bytes expression, FrameAbi abi)
@@ -67,7 +67,7 @@ bool expression_can_move(Bytes expression, FrameAbi abi)
     bool branches = false, reads_stack_pointer = false;
     Reader reader = reader_of(expression);
     while (reader_left(&reader)) {
-        Operation operation = read_operation(&reader);
+        CfiOperation operation = read_operation(&reader);
         if (operation.reads_register && operation.reg == abi.program_counter)
             return false;
         branches |= operation.branches;
@@ -83,7 +83,7 @@ Bytes expression_shifted(Bytes expression, FrameAbi abi, uint32_t depth, Arena *
     Reader reader = reader_of(expression);
     while (reader_left(&reader)) {
         size_t start = reader.position;
-        Operation operation = read_operation(&reader);
+        CfiOperation operation = read_operation(&reader);
         if (operation.reads_register && operation.reg == abi.stack_pointer) {
             buffer_le(&out, 1, OP_BREG0 + abi.stack_pointer);
             buffer_sleb(&out, (int64_t)(operation.offset + depth));

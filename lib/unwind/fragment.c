@@ -6,13 +6,13 @@
 typedef struct {
     uint64_t fde;
     uint32_t fragment;
-} Member;
+} GroupMember;
 
 /* Fragments are grouped by their old FDE, so that each FDE is read once. */
 typedef struct {
     const Frames *frames;
     const NewCode *code;
-    VEC(Member) members; /* sorted by FDE */
+    VEC(GroupMember) members; /* sorted by FDE */
     IndexVec group_starts;
     FragmentTables *tables;
 } Groups;
@@ -32,8 +32,8 @@ static NewLsda keep_lsda(Arena *arena, NewLsda lsda)
 static void make_group(void *context, size_t index, Worker *worker)
 {
     const Groups *groups = context;
-    const Member *member = &groups->members.items[groups->group_starts.items[index]];
-    const Member *end = groups->members.items + groups->group_starts.items[index + 1];
+    const GroupMember *member = &groups->members.items[groups->group_starts.items[index]];
+    const GroupMember *end = groups->members.items + groups->group_starts.items[index + 1];
     const Fde *fde = &groups->frames->fdes[member->fde];
     RowTable rows;
     Lsda lsda;
@@ -64,9 +64,10 @@ static void form_groups(Groups *groups, Arena *arena)
         const Fragment *fragment = &map->fragments[i];
         const Fde *fde = frames_find(groups->frames, fragment->old.start);
         if (fde && fragment->old.end <= fde->end && fragment->range.start < fragment->range.end)
-            VEC_PUSH(arena, &groups->members, (Member){(uint64_t)(fde - groups->frames->fdes), i});
+            VEC_PUSH(arena, &groups->members,
+                     (GroupMember){(uint64_t)(fde - groups->frames->fdes), i});
     }
-    const Member *members = groups->members.items;
+    const GroupMember *members = groups->members.items;
     size_t count = groups->members.count;
     SORT_BY(arena, groups->members.items, count, fde);
     for (uint32_t i = 0; i <= count; i++)

@@ -13,19 +13,19 @@ typedef struct {
     bool has_earlier_pads, has_actions;
     Buffer out;
     VEC(PointerField) fields;
-} Writer;
+} LsdaWriter;
 
-static uint64_t home_of(const NewCode *code, uint64_t address)
+static uint64_t forwarded(const NewCode *code, uint64_t address)
 {
-    size_t index = LOWER_BOUND(code->homes, code->home_count, old_address, address);
-    return index < code->home_count && code->homes[index].old_address == address
-               ? code->homes[index].new_address
+    size_t index = LOWER_BOUND(code->forwardings, code->forwarding_count, old_address, address);
+    return index < code->forwarding_count && code->forwardings[index].old_address == address
+               ? code->forwardings[index].new_address.value
                : address;
 }
 
-static void add_site(Writer *writer, const CallSite *old, uint64_t start, uint64_t end)
+static void add_site(LsdaWriter *writer, const CallSite *old, uint64_t start, uint64_t end)
 {
-    uint64_t pad = old->landing_pad ? home_of(writer->code, old->landing_pad) : 0;
+    uint64_t pad = old->landing_pad ? forwarded(writer->code, old->landing_pad) : 0;
     /* An offset of 0 means no landing pad, and the old one still works. */
     pad = pad == writer->start ? old->landing_pad : pad;
     CallSite *last = writer->sites.count ? VEC_LAST(&writer->sites) : NULL;
@@ -38,14 +38,15 @@ static void add_site(Writer *writer, const CallSite *old, uint64_t start, uint64
 }
 
 /* Every byte is mapped, not just calls: signals may throw, and in a gap an exception terminates. */
-static void map_span(Writer *writer, const Span *span)
+static void map_span(LsdaWriter *writer, const Span *span)
 {
     const Lsda *old = writer->old;
-    uint64_t start = span->old_address, slide = span->new_address - start;
+    uint64_t start = span->old_address, slide = span->new_address.value - start;
     size_t i = LOWER_BOUND(old->sites, old->site_count, end, start + 1);
     if (span->kind != SPAN_COPY) {
         if (i < old->site_count && old->sites[i].start <= start)
-            add_site(writer, &old->sites[i], span->new_address, span->new_address + span->new_size);
+            add_site(writer, &old->sites[i], span->new_address.value,
+                     span->new_address.value + span->new_size);
         return;
     }
     for (uint64_t end = start + span->new_size; i < old->site_count && old->sites[i].start < end;
@@ -54,7 +55,7 @@ static void map_span(Writer *writer, const Span *span)
                  MIN(old->sites[i].end, end) + slide);
 }
 
-static void write_field(Writer *writer, uint64_t target)
+static void write_field(LsdaWriter *writer, uint64_t target)
 {
     VEC_PUSH(writer->out.arena, &writer->fields, (PointerField){writer->out.size, target});
     buffer_le(&writer->out, FIELD_SIZE, 0);
@@ -68,7 +69,7 @@ static void put_offset(Buffer *out, uint8_t encoding, uint64_t offset)
         buffer_le(out, FIELD_SIZE, offset);
 }
 
-static Bytes encode_sites_and_actions(const Writer *writer)
+static Bytes encode_sites_and_actions(const LsdaWriter *writer)
 {
     Buffer sites = {.arena = writer->out.arena}, out = {.arena = writer->out.arena};
     uint8_t encoding = writer->has_earlier_pads ? POINTER_SDATA4 : POINTER_ULEB;
@@ -88,7 +89,7 @@ static Bytes encode_sites_and_actions(const Writer *writer)
 
 /* The distance to the end of the types depends on their padding, which depends on the size of the
  * distance; so that size is fixed first, and the number stretched to it. */
-static void write_types_distance(Writer *writer, size_t before_types)
+static void write_types_distance(LsdaWriter *writer, size_t before_types)
 {
     size_t types = writer->old->type_count * FIELD_SIZE, size = 1;
     while ((before_types + FIELD_SIZE + types) >> (7 * size))
@@ -100,7 +101,7 @@ static void write_types_distance(Writer *writer, size_t before_types)
 }
 
 /* Landing pads compare filter numbers, so every type keeps its index. */
-static void write_with_types(Writer *writer, Bytes sites_and_actions)
+static void write_with_types(LsdaWriter *writer, Bytes sites_and_actions)
 {
     const Lsda *old = writer->old;
     buffer_le(&writer->out, 1, target_encoding(old->type_count ? old->types[0] : (Target){0}));
@@ -115,7 +116,7 @@ static void write_with_types(Writer *writer, Bytes sites_and_actions)
 NewLsda fragment_write_lsda(const Lsda *old, const NewCode *code, const Fragment *fragment,
                             Arena *scratch)
 {
-    Writer writer = {old, code, fragment->range.start, .out.arena = scratch};
+    LsdaWriter writer = {old, code, fragment->range.start, .out.arena = scratch};
     for (uint32_t i = 0; i < fragment->span_count; i++)
         if (code->map->spans[fragment->first_span + i].new_size)
             map_span(&writer, &code->map->spans[fragment->first_span + i]);

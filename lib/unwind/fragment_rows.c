@@ -9,22 +9,23 @@ typedef struct {
     bool has_landing_pads;
     Row row;          /* what the instructions so far give, from its address on */
     uint64_t address; /* where the next change takes effect */
-} Writer;
+} RowWriter;
 
-static void write_opcode(Writer *writer, uint8_t opcode)
+static void write_opcode(RowWriter *writer, uint8_t opcode)
 {
     cfi_write_advance(writer->out, writer->table->cie, writer->address - writer->row.address);
     writer->row.address = writer->address;
     *buffer_extend(writer->out, 1) = opcode;
 }
 
-static void write_with_number(Writer *writer, uint8_t opcode, uint64_t number)
+static void write_with_number(RowWriter *writer, uint8_t opcode, uint64_t number)
 {
     write_opcode(writer, opcode);
     buffer_uleb(writer->out, number);
 }
 
-static void write_with_register(Writer *writer, uint8_t short_form, uint8_t long_form, uint32_t reg)
+static void write_with_register(RowWriter *writer, uint8_t short_form, uint8_t long_form,
+                                uint32_t reg)
 {
     if (reg <= CFI_SHORT_OPERAND_MASK)
         write_opcode(writer, (uint8_t)(short_form | reg));
@@ -32,7 +33,7 @@ static void write_with_register(Writer *writer, uint8_t short_form, uint8_t long
         write_with_number(writer, long_form, reg);
 }
 
-static void write_expression(Writer *writer, Bytes expression)
+static void write_expression(RowWriter *writer, Bytes expression)
 {
     buffer_uleb(writer->out, expression.size);
     buffer_append(writer->out, expression.data, expression.size);
@@ -46,7 +47,7 @@ static bool same_rule(const Rule *a, const Rule *b)
                || !memcmp(a->expression.data, b->expression.data, a->expression.size));
 }
 
-static void write_cfa(Writer *writer, const Rule *from, const Rule *to)
+static void write_cfa(RowWriter *writer, const Rule *from, const Rule *to)
 {
     int64_t offset = (int64_t)to->value, factor = writer->table->cie->data_alignment;
     bool had_register = from->opcode == CFI_DEF_CFA;
@@ -66,7 +67,7 @@ static void write_cfa(Writer *writer, const Rule *from, const Rule *to)
     }
 }
 
-static void write_rule(Writer *writer, const Rule *rule)
+static void write_rule(RowWriter *writer, const Rule *rule)
 {
     bool is_saved = rule->opcode == CFI_OFFSET,
          has_offset = is_saved || rule->opcode == CFI_VAL_OFFSET;
@@ -87,7 +88,7 @@ static void write_rule(Writer *writer, const Rule *rule)
 
 /* libgcc's CFI_RESTORE forgets the rule instead of going back to the CIE's, so it is used only
  * where the two agree: for a register that has no rule. */
-static void write_rules(Writer *writer, const Row *from, const Row *to)
+static void write_rules(RowWriter *writer, const Row *from, const Row *to)
 {
     for (uint32_t i = 0, j = 0; i < from->rule_count || j < to->rule_count;) {
         uint32_t old = i < from->rule_count ? from->rules[i].reg : UINT32_MAX;
@@ -101,7 +102,7 @@ static void write_rules(Writer *writer, const Row *from, const Row *to)
     }
 }
 
-static void change_row(Writer *writer, uint64_t address, const Row *to)
+static void change_row(RowWriter *writer, uint64_t address, const Row *to)
 {
     const Row *from = &writer->row;
     writer->address = address;
@@ -118,7 +119,7 @@ static void change_row(Writer *writer, uint64_t address, const Row *to)
     writer->row.address = written;
 }
 
-static Row shifted_row(const Writer *writer, Row row, uint32_t depth)
+static Row shifted_row(const RowWriter *writer, Row row, uint32_t depth)
 {
     Arena *arena = writer->out->arena;
     FrameAbi abi = writer->table->abi;
@@ -141,34 +142,34 @@ static Row shifted_row(const Writer *writer, Row row, uint32_t depth)
     return row;
 }
 
-static void write_copied_span(Writer *writer, const Span *span, const Row *row)
+static void write_copied_span(RowWriter *writer, const Span *span, const Row *row)
 {
     const Row *end = writer->table->rows.items + writer->table->rows.count;
-    change_row(writer, span->new_address, row);
+    change_row(writer, span->new_address.value, row);
     for (row++; row < end && row->address - span->old_address < span->new_size; row++)
-        change_row(writer, span->new_address + (row->address - span->old_address), row);
+        change_row(writer, span->new_address.value + (row->address - span->old_address), row);
 }
 
 /* All of it stands for one old address. */
-static void write_added_span(Writer *writer, const Span *span, const Row *row, const NewCode *code,
-                             uint64_t fragment_start)
+static void write_added_span(RowWriter *writer, const Span *span, const Row *row,
+                             const NewCode *code, uint64_t fragment_start)
 {
     const StackShift *shifts = code->shifts;
-    uint64_t address = span->new_address;
+    uint64_t address = span->new_address.value;
     size_t next = LOWER_BOUND(shifts, code->shift_count, new_address, address + 1);
-    while (address - span->new_address < span->new_size) {
-        bool is_shifted = next && shifts[next - 1].new_address >= fragment_start;
+    while (address - span->new_address.value < span->new_size) {
+        bool is_shifted = next && shifts[next - 1].new_address.value >= fragment_start;
         uint32_t depth = is_shifted ? shifts[next - 1].depth : 0;
         Row shifted = depth ? shifted_row(writer, *row, depth) : *row;
         change_row(writer, address, &shifted);
-        address = next < code->shift_count ? shifts[next++].new_address : UINT64_MAX;
+        address = next < code->shift_count ? shifts[next++].new_address.value : UINT64_MAX;
     }
 }
 
 void fragment_write_rows(const RowTable *table, const NewCode *code, const Fragment *fragment,
                          bool has_landing_pads, Buffer *out)
 {
-    Writer writer = {table, out, has_landing_pads, .row = table->initial};
+    RowWriter writer = {table, out, has_landing_pads, .row = table->initial};
     writer.row.address = fragment->range.start;
     for (uint32_t i = 0; i < fragment->span_count; i++) {
         const Span *span = &code->map->spans[fragment->first_span + i];

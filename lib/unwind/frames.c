@@ -10,16 +10,16 @@ typedef struct {
     uint64_t address; /* of the contents */
     bool is_debug;
     Range code;
-} Parser;
+} FrameParser;
 
 typedef struct {
     Reader reader; /* over the section up to the record's end, placed after the id */
     uint64_t offset, cie_offset;
     bool is_cie, is_wide;
-} Record;
+} FrameRecord;
 
 /* False at the end, or with `section` failed. Linkers leave terminators between their inputs. */
-static bool next_record(const Parser *parser, Reader *section, Record *record)
+static bool next_record(const FrameParser *parser, Reader *section, FrameRecord *record)
 {
     uint64_t length = 0;
     while (!length) {
@@ -51,7 +51,8 @@ static Reader take_augmentation_data(Reader *reader)
     return (Reader){reader->data, reader->position, reader->position - size, reader->failed};
 }
 
-static bool parse_augmentation(const Parser *parser, const char *letters, Reader *reader, Cie *cie)
+static bool parse_augmentation(const FrameParser *parser, const char *letters, Reader *reader,
+                               Cie *cie)
 {
     PointerBases bases = {parser->frames->image, parser->address, 0};
     Reader data = {0};
@@ -72,7 +73,7 @@ static bool parse_augmentation(const Parser *parser, const char *letters, Reader
     return !data.failed;
 }
 
-static bool add_cie(const Parser *parser, Record *record)
+static bool add_cie(const FrameParser *parser, FrameRecord *record)
 {
     Frames *frames = parser->frames;
     Reader *reader = &record->reader;
@@ -95,7 +96,7 @@ static bool add_cie(const Parser *parser, Record *record)
     return true;
 }
 
-static bool add_fde(const Parser *parser, Record *record)
+static bool add_fde(const FrameParser *parser, FrameRecord *record)
 {
     Frames *frames = parser->frames;
     Reader *reader = &record->reader;
@@ -133,11 +134,11 @@ static Range find_code(const Image *image)
     return code;
 }
 
-static void make_room(const Parser *parser, Arena *arena)
+static void make_room(const FrameParser *parser, Arena *arena)
 {
     size_t cies = 0, fdes = 0;
     Reader section = reader_of(parser->contents);
-    for (Record record; next_record(parser, &section, &record);)
+    for (FrameRecord record; next_record(parser, &section, &record);)
         record.is_cie ? cies++ : fdes++;
     parser->frames->cies = ARENA_NEW(arena, Cie, cies);
     parser->frames->fdes = ARENA_NEW(arena, Fde, fdes);
@@ -155,13 +156,13 @@ static void sort_and_drop_twins(Frames *frames, Arena *arena)
 }
 
 /* Reads all that it can. False, with the offset of the first bad record, if that is not all. */
-static bool parse(Parser *parser, Arena *arena, uint64_t *bad_offset)
+static bool parse(FrameParser *parser, Arena *arena, uint64_t *bad_offset)
 {
     parser->code = find_code(parser->frames->image);
     make_room(parser, arena);
     *bad_offset = UINT64_MAX;
     Reader section = reader_of(parser->contents);
-    Record record = {0};
+    FrameRecord record = {0};
     while (next_record(parser, &section, &record))
         if (!(record.is_cie ? add_cie(parser, &record) : add_fde(parser, &record)))
             *bad_offset = MIN(*bad_offset, record.offset);
@@ -177,7 +178,7 @@ bool frames_read(const Image *image, Frames *frames, Job *job)
     *frames = (Frames){.image = image, .section = section};
     if (!section)
         return true;
-    Parser parser = {frames, section->bytes, section->header->sh_addr, .is_debug = false};
+    FrameParser parser = {frames, section->bytes, section->header->sh_addr, .is_debug = false};
     uint64_t offset;
     return parse(&parser, job->arena, &offset)
            || image_damaged(image, job,
@@ -188,7 +189,7 @@ void frames_read_debug(const Image *image, Bytes contents, Frames *frames, Arena
 {
     *frames = (Frames){.image = image};
     uint64_t offset;
-    parse(&(Parser){frames, contents, .is_debug = true}, arena, &offset);
+    parse(&(FrameParser){frames, contents, .is_debug = true}, arena, &offset);
 }
 
 const Fde *frames_find(const Frames *frames, uint64_t address)

@@ -15,9 +15,9 @@ typedef struct {
     size_t actions_start, types_end; /* offsets in `bytes` */
     Lsda *lsda;
     IntMap visited; /* the offsets of actions and of specifications' entries */
-} Parser;
+} LsdaParser;
 
-static Reader reader_at(const Parser *parser, uint64_t offset)
+static Reader reader_at(const LsdaParser *parser, uint64_t offset)
 {
     Reader reader = reader_of(parser->bytes);
     reader_seek(&reader, offset);
@@ -25,7 +25,7 @@ static Reader reader_at(const Parser *parser, uint64_t offset)
 }
 
 /* Leaves the reader over the call sites. */
-static void read_header(Parser *parser, Reader *reader)
+static void read_header(LsdaParser *parser, Reader *reader)
 {
     parser->pad_base_encoding = (uint8_t)read_le(reader, 1);
     parser->pad_base = parser->fde->start;
@@ -50,7 +50,7 @@ static void read_header(Parser *parser, Reader *reader)
 
 /* When LLVM splits a function, the parts' tables follow each other and share their actions, so the
  * stated size of one takes in the rest. They all name the same base for landing pads. */
-static bool is_at_next_part(const Parser *parser, Reader reader)
+static bool is_at_next_part(const LsdaParser *parser, Reader reader)
 {
     if (parser->pad_base_encoding == POINTER_OMITTED)
         return false;
@@ -72,7 +72,7 @@ static bool is_code(const Image *image, uint64_t address)
     return false;
 }
 
-static bool read_sites(Parser *parser, Reader *reader)
+static bool read_sites(LsdaParser *parser, Reader *reader)
 {
     const Fde *fde = parser->fde;
     VEC(CallSite) sites = {0};
@@ -99,7 +99,7 @@ static bool read_sites(Parser *parser, Reader *reader)
 }
 
 /* Chains share their tails, so each link is followed once. */
-static bool first_visit(Parser *parser, uint64_t key)
+static bool first_visit(LsdaParser *parser, uint64_t key)
 {
     uint32_t *seen = int_map_slot(parser->arena, &parser->visited, key);
     bool is_first = *seen == NO_INDEX;
@@ -117,7 +117,7 @@ static bool extend_table(Bytes *table, size_t start, const Reader *reader)
 }
 
 /* A negative filter names a list of the types that may pass. */
-static bool measure_specification(Parser *parser, uint64_t offset)
+static bool measure_specification(LsdaParser *parser, uint64_t offset)
 {
     Lsda *lsda = parser->lsda;
     Reader reader = reader_at(parser, saturating_add(parser->types_end, offset));
@@ -129,7 +129,7 @@ static bool measure_specification(Parser *parser, uint64_t offset)
 }
 
 /* The tables after the call sites state no sizes; they end where their last use does. */
-static bool measure_actions(Parser *parser, uint64_t action)
+static bool measure_actions(LsdaParser *parser, uint64_t action)
 {
     Lsda *lsda = parser->lsda;
     uint64_t offset = parser->actions_start + action - 1;
@@ -153,7 +153,7 @@ static bool measure_actions(Parser *parser, uint64_t action)
     return false;
 }
 
-static bool read_types(Parser *parser)
+static bool read_types(LsdaParser *parser)
 {
     Lsda *lsda = parser->lsda;
     size_t size = pointer_size(parser->type_encoding);
@@ -174,11 +174,11 @@ static bool read_types(Parser *parser)
 bool lsda_read(const Frames *frames, const Fde *fde, Arena *arena, Lsda *lsda)
 {
     *lsda = (Lsda){0};
-    Parser parser = {.fde = fde,
-                     .arena = arena,
-                     .bytes = image_bytes_from(frames->image, fde->lsda),
-                     .bases = {frames->image, fde->lsda, fde->start},
-                     .lsda = lsda};
+    LsdaParser parser = {.fde = fde,
+                         .arena = arena,
+                         .bytes = image_bytes_from(frames->image, fde->lsda),
+                         .bases = {frames->image, fde->lsda, fde->start},
+                         .lsda = lsda};
     Reader reader = reader_of(parser.bytes);
     read_header(&parser, &reader);
     if (!read_sites(&parser, &reader))

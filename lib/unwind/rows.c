@@ -12,10 +12,10 @@ typedef struct {
     Rule *draft; /* room for MAX_RULES; `row.rules` points here while it has unsaved changes */
     size_t stored_rules;
     VEC(Row) remembered;
-} Machine;
+} RowMachine;
 
 /* The current row, with rules that will not change under it. */
-static Row settle(Machine *machine)
+static Row settle(RowMachine *machine)
 {
     Row *row = &machine->row;
     if (row->rules == machine->draft) {
@@ -41,7 +41,7 @@ static const Rule *rule_of(const Row *row, uint64_t reg)
 }
 
 /* NULL removes the register's rule. */
-static bool set_rule(Machine *machine, uint64_t reg, const Rule *rule)
+static bool set_rule(RowMachine *machine, uint64_t reg, const Rule *rule)
 {
     Row *row = &machine->row;
     FrameAbi abi = machine->table->abi;
@@ -61,7 +61,7 @@ static bool set_rule(Machine *machine, uint64_t reg, const Rule *rule)
     return true;
 }
 
-static bool advance_to(Machine *machine, uint64_t address)
+static bool advance_to(RowMachine *machine, uint64_t address)
 {
     if (address <= machine->row.address)
         return address == machine->row.address;
@@ -71,7 +71,7 @@ static bool advance_to(Machine *machine, uint64_t address)
 }
 
 /* libgcc does not count the size of the arguments as part of the state. */
-static bool restore_state(Machine *machine)
+static bool restore_state(RowMachine *machine)
 {
     if (!machine->remembered.count)
         return false;
@@ -97,7 +97,7 @@ static bool define_cfa(Rule *cfa, const CfiInsn *insn, FrameAbi abi)
     return cfa->reg != abi.program_counter;
 }
 
-static bool execute(Machine *machine, const CfiInsn *insn)
+static bool execute(RowMachine *machine, const CfiInsn *insn)
 {
     Row *row = &machine->row;
     FrameAbi abi = machine->table->abi;
@@ -130,7 +130,7 @@ static bool execute(Machine *machine, const CfiInsn *insn)
     }
 }
 
-static bool execute_all(Machine *machine, CfiReader cfi)
+static bool execute_all(RowMachine *machine, CfiReader cfi)
 {
     for (CfiInsn insn; cfi_next(&cfi, &insn);)
         if (insn.reg >= MAX_REGISTER || !execute(machine, &insn)
@@ -150,7 +150,7 @@ bool rows_read(const Frames *frames, const Fde *fde, Arena *arena, RowTable *tab
         return false;
 
     Rule draft[MAX_RULES];
-    Machine machine = {table, arena, .row.address = fde->start, .draft = draft};
+    RowMachine machine = {table, arena, .row.address = fde->start, .draft = draft};
     if (!execute_all(&machine, cfi_reader_of(frames, fde, cie->instructions)) || table->rows.count)
         return false;
     table->initial = settle(&machine);

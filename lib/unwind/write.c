@@ -11,7 +11,7 @@ typedef struct {
     Buffer bytes;
     uint64_t address;
     bool overflowed;
-} Table;
+} FrameTable;
 
 typedef struct {
     uint64_t code, record;
@@ -26,18 +26,18 @@ typedef struct {
     IndexEntry *index; /* sorted: new code lies above old code */
     size_t index_count;
     Output *output;
-} Writer;
+} FrameWriter;
 
-static Table begin_table(Output *output, size_t expected_size)
+static FrameTable begin_table(Output *output, size_t expected_size)
 {
-    Table table = {.bytes.arena = output->arena,
-                   .address = output_next_address(output, AREA_READ_ONLY, SECTION_ALIGNMENT)};
+    FrameTable table = {.bytes.arena = output->arena,
+                        .address = output_next_address(output, AREA_READ_ONLY, SECTION_ALIGNMENT)};
     buffer_extend(&table.bytes, expected_size);
     table.bytes.size = 0;
     return table;
 }
 
-static bool add_table(Output *output, const char *name, const Table *table)
+static bool add_table(Output *output, const char *name, const FrameTable *table)
 {
     output_add_section(output, (NewSection){.name = name,
                                             .area = AREA_READ_ONLY,
@@ -47,27 +47,27 @@ static bool add_table(Output *output, const char *name, const Table *table)
     return !table->overflowed;
 }
 
-static void put_word(Table *table, uint64_t value)
+static void put_word(FrameTable *table, uint64_t value)
 {
     store_le(buffer_extend(&table->bytes, FIELD_SIZE), FIELD_SIZE, value);
 }
 
 /* A null pointer stays 0. */
-static uint64_t distance_to(Table *table, uint64_t target, size_t from_offset)
+static uint64_t distance_to(FrameTable *table, uint64_t target, size_t from_offset)
 {
     uint64_t distance = target ? target - (table->address + from_offset) : 0;
     table->overflowed |= !fits_signed((int64_t)distance, 8 * FIELD_SIZE);
     return distance;
 }
 
-static void put_pointer(Table *table, uint64_t target)
+static void put_pointer(FrameTable *table, uint64_t target)
 {
     put_word(table, distance_to(table, target, table->bytes.size));
 }
 
-static bool write_exception_tables(Writer *writer)
+static bool write_exception_tables(FrameWriter *writer)
 {
-    Table table = begin_table(writer->output, 0);
+    FrameTable table = begin_table(writer->output, 0);
     for (size_t i = 0; i < writer->map->fragment_count; i++) {
         const NewLsda *lsda = &writer->tables[i].lsda;
         if (!lsda->bytes.size)
@@ -85,14 +85,14 @@ static bool write_exception_tables(Writer *writer)
     return !table.bytes.size || add_table(writer->output, NEW_EXCEPTION_SECTION, &table);
 }
 
-static void end_record(Table *table, size_t start)
+static void end_record(FrameTable *table, size_t start)
 {
     buffer_align(&table->bytes, FIELD_SIZE, CFI_NOP);
     store_le(table->bytes.data + start, FIELD_SIZE, table->bytes.size - start - FIELD_SIZE);
 }
 
 /* Whatever the old encodings were, all pointers become POINTER_RELATIVE. */
-static void write_cie(Table *table, const Cie *cie)
+static void write_cie(FrameTable *table, const Cie *cie)
 {
     Buffer *out = &table->bytes;
     bool has_personality = cie->personality.address;
@@ -121,7 +121,8 @@ static void write_cie(Table *table, const Cie *cie)
 }
 
 /* Writes all but the instructions, and returns the record's offset. */
-static size_t begin_fde(Writer *writer, Table *table, const Cie *cie, Range code, uint64_t lsda)
+static size_t begin_fde(FrameWriter *writer, FrameTable *table, const Cie *cie, Range code,
+                        uint64_t lsda)
 {
     size_t start = table->bytes.size;
     writer->index[writer->index_count++] = (IndexEntry){code.start, table->address + start};
@@ -136,7 +137,7 @@ static size_t begin_fde(Writer *writer, Table *table, const Cie *cie, Range code
     return start;
 }
 
-static size_t expected_frames_size(const Writer *writer)
+static size_t expected_frames_size(const FrameWriter *writer)
 {
     enum { MOST_OVERHEAD = 24 };
     size_t size = writer->frames->section->bytes.size;
@@ -145,10 +146,10 @@ static size_t expected_frames_size(const Writer *writer)
     return size;
 }
 
-static bool write_frames(Writer *writer, uint64_t *address)
+static bool write_frames(FrameWriter *writer, uint64_t *address)
 {
     const Frames *frames = writer->frames;
-    Table table = begin_table(writer->output, expected_frames_size(writer));
+    FrameTable table = begin_table(writer->output, expected_frames_size(writer));
     for (size_t i = 0; i < frames->cie_count; i++) {
         writer->cie_offsets[i] = (uint32_t)table.bytes.size;
         write_cie(&table, &frames->cies[i]);
@@ -174,11 +175,11 @@ static bool write_frames(Writer *writer, uint64_t *address)
     return add_table(writer->output, ".eh_frame", &table);
 }
 
-static bool write_index(const Writer *writer, uint64_t frames_address)
+static bool write_index(const FrameWriter *writer, uint64_t frames_address)
 {
     static const uint8_t header[] = {1, POINTER_RELATIVE, POINTER_UDATA4,
                                      POINTER_FROM_DATA | POINTER_SDATA4};
-    Table table = begin_table(writer->output, (3 + 2 * writer->index_count) * FIELD_SIZE);
+    FrameTable table = begin_table(writer->output, (3 + 2 * writer->index_count) * FIELD_SIZE);
     buffer_append(&table.bytes, header, sizeof header);
     put_pointer(&table, frames_address);
     put_word(&table, writer->index_count);
@@ -189,7 +190,7 @@ static bool write_index(const Writer *writer, uint64_t frames_address)
     return add_table(writer->output, ".eh_frame_hdr", &table);
 }
 
-static bool check_tables(const Writer *writer, Job *job)
+static bool check_tables(const FrameWriter *writer, Job *job)
 {
     for (size_t i = 0; i < writer->map->fragment_count; i++)
         if (writer->tables[i].failed)
@@ -206,13 +207,13 @@ bool unwind_write(const Frames *frames, const NewCode *code, Output *output, Job
         return true;
     Arena *arena = job->arena;
     size_t most_fdes = frames->fde_count + code->map->fragment_count;
-    Writer writer = {.frames = frames,
-                     .map = code->map,
-                     .tables = fragment_tables_make(frames, code, job),
-                     .lsda_addresses = ARENA_NEW(arena, uint64_t, code->map->fragment_count),
-                     .cie_offsets = ARENA_NEW(arena, uint32_t, frames->cie_count),
-                     .index = ARENA_NEW(arena, IndexEntry, most_fdes),
-                     .output = output};
+    FrameWriter writer = {.frames = frames,
+                          .map = code->map,
+                          .tables = fragment_tables_make(frames, code, job),
+                          .lsda_addresses = ARENA_NEW(arena, uint64_t, code->map->fragment_count),
+                          .cie_offsets = ARENA_NEW(arena, uint32_t, frames->cie_count),
+                          .index = ARENA_NEW(arena, IndexEntry, most_fdes),
+                          .output = output};
     if (!check_tables(&writer, job))
         return false;
 

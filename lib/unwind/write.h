@@ -11,19 +11,20 @@
 /* From `new_address` on, added code holds the stack pointer `depth` bytes lower than the old code
  * would. It is back at 0 before any copied instruction. */
 typedef struct {
-    uint64_t new_address;
+    NewAddress new_address;
     uint32_t depth;
 } StackShift;
 
-/* Control that is bound for an old address should go to the new one. */
+/* A forwarding address: control that is bound for the old address should go to the new one. */
 typedef struct {
-    uint64_t old_address, new_address;
-} Home;
+    uint64_t old_address;
+    NewAddress new_address;
+} Forwarding;
 
 typedef struct {
     const AddressMap *map;
-    const Home *homes; /* sorted by old address; landing pads that have none stay old */
-    size_t home_count;
+    const Forwarding *forwardings; /* sorted by old address; landing pads that have none stay old */
+    size_t forwarding_count;
     const StackShift *shifts; /* sorted */
     size_t shift_count;
 } NewCode;

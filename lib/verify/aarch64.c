@@ -217,7 +217,7 @@ static bool read_field(Holding holding, uint32_t original, uint32_t changed, uin
 }
 
 /* Linkers relax these, so the instruction tells what the field is, and the type does not. */
-static Reference code_reference(const Relocation *relocation)
+static FoundReference code_reference(const Relocation *relocation)
 {
     uint32_t word = (uint32_t)load_le(relocation->bytes, 4);
     uint64_t site = relocation->site;
@@ -226,31 +226,32 @@ static Reference code_reference(const Relocation *relocation)
     switch (instruction.aim) {
     case AIM_JUMP:
     case AIM_BRANCH:
-    case AIM_CALL: return (Reference){site, instruction.target, HOLDS_BRANCH};
+    case AIM_CALL: return (FoundReference){site, instruction.target, HOLDS_BRANCH};
     case AIM_ADDRESS:
         /* The cure for erratum 843419 turns an adrp into an adr of the page. */
         return relocation->type == R_AARCH64_ADR_PREL_PG_HI21
-                   ? (Reference){site, wanted, HOLDS_FIXED}
-                   : (Reference){site, instruction.target, HOLDS_PC_ADDRESS};
+                   ? (FoundReference){site, wanted, HOLDS_FIXED}
+                   : (FoundReference){site, instruction.target, HOLDS_PC_ADDRESS};
     case AIM_PAGE:
-        return (Reference){site, wanted,
-                           instruction.target == (wanted & PAGE_MASK) ? HOLDS_PAGE : HOLDS_NOTHING};
+        return (FoundReference){
+            site, wanted, instruction.target == (wanted & PAGE_MASK) ? HOLDS_PAGE : HOLDS_NOTHING};
     default:
-        return (Reference){site, wanted,
-                           is_add(word) && low_12(word) == (wanted & ~PAGE_MASK) ? HOLDS_PAGE_OFFSET
-                                                                                 : HOLDS_NOTHING};
+        return (FoundReference){site, wanted,
+                                is_add(word) && low_12(word) == (wanted & ~PAGE_MASK)
+                                    ? HOLDS_PAGE_OFFSET
+                                    : HOLDS_NOTHING};
     }
 }
 
-static Reference reference(const Relocation *relocation)
+static FoundReference reference(const Relocation *relocation)
 {
     uint64_t site = relocation->site;
     switch (relocation->type) {
-    case R_AARCH64_ABS64: return (Reference){site, 0, HOLDS_WORD_64};
-    case R_AARCH64_ABS32: return (Reference){site, 0, HOLDS_WORD_32};
-    case R_AARCH64_PREL32: return (Reference){site, 0, HOLDS_DISTANCE};
+    case R_AARCH64_ABS64: return (FoundReference){site, 0, HOLDS_WORD_64};
+    case R_AARCH64_ABS32: return (FoundReference){site, 0, HOLDS_WORD_32};
+    case R_AARCH64_PREL32: return (FoundReference){site, 0, HOLDS_DISTANCE};
     case R_AARCH64_MOVW_UABS_G0_NC:
-        return (Reference){site, relocation_value(relocation), HOLDS_FIXED};
+        return (FoundReference){site, relocation_value(relocation), HOLDS_FIXED};
     case R_AARCH64_CALL26:
     case R_AARCH64_JUMP26:
     case R_AARCH64_CONDBR19:
@@ -261,18 +262,18 @@ static Reference reference(const Relocation *relocation)
     case R_AARCH64_ADD_ABS_LO12_NC:
     case R_AARCH64_ADR_GOT_PAGE:
     case R_AARCH64_LD64_GOT_LO12_NC: return code_reference(relocation);
-    default: return (Reference){0};
+    default: return (FoundReference){0};
     }
 }
 
-static bool find_pc_address(Bytes code, uint64_t address, size_t *offset, Reference *found)
+static bool find_pc_address(Bytes code, uint64_t address, size_t *offset, FoundReference *found)
 {
     while (*offset + 4 <= code.size) {
         uint32_t word = (uint32_t)load_le(code.data + *offset, 4);
         uint64_t site = address + *offset;
         *offset += 4;
         if (is_adr(word)) {
-            *found = (Reference){site, read_instruction(word, site).target, HOLDS_PC_ADDRESS};
+            *found = (FoundReference){site, read_instruction(word, site).target, HOLDS_PC_ADDRESS};
             return true;
         }
     }

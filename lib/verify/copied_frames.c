@@ -9,15 +9,15 @@
 typedef struct {
     uint64_t old_start;
     const Fragment *fragment;
-} Member;
+} FrameGroupMember;
 
 /* Fragments are grouped by their old function, whose tables are then read once. */
 typedef struct {
     const Proof *proof;
     const FrameList *before, *after;
-    Member *members;
+    FrameGroupMember *members;
     IndexVec group_starts;
-} Groups;
+} FrameGroups;
 
 typedef struct {
     const FrameRecord *record;
@@ -90,8 +90,8 @@ static bool compare_span(Comparison *comparison, const Span *span)
     Checker *checker = comparison->checker;
     Arena *scratch = comparison->scratch;
     for (uint64_t done = 0; done < span->new_size;) {
-        uint64_t address = span->new_address + done;
-        uint64_t origin = span_origin(span, address);
+        uint64_t address = span->new_address.value + done;
+        uint64_t origin = span_origin(span, (NewAddress){address});
         Standing copy = standing_at(&comparison->copy, address);
         Standing original = standing_at(&comparison->original, origin);
         if (copy.digest != original.digest)
@@ -186,9 +186,9 @@ static bool overlaps_record(const FrameList *list, Range range)
 
 static void check_group(void *context, size_t index, Worker *worker)
 {
-    const Groups *groups = context;
-    const Member *member = &groups->members[groups->group_starts.items[index]];
-    const Member *end = &groups->members[groups->group_starts.items[index + 1]];
+    const FrameGroups *groups = context;
+    const FrameGroupMember *member = &groups->members[groups->group_starts.items[index]];
+    const FrameGroupMember *end = &groups->members[groups->group_starts.items[index + 1]];
     Checker *checker = proof_checker(groups->proof, worker);
     Comparison comparison = {.checker = checker, .scratch = &worker->scratch};
     const FrameRecord *original = frame_list_find(groups->before, member->old_start);
@@ -209,9 +209,11 @@ void verify_copied_frames(const Proof *proof, const FrameList *before, const Fra
                           Job *job)
 {
     size_t count = proof->map.fragment_count;
-    Groups groups = {proof, before, after, .members = ARENA_NEW(job->arena, Member, count)};
+    FrameGroups groups = {proof, before, after,
+                          .members = ARENA_NEW(job->arena, FrameGroupMember, count)};
     for (size_t i = 0; i < count; i++)
-        groups.members[i] = (Member){proof->map.fragments[i].old.start, &proof->map.fragments[i]};
+        groups.members[i] =
+            (FrameGroupMember){proof->map.fragments[i].old.start, &proof->map.fragments[i]};
     SORT_BY(job->arena, groups.members, count, old_start);
     for (uint32_t i = 0; i <= count; i++)
         if (!i || i == count || groups.members[i].old_start != groups.members[i - 1].old_start)

@@ -7,7 +7,7 @@
 
 static uint64_t span_end(const Span *span)
 {
-    return span->new_address + span->new_size;
+    return span->new_address.value + span->new_size;
 }
 
 static Bytes span_rest(const Proof *proof, const Span *span, uint64_t address)
@@ -33,7 +33,7 @@ static bool check_successor(Checker *checker, const Instruction *instruction, ui
 
 /* An instruction with a relocated pointer to code may differ in just that field. */
 static bool compare_with_pointer(Checker *checker, const Instruction *original, uint64_t address,
-                                 const Reference *reference)
+                                 const FoundReference *reference)
 {
     const uint8_t *before = image_bytes_from(checker->proof->input, original->address).data;
     const uint8_t *after = image_bytes_from(checker->proof->output, address).data;
@@ -54,9 +54,10 @@ static bool compare_with_pointer(Checker *checker, const Instruction *original, 
 }
 
 /* The relocated pointer to code in an instruction, where decoding alone would not see it. */
-static const Reference *pointer_in(const Proof *proof, const Instruction *original, size_t *cursor)
+static const FoundReference *pointer_in(const Proof *proof, const Instruction *original,
+                                        size_t *cursor)
 {
-    const Reference *all = proof->code_pointers.items;
+    const FoundReference *all = proof->code_pointers.items;
     while (*cursor < proof->code_pointers.count && all[*cursor].site < original->address)
         ++*cursor;
     if (*cursor == proof->code_pointers.count || original->aim == AIM_ADDRESS
@@ -87,13 +88,14 @@ static bool check_copy(Checker *checker, const Span *span)
     size_t cursor = LOWER_BOUND(proof->code_pointers.items, proof->code_pointers.count, site,
                                 span->old_address);
     Instruction original = {0};
-    for (uint64_t address = span->new_address; address < span_end(span); address += original.size) {
+    for (uint64_t address = span->new_address.value; address < span_end(span);
+         address += original.size) {
         Bytes code = span_rest(proof, span, address);
-        uint64_t origin = span_origin(span, address);
+        uint64_t origin = span_origin(span, (NewAddress){address});
         if (!proof_decode(checker, proof->input, origin, &original) || original.size > code.size)
             return proof_mismatch(checker, address, origin);
         count_instruction(checker, address);
-        const Reference *pointer = pointer_in(proof, &original, &cursor);
+        const FoundReference *pointer = pointer_in(proof, &original, &cursor);
         if (!(pointer ? compare_with_pointer(checker, &original, address, pointer)
                       : compare_copy(checker, &original, code, address)))
             return false;
@@ -140,26 +142,27 @@ static bool jump_leaves_function(const Checker *checker, const Span *span)
     const Proof *proof = checker->proof;
     Instruction last;
     return span->kind == SPAN_JUMP && proof_decode(checker, proof->input, span->old_address, &last)
-           && (proof_stands_for(proof, span->new_address, last.address + last.size)
+           && (proof_stands_for(proof, span->new_address.value, last.address + last.size)
                || (last.aim == AIM_BRANCH
-                   && proof_stands_for(proof, span->new_address, last.target)));
+                   && proof_stands_for(proof, span->new_address.value, last.target)));
 }
 
 static bool check_passage(Checker *checker, const Span *span)
 {
-    return check_only_passes(checker, span, span->new_address)
-           && (proof_stands_for(checker->proof, span->new_address, span->old_address)
+    return check_only_passes(checker, span, span->new_address.value)
+           && (proof_stands_for(checker->proof, span->new_address.value, span->old_address)
                || jump_leaves_function(checker, span)
-               || differs(checker, span->new_address, "%s does not lead to what stands for " HEX,
-                          proof_disassemble(checker, checker->proof->output, span->new_address),
-                          span->old_address));
+               || differs(
+                   checker, span->new_address.value, "%s does not lead to what stands for " HEX,
+                   proof_disassemble(checker, checker->proof->output, span->new_address.value),
+                   span->old_address));
 }
 
 static bool check_recoded(Checker *checker, const Span *span)
 {
     const Proof *proof = checker->proof;
     const Machine *machine = proof->machine;
-    uint64_t address = span->new_address;
+    uint64_t address = span->new_address.value;
     Bytes code = span_rest(proof, span, address);
     uint64_t next;
     if (machine->passes_on(code, address, &next))
@@ -188,7 +191,7 @@ static bool check_span(Checker *checker, const Span *span)
     case SPAN_PADDING: return check_passage(checker, span);
     default:
         /* Only the start of these stands for an old instruction. */
-        count_instruction(checker, span->new_address);
+        count_instruction(checker, span->new_address.value);
         return span->kind == SPAN_INLINED ? verify_inlined_call(checker, span)
                                           : verify_guard(checker, span);
     }

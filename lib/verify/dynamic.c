@@ -110,19 +110,19 @@ static void check_symbol(Checker *checker, const Section *table, const Elf64_Sym
     if (!is_in_section(original) || !is_in_section(symbol))
         return;
     uint64_t site = address_in(table, &symbol->st_value);
-    const Section *home = proof->counterparts[original->st_shndx];
+    const Section *section = proof->counterparts[original->st_shndx];
     const Section *named = &proof->output->sections[symbol->st_shndx];
-    if (home && section_is_code(home)) {
+    if (section && section_is_code(section)) {
         check_pointer(checker, "a symbol's value", site, symbol->st_value, original->st_value);
         if (symbol->st_value != original->st_value) {
-            home = image_section_at(proof->output, symbol->st_value);
-            if (home && symbol->st_size <= section_range(home).end - symbol->st_value)
+            section = image_section_at(proof->output, symbol->st_value);
+            if (section && symbol->st_size <= section_range(section).end - symbol->st_value)
                 explain(proof, address_in(table, &symbol->st_size), sizeof symbol->st_size);
         }
-    } else if (home && symbol->st_value == proof_moved(proof, original->st_value)) {
+    } else if (section && symbol->st_value == proof_moved(proof, original->st_value)) {
         explain(proof, site, sizeof symbol->st_value);
     }
-    if (home && named != home)
+    if (section && named != section)
         differs(checker, site, "the symbol %s is not in section %s",
                 symbol_name(&proof->output->dynsym, symbol), named->name);
     explain(proof, address_in(table, &symbol->st_shndx), sizeof symbol->st_shndx);

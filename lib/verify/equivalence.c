@@ -38,11 +38,11 @@ static bool claimed_origin(const Proof *proof, uint64_t address, uint64_t *origi
     *origin = address;
     if (address == ENDLESS || address < proof->input->loaded.end)
         return true;
-    const Span *span = address_map_find(&proof->map, address);
+    const Span *span = address_map_find(&proof->map, (NewAddress){address});
     if (!span)
         return !image_bytes_from(proof->output, address).size;
-    *origin = span_origin(span, address);
-    return span->kind == SPAN_COPY || address == span->new_address;
+    *origin = span_origin(span, (NewAddress){address});
+    return span->kind == SPAN_COPY || address == span->new_address.value;
 }
 
 bool proof_stands_for(const Proof *proof, uint64_t address, uint64_t original)
@@ -92,7 +92,7 @@ static bool taken_address_holds(Checker *checker, uint64_t site, uint64_t value,
            && proof_pointer_holds(checker, site, value, original);
 }
 
-bool proof_field_holds(Checker *checker, const Reference *reference, uint64_t site)
+bool proof_field_holds(Checker *checker, const FoundReference *reference, uint64_t site)
 {
     const Proof *proof = checker->proof;
     size_t size = reference_size(reference);

@@ -27,7 +27,7 @@ bool proof_entry_holds(const Proof *proof, uint64_t address, uint64_t original);
 bool proof_pointer_holds(Checker *checker, uint64_t site, uint64_t value, uint64_t original);
 
 /* Whether the field that a reference names holds an equivalent value at `site` in the output. */
-bool proof_field_holds(Checker *checker, const Reference *reference, uint64_t site);
+bool proof_field_holds(Checker *checker, const FoundReference *reference, uint64_t site);
 
 /* Compares two instructions and their targets, and records a difference. A conditional branch may
  * be inverted; `*next` gets the old address that the instruction after this one must stand for. */
@@ -37,7 +37,7 @@ bool proof_compare(Checker *checker, const Instruction *instruction, const Instr
 /* Records that the output's instruction at `address` is not the input's at `original`. */
 bool proof_mismatch(Checker *checker, uint64_t address, uint64_t original);
 
-static inline size_t reference_size(const Reference *reference)
+static inline size_t reference_size(const FoundReference *reference)
 {
     return reference->holding == HOLDS_WORD_64 ? 8 : 4;
 }

@@ -108,9 +108,9 @@ typedef struct {
     VEC(FrameCommon *) commons;
     IntMap common_at;
     FrameList list;
-} Scan;
+} RecordScan;
 
-static bool add_entry(Scan *scan, Cursor *entry, uint64_t address)
+static bool add_entry(RecordScan *scan, Cursor *entry, uint64_t address)
 {
     uint64_t common_address = cursor_address(entry);
     uint64_t back = read_le(&entry->reader, 4);
@@ -134,7 +134,7 @@ static bool add_entry(Scan *scan, Cursor *entry, uint64_t address)
 
 FrameList frame_list_read(const Image *image, Arena *arena)
 {
-    Scan scan = {.arena = arena};
+    RecordScan scan = {.arena = arena};
     const Section *section = image_section_named(image, ".eh_frame");
     if (!section)
         return scan.list;

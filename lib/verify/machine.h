@@ -38,7 +38,7 @@ typedef enum {
 typedef struct {
     uint64_t site, target;
     Holding holding;
-} Reference;
+} FoundReference;
 
 /* A static relocation, and the section that it applies to. */
 typedef struct {
@@ -97,7 +97,7 @@ typedef struct {
     bool (*decode_guard)(Bytes code, uint64_t address, const Instruction *guarded,
                          GuardFields *guard);
 
-    Reference (*reference)(const Relocation *relocation);
+    FoundReference (*reference)(const Relocation *relocation);
 
     /* Reads the address, or its half, from the 4 bytes of an instruction that are `changed` from
      * `original` and lie at `site`. False if the two differ in other bits. */
@@ -105,7 +105,7 @@ typedef struct {
                        uint64_t *value);
 
     /* The first bytes at or after `*offset` that look like HOLDS_PC_ADDRESS; steps past them. */
-    bool (*find_pc_address)(Bytes code, uint64_t address, size_t *offset, Reference *found);
+    bool (*find_pc_address)(Bytes code, uint64_t address, size_t *offset, FoundReference *found);
 } Machine;
 
 extern const Machine verify_x86_64, verify_aarch64;

@@ -13,22 +13,22 @@ typedef struct {
     size_t size;
     bool is_code;
     uint64_t function_end; /* what lies past it may be data, such as a string */
-} Stretch;
+} ChangedRange;
 
 typedef struct {
     const Proof *proof;
-    VEC(Stretch) stretches;
-} Pass;
+    VEC(ChangedRange) stretches;
+} OldBytesPass;
 
-static Stretch part_of(const Stretch *stretch, size_t start, size_t end)
+static ChangedRange part_of(const ChangedRange *stretch, size_t start, size_t end)
 {
-    return (Stretch){stretch->address + start, stretch->before + start,
-                     stretch->after + start,   end - start,
-                     stretch->is_code,         UINT64_MAX};
+    return (ChangedRange){stretch->address + start, stretch->before + start,
+                          stretch->after + start,   end - start,
+                          stretch->is_code,         UINT64_MAX};
 }
 
 /* The offset of the first unexplained change from `at` up to `end`, or `end`. */
-static size_t next_change(const Proof *proof, const Stretch *stretch, size_t at, size_t end)
+static size_t next_change(const Proof *proof, const ChangedRange *stretch, size_t at, size_t end)
 {
     while (at < end) {
         size_t stop = MIN(at + COMPARED_AT_ONCE, end);
@@ -42,7 +42,7 @@ static size_t next_change(const Proof *proof, const Stretch *stretch, size_t at,
     return end;
 }
 
-static void report_change(Checker *checker, const Stretch *stretch)
+static void report_change(Checker *checker, const ChangedRange *stretch)
 {
     size_t at = next_change(checker->proof, stretch, 0, stretch->size);
     if (at < stretch->size)
@@ -103,7 +103,8 @@ static bool is_direct_flow(const Instruction *instruction)
            || instruction->aim == AIM_CALL;
 }
 
-static void check_old_instruction(Checker *checker, const Stretch *code, const Instruction *old)
+static void check_old_instruction(Checker *checker, const ChangedRange *code,
+                                  const Instruction *old)
 {
     const Proof *proof = checker->proof;
     size_t start = old->address - code->address;
@@ -124,7 +125,7 @@ static void check_old_instruction(Checker *checker, const Stretch *code, const I
 
 /* Decodes from one symbol to the next. What control is seen to reach comes first, so that data in
  * between cannot put the decoder out of step there; then come the gaps. */
-static void sweep(Checker *checker, const Stretch *code, Arena *scratch)
+static void sweep(Checker *checker, const ChangedRange *code, Arena *scratch)
 {
     enum { UNSEEN, INSIDE, START };
     uint8_t *seen = ARENA_NEW(scratch, uint8_t, code->size + LONGEST_INSTRUCTION);
@@ -150,9 +151,9 @@ static void sweep(Checker *checker, const Stretch *code, Arena *scratch)
 }
 
 /* The assembler leaves no relocation where code takes the address of a function in its section. */
-static bool may_take_function_address(const Proof *proof, const Stretch *code)
+static bool may_take_function_address(const Proof *proof, const ChangedRange *code)
 {
-    Reference found;
+    FoundReference found;
     size_t offset = 0;
     while (proof->machine->find_pc_address((Bytes){code->before, code->size}, code->address,
                                            &offset, &found))
@@ -164,12 +165,13 @@ static bool may_take_function_address(const Proof *proof, const Stretch *code)
 }
 
 /* The part of a stretch from `start` up to the first symbol past `last`. */
-static Stretch up_to_symbol(const Proof *proof, const Stretch *code, size_t start, size_t last)
+static ChangedRange up_to_symbol(const Proof *proof, const ChangedRange *code, size_t start,
+                                 size_t last)
 {
     const Range *symbols = proof->symbols.items;
     size_t next = LOWER_BOUND(symbols, proof->symbols.count, start, code->address + last + 1);
     uint64_t end = next < proof->symbols.count ? symbols[next].start - code->address : code->size;
-    Stretch part = part_of(code, start, MIN(end, code->size));
+    ChangedRange part = part_of(code, start, MIN(end, code->size));
     if (next && symbols[next - 1].start == part.address)
         part.function_end = symbols[next - 1].end;
     return part;
@@ -177,15 +179,15 @@ static Stretch up_to_symbol(const Proof *proof, const Stretch *code, size_t star
 
 static void check_stretch(void *context, size_t index, Worker *worker)
 {
-    const Pass *pass = context;
+    const OldBytesPass *pass = context;
     const Proof *proof = pass->proof;
-    const Stretch *stretch = &pass->stretches.items[index];
+    const ChangedRange *stretch = &pass->stretches.items[index];
     Checker *checker = proof_checker(proof, worker);
     if (!stretch->is_code) {
         report_change(checker, stretch);
         return;
     }
-    Stretch code;
+    ChangedRange code;
     for (size_t start = 0; start < stretch->size; start += code.size) {
         code = up_to_symbol(proof, stretch, start, start);
         if (next_change(proof, &code, 0, code.size) < code.size
@@ -198,15 +200,15 @@ static void check_stretch(void *context, size_t index, Worker *worker)
 
 void verify_old_bytes(const Proof *proof, Job *job)
 {
-    Pass pass = {.proof = proof};
+    OldBytesPass pass = {.proof = proof};
     for (size_t i = 0; i < proof->input->section_count; i++) {
         const Section *section = &proof->input->sections[i];
         const Section *counterpart = proof->counterparts[i];
         if (!counterpart)
             continue;
-        Stretch whole = {counterpart->header->sh_addr, section->bytes.data,
-                         counterpart->bytes.data,      section->bytes.size,
-                         section_is_code(section),     UINT64_MAX};
+        ChangedRange whole = {counterpart->header->sh_addr, section->bytes.data,
+                              counterpart->bytes.data,      section->bytes.size,
+                              section_is_code(section),     UINT64_MAX};
         for (size_t start = 0; start < whole.size; start += VEC_LAST(&pass.stretches)->size) {
             size_t end = MIN(start + STRETCH_SIZE, whole.size);
             VEC_PUSH(job->arena, &pass.stretches,

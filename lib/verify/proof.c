@@ -45,7 +45,7 @@ bool proof_prepare(Proof *proof, Job *job)
                         "%s is for another kind of processor\nrivet handles x86-64 and AArch64",
                         proof->input->path);
     proof->old_code = code_range(proof->input);
-    for (Mark mark = 0; mark < MARK_COUNT; mark++)
+    for (ProofMark mark = 0; mark < MARK_COUNT; mark++)
         proof->marks[mark] =
             ARENA_NEW(job->arena, _Atomic uint64_t, proof->output->file->bytes.size / 64 + 1);
     for (unsigned i = 0; i <= job->thread_count; i++) {
@@ -61,7 +61,7 @@ bool proof_prepare(Proof *proof, Job *job)
     return true;
 }
 
-void proof_mark(const Proof *proof, Mark mark, uint64_t address, size_t size)
+void proof_mark(const Proof *proof, ProofMark mark, uint64_t address, size_t size)
 {
     Bytes bytes = image_bytes_from(proof->output, address);
     if (!bytes.size)
@@ -76,7 +76,7 @@ void proof_mark(const Proof *proof, Mark mark, uint64_t address, size_t size)
     }
 }
 
-bool proof_marked(const Proof *proof, Mark mark, uint64_t address)
+bool proof_marked(const Proof *proof, ProofMark mark, uint64_t address)
 {
     Bytes bytes = image_bytes_from(proof->output, address);
     if (!bytes.size)
@@ -110,7 +110,7 @@ const char *proof_disassemble(Checker *checker, const Image *image, uint64_t add
     return arena_format(checker->arena, "`%s`", text);
 }
 
-uint64_t proof_tally(const Proof *proof, Tally tally)
+uint64_t proof_tally(const Proof *proof, ProofTally tally)
 {
     uint64_t sum = 0;
     VEC_EACH (checker, &proof->checkers)

@@ -23,7 +23,7 @@ typedef enum {
     MARK_COVERED,    /* an old byte, other than the first, of instructions that a door replaced */
     MARK_CHECKED,    /* a new instruction that has been checked starts here */
     MARK_COUNT,
-} Mark;
+} ProofMark;
 
 typedef struct {
     uint64_t address; /* in the output */
@@ -45,7 +45,7 @@ typedef enum {
     TALLY_FRAMES,
     TALLY_DIFFERENCES,
     TALLY_COUNT,
-} Tally;
+} ProofTally;
 
 typedef struct Checker Checker;
 
@@ -57,8 +57,8 @@ typedef struct {
     const Section **counterparts; /* by the index of a loaded input section: the output's */
     VEC(Range) vacated;           /* where the sections that have moved were */
     VEC(Range) symbols; /* the input's code symbols, sorted; one of unknown size has no end */
-    VEC(Reference) code_pointers; /* fields of old instructions that point to code, by site */
-    VEC(Range) tables;            /* the input's tables of distances to code, sorted */
+    VEC(FoundReference) code_pointers; /* fields of old instructions that point to code, by site */
+    VEC(Range) tables;                 /* the input's tables of distances to code, sorted */
     IntMap fold_at; /* by the first working instruction of a folded function: its index */
     uint64_t start_up, after_start_up;   /* added code that runs first, and where it goes on */
     _Atomic uint64_t *marks[MARK_COUNT]; /* a bit for each loaded byte of the output file */
@@ -72,7 +72,7 @@ struct Checker {
     Disassembler disassembler;
     VEC(Difference) differences;
     VEC(Pointer) pointers;
-    VEC(Reference) code_pointers;
+    VEC(FoundReference) code_pointers;
     VEC(Range) tables;
     VEC(Range) doors; /* the old instructions that each one covers */
     uint64_t tallies[TALLY_COUNT];
@@ -96,8 +96,8 @@ static inline Checker *proof_own_checker(const Proof *proof)
 }
 
 /* Addresses that are not in the output file have no marks. */
-void proof_mark(const Proof *proof, Mark mark, uint64_t address, size_t size);
-bool proof_marked(const Proof *proof, Mark mark, uint64_t address);
+void proof_mark(const Proof *proof, ProofMark mark, uint64_t address, size_t size);
+bool proof_marked(const Proof *proof, ProofMark mark, uint64_t address);
 
 /* Records a difference at an address of the output, and returns false. */
 bool differs(Checker *checker, uint64_t address, const char *format, ...) PRINTF_LIKE(3, 4);
@@ -106,7 +106,7 @@ bool differs(Checker *checker, uint64_t address, const char *format, ...) PRINTF
 uint64_t proof_moved(const Proof *proof, uint64_t address);
 
 /* The sum over all checkers. */
-uint64_t proof_tally(const Proof *proof, Tally tally);
+uint64_t proof_tally(const Proof *proof, ProofTally tally);
 
 /* An instruction as text, for a message. */
 const char *proof_disassemble(Checker *checker, const Image *image, uint64_t address);

@@ -11,12 +11,12 @@ typedef struct {
     const Section *section; /* that they apply to */
     const SymbolTable *symbols;
     RelocationTable table;
-} Batch;
+} ReferenceBatch;
 
 typedef struct {
     const Proof *proof;
-    VEC(Batch) batches;
-} Pass;
+    VEC(ReferenceBatch) batches;
+} ReferencePass;
 
 /* A compiler's cold part has a function symbol, but only jump tables point to it. */
 static bool names_function(const SymbolTable *table, const Elf64_Sym *symbol)
@@ -55,14 +55,15 @@ void verify_symbols(Proof *proof, Job *job)
     }
 }
 
-static Reference read_reference(const Proof *proof, const Batch *batch, const Elf64_Rela *rela)
+static FoundReference read_reference(const Proof *proof, const ReferenceBatch *batch,
+                                     const Elf64_Rela *rela)
 {
     Bytes bytes = batch->section->bytes;
     uint64_t offset = rela->r_offset - batch->section->header->sh_addr;
     size_t symbol = ELF64_R_SYM(rela->r_info);
     if (!fits_within(offset, 4, bytes.size) || symbol >= batch->symbols->count)
-        return (Reference){0};
-    Reference reference = proof->machine->reference(&(Relocation){
+        return (FoundReference){0};
+    FoundReference reference = proof->machine->reference(&(Relocation){
         .type = (uint32_t)ELF64_R_TYPE(rela->r_info),
         .symbol = &batch->symbols->items[symbol],
         .addend = (uint64_t)rela->r_addend,
@@ -72,13 +73,13 @@ static Reference read_reference(const Proof *proof, const Batch *batch, const El
         .is_in_code = section_is_code(batch->section),
     });
     if (!fits_within(offset, reference_size(&reference), bytes.size))
-        return (Reference){0};
+        return (FoundReference){0};
     if (reference.holding == HOLDS_WORD_64 || reference.holding == HOLDS_WORD_32)
         reference.target = load_le(bytes.data + offset, reference_size(&reference));
     return reference;
 }
 
-static void check_data_target(Checker *checker, const Reference *reference)
+static void check_data_target(Checker *checker, const FoundReference *reference)
 {
     proof_mark(checker->proof, MARK_TAKEN, reference->target, 1);
     VEC_EACH (range, &checker->proof->vacated)
@@ -87,7 +88,7 @@ static void check_data_target(Checker *checker, const Reference *reference)
                     reference->target);
 }
 
-static void check_reference(Checker *checker, const Reference *reference, bool is_in_code)
+static void check_reference(Checker *checker, const FoundReference *reference, bool is_in_code)
 {
     const Proof *proof = checker->proof;
     uint64_t site = reference->site;
@@ -127,13 +128,13 @@ static void check_distance(Checker *checker, uint64_t site, uint64_t table)
 
 static void check_batch(void *context, size_t index, Worker *worker)
 {
-    const Pass *pass = context;
-    const Batch *batch = &pass->batches.items[index];
+    const ReferencePass *pass = context;
+    const ReferenceBatch *batch = &pass->batches.items[index];
     Checker *checker = proof_checker(pass->proof, worker);
     bool is_in_code = section_is_code(batch->section);
     Range table = {0}; /* the run of distances that the last relocation was in */
     VEC_EACH (rela, &batch->table) {
-        Reference reference = read_reference(pass->proof, batch, rela);
+        FoundReference reference = read_reference(pass->proof, batch, rela);
         if (reference.holding == HOLDS_DISTANCE) {
             if (proof_marked(pass->proof, MARK_TAKEN, reference.site))
                 table = (Range){reference.site, reference.site};
@@ -152,7 +153,7 @@ static void check_batch(void *context, size_t index, Worker *worker)
 }
 
 /* Batches of data end only where no table goes on. */
-static void add_batches(Pass *pass, Batch whole, Arena *arena)
+static void add_batches(ReferencePass *pass, ReferenceBatch whole, Arena *arena)
 {
     const Elf64_Rela *items = whole.table.items;
     for (size_t first = 0, end; first < whole.table.count; first = end) {
@@ -160,7 +161,7 @@ static void add_batches(Pass *pass, Batch whole, Arena *arena)
         while (end < whole.table.count && items[end].r_offset == items[end - 1].r_offset + 4
                && !proof_marked(pass->proof, MARK_TAKEN, items[end].r_offset))
             end++;
-        Batch batch = {whole.section, whole.symbols, {items + first, end - first}};
+        ReferenceBatch batch = {whole.section, whole.symbols, {items + first, end - first}};
         VEC_PUSH(arena, &pass->batches, batch);
     }
 }
@@ -168,7 +169,7 @@ static void add_batches(Pass *pass, Batch whole, Arena *arena)
 static void run_pass(const Proof *proof, bool of_code, Job *job)
 {
     const Image *input = proof->input;
-    Pass pass = {.proof = proof};
+    ReferencePass pass = {.proof = proof};
     for (size_t i = 0; i < input->section_count; i++) {
         const Section *relocations = &input->sections[i];
         if (relocations->header->sh_type != SHT_RELA || section_is_loaded(relocations))
@@ -177,7 +178,8 @@ static void run_pass(const Proof *proof, bool of_code, Job *job)
         /* The unwinder compares a personality routine with nothing, and FDEs describe old code. */
         if (section_is_loaded(section) && section_is_code(section) == of_code
             && strcmp(section->name, ".eh_frame") != 0)
-            add_batches(&pass, (Batch){section, &input->symtab, section_relocations(relocations)},
+            add_batches(&pass,
+                        (ReferenceBatch){section, &input->symtab, section_relocations(relocations)},
                         job->arena);
     }
     parallel_for(job, pass.batches.count, check_batch, &pass);

@@ -17,9 +17,9 @@ static const char *name_old_address(const Image *input, uint64_t address, Arena 
 
 static const char *name_place(const Proof *proof, uint64_t address, Arena *arena)
 {
-    const Span *span = address_map_find(&proof->map, address);
-    const char *name =
-        name_old_address(proof->input, span ? span_origin(span, address) : address, arena);
+    const Span *span = address_map_find(&proof->map, (NewAddress){address});
+    const char *name = name_old_address(
+        proof->input, span ? span_origin(span, (NewAddress){address}) : address, arena);
     if (name)
         return span ? arena_format(arena, "the copy of %s", name) : name;
     const Section *section = image_section_at(proof->output, address);
@@ -40,7 +40,7 @@ static void report_tallies(const Proof *proof, Job *job)
         [TALLY_DIFFERENCES] = "difference_count",
     };
     uint64_t patches = 0;
-    for (Tally tally = 0; tally < TALLY_COUNT; tally++) {
+    for (ProofTally tally = 0; tally < TALLY_COUNT; tally++) {
         json_count(&job->json, keys[tally], proof_tally(proof, tally));
         patches +=
             tally >= TALLY_BRANCHES && tally <= TALLY_TABLE_ENTRIES ? proof_tally(proof, tally) : 0;

@@ -21,32 +21,33 @@ bool proof_skips_stub(const Checker *checker, const Instruction *instruction,
 /* A guard must not take itself for the instruction that it guards. */
 static bool is_copy_of(const Proof *proof, uint64_t address, uint64_t original)
 {
-    const Span *span = address_map_find(&proof->map, address);
-    return span && span->kind == SPAN_COPY && span_origin(span, address) == original
+    const Span *span = address_map_find(&proof->map, (NewAddress){address});
+    return span && span->kind == SPAN_COPY && span_origin(span, (NewAddress){address}) == original
            && proof_branch_holds(proof, address, original);
 }
 
 bool verify_guard(Checker *checker, const Span *span)
 {
     const Proof *proof = checker->proof;
-    Bytes code = image_bytes_from(proof->output, span->new_address);
+    Bytes code = image_bytes_from(proof->output, span->new_address.value);
     code.size = MIN(code.size, span->new_size);
     Instruction original;
     GuardFields guard;
     if (!proof->machine->decode_guard
         || !proof_decode(checker, proof->input, span->old_address, &original)
-        || !proof->machine->decode_guard(code, span->new_address, &original, &guard))
-        return differs(checker, span->new_address, "%s was added",
-                       proof_disassemble(checker, proof->output, span->new_address));
+        || !proof->machine->decode_guard(code, span->new_address.value, &original, &guard))
+        return differs(checker, span->new_address.value, "%s was added",
+                       proof_disassemble(checker, proof->output, span->new_address.value));
     proof_mark(proof, MARK_ENTERED, guard.direct, 1);
     bool is_direct_right = guard.direct == guard.expected
                            || (range_contains(proof->old_code, guard.expected)
                                && proof_stands_for(proof, guard.direct, guard.expected));
     return (is_direct_right && is_copy_of(proof, guard.otherwise, original.address)
             && (!original.is_call
-                || proof_stands_for(proof, span->new_address + span->new_size,
+                || proof_stands_for(proof, span->new_address.value + span->new_size,
                                     original.address + original.size)))
-           || differs(checker, span->new_address, "a guard does not lead where %s at " HEX " would",
+           || differs(checker, span->new_address.value,
+                      "a guard does not lead where %s at " HEX " would",
                       proof_disassemble(checker, proof->input, original.address), original.address);
 }
 
@@ -92,16 +93,16 @@ bool verify_inlined_call(Checker *checker, const Span *span)
     Instruction call;
     Instruction original;
     if (!proof_decode(checker, proof->input, span->old_address, &call) || call.aim != AIM_CALL)
-        return proof_mismatch(checker, span->new_address, span->old_address);
-    uint64_t address = span->new_address;
+        return proof_mismatch(checker, span->new_address.value, span->old_address);
+    uint64_t address = span->new_address.value;
     uint64_t origin = proof_settle(proof, proof->input, call.target);
-    for (Instruction copy; address < span->new_address + span->new_size;
+    for (Instruction copy; address < span->new_address.value + span->new_size;
          address += copy.size, origin += copy.size)
         if (!proof_decode(checker, proof->input, origin, &original)
             || !proof_decode(checker, proof->output, address, &copy)
             || !is_same_step(checker, &copy, &original))
             return proof_mismatch(checker, address, origin);
-    return (address == span->new_address + span->new_size
+    return (address == span->new_address.value + span->new_size
             && proof_decode(checker, proof->input, origin, &original)
             && proof->machine->is_plain_return(&original)
             && proof_stands_for(proof, address, call.address + call.size))

@@ -269,15 +269,15 @@ static bool decode_guard(Bytes code, uint64_t address, const Instruction *guarde
     return !reader.failed && !reader_left(&reader);
 }
 
-static Reference pc_reference(Holding holding, uint64_t site, const uint8_t *field)
+static FoundReference pc_reference(Holding holding, uint64_t site, const uint8_t *field)
 {
-    Reference reference = {.site = site, .holding = holding};
+    FoundReference reference = {.site = site, .holding = holding};
     read_field(holding, 0, (uint32_t)load_le(field, 4), site, &reference.target);
     return reference;
 }
 
 /* Linkers relax these, so the opcode tells what the field is, and the type does not. */
-static Reference code_reference(const Relocation *relocation)
+static FoundReference code_reference(const Relocation *relocation)
 {
     const uint8_t *field = relocation->bytes;
     uint64_t site = relocation->site;
@@ -286,35 +286,36 @@ static Reference code_reference(const Relocation *relocation)
     if (relocation->type == R_X86_64_GOTPCRELX && before == JUMP)
         return pc_reference(HOLDS_BRANCH, site - 1, field - 1);
     if (relocation->type == R_X86_64_REX_GOTPCRELX && last >= 0xc0)
-        return (Reference){site, 0, HOLDS_WORD_32};
+        return (FoundReference){site, 0, HOLDS_WORD_32};
     if (last == CALL || last == JUMP || (before == ESCAPE && (last & 0xf0) == 0x80))
         return pc_reference(HOLDS_BRANCH, site, field);
     if (before == LEA && is_rip_relative(last))
         return pc_reference(HOLDS_PC_ADDRESS, site, field);
-    return (Reference){0};
+    return (FoundReference){0};
 }
 
-static Reference reference(const Relocation *relocation)
+static FoundReference reference(const Relocation *relocation)
 {
     uint64_t site = relocation->site;
     switch (relocation->type) {
-    case R_X86_64_64: return (Reference){site, 0, HOLDS_WORD_64};
+    case R_X86_64_64: return (FoundReference){site, 0, HOLDS_WORD_64};
     case R_X86_64_32:
-    case R_X86_64_32S: return (Reference){site, 0, HOLDS_WORD_32};
-    case R_X86_64_GOTOFF64: return (Reference){site, relocation_value(relocation), HOLDS_FIXED};
+    case R_X86_64_32S: return (FoundReference){site, 0, HOLDS_WORD_32};
+    case R_X86_64_GOTOFF64:
+        return (FoundReference){site, relocation_value(relocation), HOLDS_FIXED};
     case R_X86_64_PC32:
     case R_X86_64_PLT32:
         return relocation->is_in_code ? code_reference(relocation)
-                                      : (Reference){site, 0, HOLDS_DISTANCE};
+                                      : (FoundReference){site, 0, HOLDS_DISTANCE};
     case R_X86_64_GOTPCREL:
     case R_X86_64_GOTPCRELX:
     case R_X86_64_REX_GOTPCRELX:
-        return relocation->is_in_code ? code_reference(relocation) : (Reference){0};
-    default: return (Reference){0};
+        return relocation->is_in_code ? code_reference(relocation) : (FoundReference){0};
+    default: return (FoundReference){0};
     }
 }
 
-static bool find_pc_address(Bytes code, uint64_t address, size_t *offset, Reference *found)
+static bool find_pc_address(Bytes code, uint64_t address, size_t *offset, FoundReference *found)
 {
     while (*offset + 6 <= code.size) {
         const uint8_t *opcode = memchr(code.data + *offset, LEA, code.size - *offset - 5);

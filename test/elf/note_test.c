@@ -34,11 +34,13 @@ TEST(version_1_is_read_and_written)
     Bytes stored = {(const uint8_t *)VERSION_1, sizeof VERSION_1 - 1};
     assert_true(read_note(job, stored, &note));
     assert_memory_equal(note.original_build_id.data, "\xab\xcd", 2);
-    assert_int_equal(span_origin(address_map_find(&note.map, 0x5009), 0x5009), 0x1009);
-    assert_int_equal(address_map_find(&note.map, 0x500a)->old_address, 0x100e);
-    assert_int_equal(address_map_find(&note.map, 0x5014)->kind, SPAN_JUMP);
-    assert_int_equal(address_map_find(&note.map, 0x5014)->old_address, 0x1000);
-    assert_null(address_map_find(&note.map, 0x5015));
+    assert_int_equal(
+        span_origin(address_map_find(&note.map, (NewAddress){0x5009}), (NewAddress){0x5009}),
+        0x1009);
+    assert_int_equal(address_map_find(&note.map, (NewAddress){0x500a})->old_address, 0x100e);
+    assert_int_equal(address_map_find(&note.map, (NewAddress){0x5014})->kind, SPAN_JUMP);
+    assert_int_equal(address_map_find(&note.map, (NewAddress){0x5014})->old_address, 0x1000);
+    assert_null(address_map_find(&note.map, (NewAddress){0x5015}));
     assert_int_equal(note.map.folds.items[0].address, 0x2000);
 
     Buffer written = {.arena = job->arena};

@@ -42,8 +42,10 @@ static inline void fuzz_fde(const Frames *frames, const Fde *fde, Arena *arena)
     uint32_t count = (uint32_t)old.rows.count;
     Span *spans = ARENA_NEW(arena, Span, count);
     for (uint32_t i = 0; i < count; i++)
-        spans[i] = (Span){NEW_START + i * SPAN_SIZE, old.rows.items[count - 1 - i].address,
-                          SPAN_SIZE, .kind = i % 2 ? SPAN_COPY : SPAN_ADDED};
+        spans[i] = (Span){{NEW_START + i * SPAN_SIZE},
+                          old.rows.items[count - 1 - i].address,
+                          SPAN_SIZE,
+                          .kind = i % 2 ? SPAN_COPY : SPAN_ADDED};
     Fragment fragment = {
         {NEW_START, NEW_START + count * SPAN_SIZE}, {fde->start, fde->end}, 0, count};
     NewCode code = {.map = &(AddressMap){spans, count, &fragment, .fragment_count = 1}};
@@ -53,7 +55,7 @@ static inline void fuzz_fde(const Frames *frames, const Fde *fde, Arena *arena)
     Fde copy = {fragment.range.start, fragment.range.end, 0, fde->cie, buffer_bytes(&out)};
     require(rows_read(&(Frames){.image = frames->image}, &copy, arena, &new));
     for (uint32_t i = 0; i < count; i++)
-        require_same_row(&new.rows.items[rows_find(&new, spans[i].new_address)],
+        require_same_row(&new.rows.items[rows_find(&new, spans[i].new_address.value)],
                          &old.rows.items[count - 1 - i]);
 
     Lsda lsda;

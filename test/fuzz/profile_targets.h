@@ -2,13 +2,14 @@
 #ifndef RIVET_TEST_PROFILE_TARGETS_H
 #define RIVET_TEST_PROFILE_TARGETS_H
 
-#include "profile/bind.h"
-#include "profile/counts.h"
-#include "profile/fdata.h"
-#include "profile/perf/account.h"
-#include "profile/stored.h"
-#include "profile/text.h"
-#include "profile/yaml.h"
+#include "commands/profile_input.h"
+#include "counts/counts.h"
+#include "formats/fdata.h"
+#include "formats/perf/account.h"
+#include "formats/stored.h"
+#include "formats/yaml.h"
+#include "match/bind.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

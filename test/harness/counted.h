@@ -2,8 +2,8 @@
 #ifndef RIVET_TEST_COUNTED_H
 #define RIVET_TEST_COUNTED_H
 
+#include "counts/counts.h"
 #include "harness/harness.h"
-#include "profile/counts.h"
 
 typedef struct {
     Job *job;

@@ -1,7 +1,8 @@
 /* The counts are those of an emulator's trace of the original, or are known by construction. */
+#include "commands/profile_input.h"
+#include "commands/steps.h"
 #include "instrument/fixture.h"
 #include "profile/profile.h"
-#include "rewrite/steps.h"
 #include "support/map.h"
 
 /* For programs that are not position-independent, whose addresses are small. */

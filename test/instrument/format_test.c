@@ -1,6 +1,6 @@
 /* Version 1 of the counter file, written out word by word. */
+#include "formats/counter_file.h"
 #include "harness/harness.h"
-#include "profile/counter_file.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -14,7 +14,7 @@ static void assert_every_byte_is_verified(Job *job, SpanKind kind)
     while (span->kind != kind)
         assert_true(++span < note.map.spans + note.map.span_count);
     for (uint32_t at = 0; at < span->new_size; at++) {
-        flip_bits(job, "out", "bad", span->new_address + at, 1);
+        flip_bits(job, "out", "bad", span->new_address.value + at, 1);
         assert_int_equal(shell(job, "rivet verify in bad").status, 1);
     }
 }

@@ -1,5 +1,5 @@
 #include "harness/counted.h"
-#include "plan/plan.h"
+#include "plan/planner.h"
 #include "report/report.h"
 
 /* In `main`, block 1 is a long detour, block 2 traps and block 3 returns. */
@@ -90,7 +90,7 @@ TEST(a_hot_loop_is_aligned_only_if_it_would_cross_a_line)
     counted_edge(c, "f", 1, 1, 9999);
     counted_edge(c, "f", 1, 2, 1);
     counted_count(c);
-    const Placement *blocks = plan_of(c, passes_default()).blocks.items;
+    const PlacedBlock *blocks = plan_of(c, passes_default()).blocks.items;
     assert_int_equal(blocks[0].alignment_log2, 0);
     assert_int_equal(blocks[1].alignment_log2, 6);
     assert_int_equal(blocks[1].max_padding, 9); /* the loop has 10 bytes */

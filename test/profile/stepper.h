@@ -2,7 +2,7 @@
 #ifndef RIVET_TEST_PROFILE_STEPPER_H
 #define RIVET_TEST_PROFILE_STEPPER_H
 
-#include "profile/traces.h"
+#include "formats/traces.h"
 #include "subject.h"
 
 #include <inttypes.h>

@@ -16,7 +16,7 @@ typedef struct {
     uint64_t start, end; /* of the new code so far */
     VEC(Span) spans;
     VEC(Fragment) fragments;
-    VEC(Home) homes;
+    VEC(Forwarding) forwardings;
     VEC(StackShift) shifts;
     AddressMap map;
 } Fixture;
@@ -63,7 +63,7 @@ static inline uint64_t fixture_add_span(Fixture *fixture, SpanKind kind, uint64_
                                         uint32_t size)
 {
     VEC_PUSH(fixture->job->arena, &fixture->spans,
-             (Span){fixture->end, old, size, kind == SPAN_COPY ? size : 0, kind});
+             (Span){{fixture->end}, old, size, kind == SPAN_COPY ? size : 0, kind});
     VEC_LAST(&fixture->fragments)->range.end = fixture->end += size;
     VEC_LAST(&fixture->fragments)->span_count++;
     return fixture->end - size;
@@ -74,7 +74,7 @@ static inline NewCode fixture_code(Fixture *fixture)
     fixture->map =
         (AddressMap){fixture->spans.items, fixture->spans.count, fixture->fragments.items,
                      .fragment_count = fixture->fragments.count};
-    return (NewCode){&fixture->map, fixture->homes.items, fixture->homes.count,
+    return (NewCode){&fixture->map, fixture->forwardings.items, fixture->forwardings.count,
                      fixture->shifts.items, fixture->shifts.count};
 }
 

@@ -71,8 +71,10 @@ static void assert_rows_equal(Fixture *fixture, const char *section)
         if (frames_find(&fixture->frames, row->address))
             assert_string_equal(row_at(&new, row->address), row_at(&old, row->address));
     VEC_EACH (span, &fixture->spans)
-        for (uint64_t at = span->new_address; at < span->new_address + span->new_size; at++)
-            assert_string_equal(row_at(&new, at), row_at(&old, span_origin(span, at)));
+        for (uint64_t at = span->new_address.value; at < span->new_address.value + span->new_size;
+             at++)
+            assert_string_equal(row_at(&new, at),
+                                row_at(&old, span_origin(span, (NewAddress){at})));
 }
 
 static void check_scattered(Job *job, const char *link, uint32_t unit)
@@ -158,8 +160,8 @@ static uint64_t add_shifted(Fixture *fixture, const char *function, uint64_t off
     Range old = fixture_symbol(fixture, function);
     fixture_begin_fragment(fixture, old);
     uint64_t added = fixture_add_span(fixture, SPAN_ADDED, old.start + offset, 3);
-    VEC_PUSH(fixture->job->arena, &fixture->shifts, (StackShift){added + 1, 136});
-    VEC_PUSH(fixture->job->arena, &fixture->shifts, (StackShift){added + 2, 0});
+    VEC_PUSH(fixture->job->arena, &fixture->shifts, (StackShift){{added + 1}, 136});
+    VEC_PUSH(fixture->job->arena, &fixture->shifts, (StackShift){{added + 2}, 0});
     return added;
 }
 

@@ -113,7 +113,7 @@ TEST(call_sites_follow_the_spans_and_gaps_stay_gaps)
     uint64_t old = function.start;
     fixture_begin_fragment(in, function);
     uint64_t new = fixture_add_span(in, SPAN_COPY, old + 56, 4);
-    VEC_PUSH(job->arena, &in->homes, (Home){old + 56, new + 2});
+    VEC_PUSH(job->arena, &in->forwardings, (Forwarding){old + 56, {new + 2}});
     fixture_add_span(in, SPAN_COPY, old + 20, 6);
     fixture_add_span(in, SPAN_RECODED, old + 26, 9);
     fixture_add_span(in, SPAN_COPY, old + 4, 14);
@@ -140,7 +140,7 @@ TEST(landing_pad_at_the_first_byte_of_a_fragment_is_not_lost)
     Range old = fixture_symbol(in, "guarded");
     fixture_begin_fragment(in, old);
     uint64_t new = fixture_add_span(in, SPAN_COPY, old.start + 48, 4);
-    VEC_PUSH(job->arena, &in->homes, (Home){old.start + 48, new});
+    VEC_PUSH(job->arena, &in->forwardings, (Forwarding){old.start + 48, {new}});
     fixture_add_span(in, SPAN_COPY, old.start + 16, 8);
     fixture_write(in, "out");
     Lsda lsda = lsda_at(job, fixture_open(job, "out"), new);
@@ -166,7 +166,7 @@ TEST(landing_pad_gets_the_stack_back_from_added_code)
     Range old = fixture_symbol(in, "guarded");
     fixture_begin_fragment(in, old);
     uint64_t new = fixture_add_span(in, SPAN_ADDED, old.start + 16, 4);
-    VEC_PUSH(job->arena, &in->shifts, (StackShift){new, 128});
+    VEC_PUSH(job->arena, &in->shifts, (StackShift){{new}, 128});
     fixture_write(in, "out");
     assert_contains(run(job, "readelf --debug-dump=frames out"), "DW_CFA_GNU_args_size: 128");
 }

@@ -12,7 +12,7 @@ typedef struct {
     RivetStrings words;
     size_t next;
     RivetStrings ignored;
-} Parser;
+} LlvmOptionParser;
 
 static RivetStrings names_of(const LlvmOption *option)
 {
@@ -126,7 +126,7 @@ static void store(const LlvmOption *option, Value value, void *values)
     }
 }
 
-static const char *take_text(Parser *parser, const LlvmOption *option, const char *word)
+static const char *take_text(LlvmOptionParser *parser, const LlvmOption *option, const char *word)
 {
     const char *equals = strchr(word, '=');
     if (equals)
@@ -138,7 +138,7 @@ static const char *take_text(Parser *parser, const LlvmOption *option, const cha
     return parser->words.items[parser->next++];
 }
 
-static void read_option(Parser *parser, const char *word)
+static void read_option(LlvmOptionParser *parser, const char *word)
 {
     const char *start = word + (word[1] == '-' ? 2 : 1);
     const char *name = copy_text(start, strcspn(start, "="));
@@ -167,7 +167,8 @@ static void note_ignored(RivetStrings ignored)
 
 RivetStrings parse_llvm_options(const LlvmTool *tool, char **arguments, void *values)
 {
-    Parser parser = {.tool = tool, .values = values, .words = expand_response_files(arguments)};
+    LlvmOptionParser parser = {
+        .tool = tool, .values = values, .words = expand_response_files(arguments)};
     RivetStrings operands = {0};
     bool after_dashes = false;
     while (parser.next < parser.words.count) {

@@ -27,7 +27,7 @@ typedef enum {
     SHAPE_ADR,
     SHAPE_ADRP,
     SHAPE_LITERAL,
-} Shape;
+} A64Shape;
 
 static inline uint32_t bits_of(uint32_t word, unsigned low, unsigned count)
 {
@@ -39,7 +39,7 @@ static inline uint64_t page_of(uint64_t address)
     return address & ~UINT64_C(0xfff);
 }
 
-static inline bool shape_is_branch(Shape shape)
+static inline bool shape_is_branch(A64Shape shape)
 {
     return shape >= SHAPE_JUMP && shape <= SHAPE_TEST;
 }
@@ -60,7 +60,7 @@ static inline bool a64_is_offset_access(uint32_t word)
     return (word & 0x3b000000) == 0x39000000;
 }
 
-Shape a64_shape(uint32_t word);
+A64Shape a64_shape(uint32_t word);
 
 /* These two are for shapes other than SHAPE_OTHER. */
 uint64_t a64_target(uint32_t word, uint64_t address);

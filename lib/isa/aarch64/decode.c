@@ -22,7 +22,7 @@ uint64_t a64_register_role(const char *llvm_name)
     return end > llvm_name + 1 && !*end && number < A64_ZERO_REGISTER ? UINT64_C(1) << number : 0;
 }
 
-static Flow flow_of(uint32_t word, Shape shape)
+static Flow flow_of(uint32_t word, A64Shape shape)
 {
     if (shape_is_branch(shape))
         return shape == SHAPE_CALL ? FLOW_CALL : shape == SHAPE_JUMP ? FLOW_JUMP : FLOW_BRANCH;
@@ -45,7 +45,7 @@ static unsigned exclusive_traits(uint32_t word)
     return bits_of(word, 22, 1) ? INSN_EXCLUSIVE_LOAD : INSN_EXCLUSIVE_STORE;
 }
 
-static unsigned traits_of(uint32_t word, Shape shape, const McInsn *mc, uint64_t read,
+static unsigned traits_of(uint32_t word, A64Shape shape, const McInsn *mc, uint64_t read,
                           uint64_t written)
 {
     enum { ALWAYS = 14 };
@@ -88,7 +88,7 @@ bool a64_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn)
         || !mc_decode(decoder->mc, code.data, A64_WORD, address, &mc))
         return false;
     uint32_t word = (uint32_t)load_le(code.data, A64_WORD);
-    Shape shape = a64_shape(word);
+    A64Shape shape = a64_shape(word);
     *insn = (Insn){.address = address, .size = A64_WORD, .flow = flow_of(word, shape)};
     insn->traits =
         traits_of(word, shape, &mc, registers_read(decoder, &mc), registers_written(decoder, &mc))

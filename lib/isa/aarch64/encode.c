@@ -85,7 +85,7 @@ size_t a64_encode(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE])
     sequence.out = out;
     bool is_plain_jump = !encoding->insn || encoding->insn->traits & INSN_NO_INVERSE;
     uint32_t word = is_plain_jump ? A64_B : (uint32_t)load_le(encoding->bytes, A64_WORD);
-    Shape shape = a64_shape(word);
+    A64Shape shape = a64_shape(word);
     if (shape == SHAPE_JUMP || shape == SHAPE_CALL)
         put_jump(&sequence, word, shape == SHAPE_CALL ? A64_BLR : A64_BR);
     else if (shape_is_branch(shape))

@@ -1,7 +1,7 @@
 /* The distances in instructions. */
 #include "isa/aarch64/aarch64.h"
 
-Shape a64_shape(uint32_t word)
+A64Shape a64_shape(uint32_t word)
 {
     if ((word & 0x7c000000) == A64_B)
         return word >> 31 ? SHAPE_CALL : SHAPE_JUMP;
@@ -17,18 +17,19 @@ Shape a64_shape(uint32_t word)
 /* Of the distance in words. ADR and ADRP have two more bits elsewhere. */
 typedef struct {
     unsigned low, count;
-} Field;
+} BitField;
 
-static Field field_of(Shape shape)
+static BitField field_of(A64Shape shape)
 {
-    return shape == SHAPE_JUMP || shape == SHAPE_CALL ? (Field){0, 26}
-                                                      : (Field){5, shape == SHAPE_TEST ? 14 : 19};
+    return shape == SHAPE_JUMP || shape == SHAPE_CALL
+               ? (BitField){0, 26}
+               : (BitField){5, shape == SHAPE_TEST ? 14 : 19};
 }
 
 uint64_t a64_target(uint32_t word, uint64_t address)
 {
-    Shape shape = a64_shape(word);
-    Field field = field_of(shape);
+    A64Shape shape = a64_shape(word);
+    BitField field = field_of(shape);
     uint64_t distance = (uint64_t)sign_extend(bits_of(word, field.low, field.count), field.count)
                         << 2;
     if (shape == SHAPE_ADR || shape == SHAPE_ADRP)
@@ -38,8 +39,8 @@ uint64_t a64_target(uint32_t word, uint64_t address)
 
 bool a64_set_target(uint32_t *word, uint64_t address, uint64_t target)
 {
-    Shape shape = a64_shape(*word);
-    Field field = field_of(shape);
+    A64Shape shape = a64_shape(*word);
+    BitField field = field_of(shape);
     int64_t distance = shape == SHAPE_ADRP ? (int64_t)(page_of(target) - page_of(address)) >> 12
                                            : (int64_t)(target - address);
     uint32_t mask = ((UINT32_C(1) << field.count) - 1) << field.low;
@@ -54,7 +55,7 @@ bool a64_set_target(uint32_t *word, uint64_t address, uint64_t target)
 bool a64_retarget(Form form, uint64_t site, uint64_t from, uint64_t to, uint32_t *field)
 {
     (void)from;
-    Shape shape = a64_shape(*field);
+    A64Shape shape = a64_shape(*field);
     if (form == FORM_PAGE_OFFSET && a64_is_add_immediate(*field)) {
         *field = (*field & ~(UINT32_C(0xfff) << 10)) | (uint32_t)(to & 0xfff) << 10;
         return true;

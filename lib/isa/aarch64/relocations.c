@@ -58,7 +58,7 @@ typedef struct {
     const RelocationSite *site;
     uint64_t place, wanted;
     uint32_t word;
-    Shape shape;
+    A64Shape shape;
     uint64_t target; /* unless the shape is SHAPE_OTHER */
 } Subject;
 
@@ -112,7 +112,7 @@ static RelocationFinding classify_branch(const Subject *subject)
     return unexplained(subject->wanted, subject->target);
 }
 
-static RelocationFinding classify_near(const Subject *subject, Shape shape, Form form)
+static RelocationFinding classify_near(const Subject *subject, A64Shape shape, Form form)
 {
     if (subject->shape != shape)
         return misplaced(subject);

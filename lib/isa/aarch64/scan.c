@@ -37,7 +37,7 @@ uint64_t a64_veneer_target(Bytes code, uint64_t address)
     size_t at = landing_size(code);
     uint32_t first = word_at(code, at);
     uint32_t second = word_at(code, at + 4);
-    Shape shape = a64_shape(first);
+    A64Shape shape = a64_shape(first);
     uint64_t named = a64_target(first, address + at);
     if (shape == SHAPE_JUMP)
         return named;
@@ -56,7 +56,7 @@ void a64_scan(Bytes code, Range own, Range reach, CandidateVec *found, Arena *ar
     for (uint64_t site = align_up(own.start, A64_WORD); site + A64_WORD <= own.end;
          site += A64_WORD) {
         uint32_t word = word_at(code, site - own.start);
-        Shape shape = a64_shape(word);
+        A64Shape shape = a64_shape(word);
         if (shape == SHAPE_OTHER || shape == SHAPE_ADRP)
             continue;
         uint64_t target = a64_target(word, site);

@@ -53,9 +53,9 @@ typedef struct {
     Range own, reach;
     CandidateVec *found;
     Arena *arena;
-} Scan;
+} ByteScan;
 
-static void consider(const Scan *scan, size_t field)
+static void consider(const ByteScan *scan, size_t field)
 {
     const uint8_t *bytes = scan->code.data + field;
     uint64_t site = scan->own.start + field;
@@ -73,7 +73,7 @@ static void consider(const Scan *scan, size_t field)
 
 void x86_scan(Bytes code, Range own, Range reach, CandidateVec *found, Arena *arena)
 {
-    Scan scan = {code, own, reach, found, arena};
+    ByteScan scan = {code, own, reach, found, arena};
     if (code.size <= FIELD_SIZE)
         return;
     consider(&scan, 1);

@@ -1,0 +1,84 @@
+#include "rivet/report.h"
+
+#include "commands/profile_input.h"
+#include "commands/steps.h"
+#include "formats/list.h"
+#include "plan/effect.h"
+#include "plan/planner.h"
+#include "report/report.h"
+
+#include <sys/stat.h>
+
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static bool check_options(const RivetReportOptions *options, Job *job)
+{
+    if (!options->profiles.count)
+        return job_fail(job, "a report needs a profile\ngive one in `profiles`");
+    if (options->dot && !options->function)
+        return job_fail(job, "a graph is of one function\nname it in `function`");
+    if (!options->input && (options->function || options->html))
+        return job_fail(job, "a listing or a page needs the binary\ngive it in `input`");
+    bool overwrites = options->html && is_same_file(options->html, options->input);
+    for (size_t i = 0; options->html && i < options->profiles.count; i++)
+        overwrites |= is_same_file(options->html, options->profiles.items[i]);
+    return !overwrites
+           || job_fail(job, "%s is an input of this report\ngive the page another name",
+                       options->html);
+}
+
+static bool write_page(const Report *report, const Effect *effect, const char *path, Job *job)
+{
+    const Figure figures[] = {
+        {"Taken branches", effect->before.taken_branches, effect->after.taken_branches},
+        {"Cache lines for 99% of the execution", effect->before.hot_lines, effect->after.hot_lines},
+        {"Pages for 99% of the execution", effect->before.hot_pages, effect->after.hot_pages},
+    };
+    job_step(job, "write page");
+    return report_write_html(report, figures, COUNT_OF(figures), path, job);
+}
+
+static bool report_on_binary(const RivetReportOptions *options, Job *job)
+{
+    Profile profile = {0};
+    const Program *program = rewrite_open(options->input, job);
+    if (!program
+        || !profile_load(program, &(ProfileRequest){.paths = options->profiles}, &profile, job))
+        return false;
+
+    Bodies bodies = {0};
+    Counts counts = {0};
+    Plan plan = {0};
+    Effect effect = {0};
+    Report report;
+    Passes plan_options = passes_default();
+    profile_count(program, &profile, &bodies, &counts, job);
+    plan_from_counts(program, &bodies, &counts, &plan_options, &plan, job);
+    job_step(job, "report");
+    effect_measure(program, &bodies, &counts, &plan, NULL, &effect, job->arena);
+    report_gather(program, &bodies, &counts, &plan, &report, job);
+
+    effect_report(&effect, job);
+    if (!options->function)
+        report_hottest(&report, options->top, job);
+    else if (!report_function(&report, options->function, options->dot, job))
+        return false;
+    return !options->html || write_page(&report, &effect, options->html, job);
+}
+
+static bool run_report(Job *job, const void *given)
+{
+    RivetReportOptions options;
+    if (!job_read_options(job, given, &options, sizeof options) || !check_options(&options, job))
+        return false;
+    return options.input ? report_on_binary(&options, job) : profile_list(options.profiles, job);
+}
+
+RivetResult *rivet_report(const RivetReportOptions *options, const RivetSettings *settings)
+{
+    return job_run(settings, run_report, options);
+}

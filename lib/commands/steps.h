@@ -1,0 +1,30 @@
+/* The steps that the pipelines share. */
+#ifndef RIVET_COMMANDS_STEPS_H
+#define RIVET_COMMANDS_STEPS_H
+
+#include "emit/code.h"
+#include "rivet/optimize.h"
+
+/* Opens a binary: its functions, references and pins, which last as long as the job. NULL on
+ * failure. */
+Program *rewrite_read(const char *path, Job *job);
+
+/* The same, with a warning of missing and
+ * unexplained relocations. */
+Program *rewrite_open(const char *path, Job *job);
+
+/* Pins the functions that `skip` matches and, if `only` is not empty, those that it does not. */
+bool rewrite_select(Program *program, RivetStrings skip, RivetStrings only, Job *job);
+
+/* Adds the unwind tables and the note. Other read-only sections may come before or after, but no
+ * patches. */
+bool rewrite_add_tables(const Program *program, const Code *code, bool is_instrumented,
+                        Output *output, Job *job);
+
+/* The caller commits the file. */
+bool rewrite_write(Output *output, bool bolt_marker, Job *job);
+
+/* All of rivet_optimize, within a job. */
+bool optimize_binary(const RivetOptimizeOptions *options, Job *job);
+
+#endif

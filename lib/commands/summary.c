@@ -1,0 +1,68 @@
+#include "commands/summary.h"
+
+#include "report/report.h"
+#include "support/task.h"
+
+static void count_shortcuts(const Bodies *bodies, const Plan *plan, Job *job)
+{
+    static const char *const names[] = {[SHORTCUT_SLOT] = "skipped_stubs",
+                                        [SHORTCUT_INLINE] = "inlined_calls",
+                                        [SHORTCUT_GUARD] = "promoted_branches"};
+    size_t counts[COUNT_OF(names)] = {0};
+    for (size_t i = 0; plan->shortcuts && i < bodies->all.count; i++)
+        VEC_EACH (shortcut, &plan->shortcuts[bodies->all.items[i]->function])
+            counts[shortcut->kind]++;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        json_count(&job->json, names[i], counts[i]);
+    json_count(&job->json, "folded_functions", plan->folds.count);
+}
+
+struct Summary {
+    const Program *program;
+    Choice choice;
+    AddressMap map;
+    Effect effect;
+    Task *task; /* NULL without a profile */
+};
+
+static void measure(void *context, Arena *arena)
+{
+    Summary *own = context;
+    effect_measure(own->program, &own->choice.bodies, &own->choice.counts, &own->choice.plan,
+                   &own->map, &own->effect, arena);
+}
+
+Summary *summary_start(const Program *program, const Choice *choice, const Code *code, Job *job)
+{
+    Summary *summary = ARENA_NEW(job->arena, Summary, 1);
+    *summary = (Summary){program, *choice, .map = code->map};
+    if (choice->counts.of_body)
+        summary->task = task_start(job, measure, summary);
+    return summary;
+}
+
+void summary_finish(const Summary *summary, const RivetOptimizeOptions *options, const Code *code,
+                    Job *job)
+{
+    const Program *program = summary->program;
+    size_t moved = 0;
+    size_t addresses = 0;
+    for (size_t i = 0; i < program->function_count; i++) {
+        moved += code->new_entries[i].value != 0;
+        addresses += code->address_moves[i];
+    }
+    if (summary->task) {
+        task_finish(summary->task, job);
+        effect_report(&summary->effect, job);
+    }
+    buffer_printf(&job->summary, "wrote %s: %zu bytes of new code for %zu of %zu functions\n",
+                  printable(job->arena, options->output), code->bytes.size, moved,
+                  program->function_count);
+    json_string(&job->json, "input", options->input);
+    json_string(&job->json, "output", options->output);
+    json_count(&job->json, "new_code_bytes", code->bytes.size);
+    json_count(&job->json, "functions", program->function_count);
+    json_count(&job->json, "copied_functions", moved);
+    json_count(&job->json, "moved_addresses", addresses);
+    count_shortcuts(&summary->choice.bodies, &summary->choice.plan, job);
+}

@@ -1,0 +1,54 @@
+#include "formats/list.h"
+
+#include "formats/perf/account.h"
+
+#include <inttypes.h>
+
+static bool list_recording(const Source *source, Job *job)
+{
+    Recording recording;
+    if (!recording_read(source, &(Selection){0}, &recording, job))
+        return false;
+    recording_account(&recording, SIZE_MAX, &job->summary, &job->json, job);
+    const char *advice = recording_trace_advice(&recording, job->arena);
+    if (advice)
+        job_warn(job, "%s", advice);
+    arena_destroy(recording.arena);
+    return true;
+}
+
+static bool list_named(const Source *source, Arena *arena, Job *job)
+{
+    NamedProfile profile = {.arena = arena};
+    if (!source_read(source, &profile, job))
+        return false;
+    uint64_t samples = named_total(&profile, RECORD_SAMPLE);
+    uint64_t branches = named_branches(&profile);
+    buffer_printf(&job->summary, "%s: %s with %" PRIu64 " %s in %zu functions\n", source->path,
+                  source->format->name, branches ? branches : samples,
+                  branches ? "branches" : "samples", profile.functions.count);
+    json_string(&job->json, "path", source->path);
+    json_count(&job->json, "samples", samples);
+    json_count(&job->json, "branches", branches);
+    json_count(&job->json, "functions", profile.functions.count);
+    return true;
+}
+
+static bool list_source(const Source *source, Arena *arena, void *context, Job *job)
+{
+    (void)context;
+    json_begin_object(&job->json, NULL);
+    bool listed = recording_recognize(source->bytes) ? list_recording(source, job)
+                                                     : list_named(source, arena, job);
+    json_end_object(&job->json);
+    return listed;
+}
+
+bool profile_list(RivetStrings paths, Job *job)
+{
+    job_step(job, "read profile");
+    json_begin_array(&job->json, "recordings");
+    bool listed = sources_visit(paths, list_source, NULL, job);
+    json_end_array(&job->json);
+    return listed;
+}

@@ -1,0 +1,11 @@
+/* What profiles hold, seen without a binary. */
+#ifndef RIVET_FORMATS_LIST_H
+#define RIVET_FORMATS_LIST_H
+
+#include "support/job.h"
+
+/* Lists each recording by mapped file, and gives the totals of each other profile, in the job's
+ * summary and as "recordings" in its JSON. */
+bool profile_list(RivetStrings paths, Job *job);
+
+#endif

@@ -1,0 +1,53 @@
+#include "formats/original.h"
+
+#include "elf/address_map.h"
+#include "support/sort.h"
+
+#include <ctype.h>
+
+/* Whether it is "NAME.old" or "NAME.hot.N". */
+static bool is_added(const char *name)
+{
+    size_t length = strlen(name);
+    size_t stem = length;
+    while (stem && isdigit((unsigned char)name[stem - 1]))
+        stem--;
+    const char *suffix = stem < length ? ".hot." : ".old";
+    return stem > strlen(suffix)
+           && memcmp(name + stem - strlen(suffix), suffix, strlen(suffix)) == 0;
+}
+
+static const Fragment *fragment_at(const AddressMap *map, uint64_t address)
+{
+    size_t after = LOWER_BOUND(map->fragments, map->fragment_count, range.start, address + 1);
+    return after && range_contains(map->fragments[after - 1].range, address)
+               ? &map->fragments[after - 1]
+               : NULL;
+}
+
+bool image_restore_symbols(Image *image, Job *job)
+{
+    RewriteNote note;
+    if (!image_is_rewritten(image) || !image->symtab.section)
+        return true;
+    if (!rewrite_note_read(image, &note, job))
+        return false;
+    SymbolTable *table = &image->symtab;
+    Elf64_Sym *symbols = arena_copy(job->arena, table->items, table->count, sizeof *symbols);
+    for (Elf64_Sym *symbol = symbols; symbol < symbols + table->count; symbol++) {
+        unsigned type = ELF64_ST_TYPE(symbol->st_info);
+        if (type != STT_FUNC && type != STT_GNU_IFUNC)
+            continue;
+        const Fragment *fragment = fragment_at(&note.map, symbol->st_value);
+        const Section *section = fragment ? image_section_at(image, fragment->old.start) : NULL;
+        if (is_added(symbol_name(table, symbol))) {
+            *symbol = (Elf64_Sym){0};
+        } else if (section) {
+            symbol->st_value = fragment->old.start;
+            symbol->st_size = fragment->old.end - fragment->old.start;
+            symbol->st_shndx = (Elf64_Section)MIN(section - image->sections, SHN_LORESERVE - 1);
+        }
+    }
+    table->items = symbols;
+    return true;
+}

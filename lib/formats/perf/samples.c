@@ -1,0 +1,149 @@
+/* Counting one sample: its address, its call chain and its branch stack. */
+#include "formats/perf/recording.h"
+
+#include <linux/perf_event.h>
+
+enum { WORD = 8 };
+
+/* Neighbouring addresses are mostly in one region. */
+typedef struct {
+    Recording *recording;
+    Region region;
+    Module *module;
+} Locator;
+
+static bool is_in_kernel(uint64_t address)
+{
+    return address >> 63;
+}
+
+static void first_sight(Recording *recording, uint32_t index)
+{
+    Module *module = &recording->modules.items[index];
+    const Selection *selection = &recording->selection;
+    module->is_seen = true;
+    if (module->kind != MODULE_FILE)
+        return;
+    /* What perf lists for the path is of the file that replaced it. */
+    if (!module->build_id.size && !module->is_deleted)
+        module->build_id = recording_build_id(recording, module->path);
+    module->is_wanted = selection->wants && selection->wants(selection->context, module, index);
+}
+
+static void find_region(Locator *locator, uint64_t address)
+{
+    const Range kernel = {UINT64_C(1) << 63, UINT64_MAX};
+    Recording *recording = locator->recording;
+    Region *region = &locator->region;
+    if (is_in_kernel(address)) {
+        *region = (Region){kernel, 0, MODULE_KERNEL, false};
+    } else {
+        *region = spaces_find(&recording->spaces, address);
+        region->range.end = MIN(region->range.end, kernel.start);
+        region->module = region->module == NO_INDEX ? MODULE_UNMAPPED : region->module;
+    }
+    locator->module = &recording->modules.items[region->module];
+    if (!locator->module->is_seen)
+        first_sight(recording, region->module);
+}
+
+/* Also sets the locator's module. */
+static inline uint64_t locate(Locator *locator, uint64_t address)
+{
+    if (!locator->module || !range_contains(locator->region.range, address))
+        find_region(locator, address);
+    uint64_t offset = address + locator->region.bias;
+    if (!locator->module->is_wanted || offset >> OFFSET_BITS)
+        return OUTSIDE;
+    return (uint64_t)locator->region.module << OFFSET_BITS | offset;
+}
+
+static void count_pair(Recording *recording, Tally *tally, uint64_t from, uint64_t to)
+{
+    tally_add(tally, recording->arena, &(Trace){.from = from, .to = to, .count = 1});
+}
+
+static void count_address(Locator *locator, uint16_t misc, uint64_t address)
+{
+    Recording *recording = locator->recording;
+    unsigned mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_CPUMODE_UNKNOWN) {
+        bool is_guest_user = mode == PERF_RECORD_MISC_GUEST_USER;
+        recording->modules.items[is_guest_user ? MODULE_UNMAPPED : MODULE_KERNEL].samples++;
+        return;
+    }
+    uint64_t location = locate(locator, address);
+    locator->module->samples++;
+    if (location != OUTSIDE)
+        count_pair(recording, &recording->hits, location, 0);
+    else if (locator->module->kind == MODULE_ANONYMOUS)
+        count_pair(recording, &recording->jit_hits, address, locator->region.module);
+}
+
+static void count_chain(Locator *locator, Bytes chain)
+{
+    Recording *recording = locator->recording;
+    uint64_t callee = OUTSIDE;
+    bool is_innermost = true;
+    for (size_t at = 0; at < chain.size; at += WORD) {
+        uint64_t address = load_le(chain.data + at, WORD);
+        /* This skips the markers too. */
+        if (is_in_kernel(address))
+            continue;
+        uint64_t location = locate(locator, address);
+        if (location != OUTSIDE && callee != OUTSIDE)
+            count_pair(recording, &recording->chain_calls, location, callee);
+        /* A return address may be past the end of its function. */
+        callee = location == OUTSIDE || is_innermost ? location : location - 1;
+        is_innermost = false;
+    }
+}
+
+static void count_branches(Locator *locator, const PerfSample *sample)
+{
+    Recording *recording = locator->recording;
+    uint64_t end = OUTSIDE;
+    for (size_t at = 0; at < sample->branches.size; at += BRANCH_ENTRY_SIZE) {
+        const uint8_t *entry = sample->branches.data + at;
+        uint64_t from = load_le(entry, WORD);
+        uint64_t to = load_le(entry + WORD, WORD);
+        uint64_t flags = load_le(entry + BRANCH_ENTRY_SIZE - WORD, WORD);
+        Trace trace = {.end = end, .count = 1, .mispredicted = flags & BRANCH_MISPREDICTED};
+        trace.from = locate(locator, from);
+        locator->module->branches++;
+        /* The kernel comes back to where it interrupted a run. */
+        if (is_in_kernel(from) || is_in_kernel(to) || !to || recording->selection.ignore_branches)
+            continue;
+        trace.to = locate(locator, to);
+        end = trace.from;
+        if (flags & BRANCH_ABORTED)
+            end = OUTSIDE;
+        else if (sample->has_every_branch && (trace.from != OUTSIDE || trace.to != OUTSIDE))
+            tally_add(&recording->traces, recording->arena, &trace);
+        else if (trace.from != OUTSIDE && trace.to != OUTSIDE)
+            count_pair(recording, &recording->stack_calls, trace.from, trace.to);
+    }
+}
+
+void recording_add_sample(Recording *recording, const PerfRecord *record, uint64_t sequence)
+{
+    PerfSample sample;
+    recording->samples++;
+    if (!events_parse_sample(&recording->events, record->body, &sample)) {
+        recording->invalid_samples++;
+        return;
+    }
+    recording->branches += sample.branches.size / BRANCH_ENTRY_SIZE;
+    if (recording->selection.pid && recording->selection.pid != sample.pid) {
+        recording->other_process_samples++;
+        return;
+    }
+    spaces_enter(&recording->spaces, sample.pid, (Moment){sample.time, sequence});
+    Locator locator = {.recording = recording};
+    if (sample.has_ip)
+        count_address(&locator, record->misc, sample.ip);
+    else
+        recording->modules.items[MODULE_UNMAPPED].samples++;
+    count_chain(&locator, sample.chain);
+    count_branches(&locator, &sample);
+}

@@ -1,0 +1,53 @@
+#include "formats/write.h"
+
+#include "formats/fdata.h"
+#include "formats/stored.h"
+#include "formats/yaml.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static bool write_standard_output(Bytes contents, Job *job)
+{
+    for (size_t done = 0; done < contents.size;) {
+        char text[128];
+        ssize_t count = write(STDOUT_FILENO, contents.data + done, contents.size - done);
+        if (count < 0 && errno != EINTR)
+            return job_fail(job, "cannot write standard output: %s\ncheck where it leads",
+                            strerror_r(errno, text, sizeof text));
+        done += (size_t)MAX(count, 0);
+    }
+    return true;
+}
+
+bool profile_write(const NamedProfile *profile, RivetProfileFormat format, const char *binary,
+                   const char *path, const char *key, Job *job)
+{
+    static const char *const NAMES[] = {"fdata", "fdata", "rivet", "yaml"};
+    if ((size_t)format >= COUNT_OF(NAMES))
+        return job_fail(job, "unknown profile format %d\nupgrade librivet", (int)format);
+    job_step(job, "write profile");
+    Buffer out = {.arena = job->arena};
+    if (format == RIVET_FORMAT_RIVET)
+        stored_write(profile, &out);
+    else if (format == RIVET_FORMAT_YAML)
+        yaml_write(profile, binary, &out);
+    else
+        fdata_write(profile, &out);
+    bool is_standard = strcmp(path, "-") == 0;
+    if (is_standard ? !write_standard_output(buffer_bytes(&out), job)
+                    : !write_whole_file(path, buffer_bytes(&out), job))
+        return false;
+    arena_release(job->arena, out.data, out.capacity);
+
+    buffer_printf(&job->summary, "wrote %s (%s): %zu records of %zu functions\n",
+                  is_standard ? "standard output" : path, NAMES[format], profile->records.count,
+                  profile->functions.count);
+    json_begin_object(&job->json, key);
+    json_string(&job->json, "path", path);
+    json_string(&job->json, "format", NAMES[format]);
+    json_count(&job->json, "records", profile->records.count);
+    json_count(&job->json, "functions", profile->functions.count);
+    json_end_object(&job->json);
+    return true;
+}

@@ -1,0 +1,13 @@
+/* Writing a profile file in any format. */
+#ifndef RIVET_FORMATS_WRITE_H
+#define RIVET_FORMATS_WRITE_H
+
+#include "profile/named.h"
+#include "rivet/convert.h"
+
+/* The profile is tidy. "-" is standard output. `binary` is a name for those formats that hold one.
+ * Adds a line to the job's summary, and an object called `key` to its JSON. */
+bool profile_write(const NamedProfile *profile, RivetProfileFormat format, const char *binary,
+                   const char *path, const char *key, Job *job);
+
+#endif

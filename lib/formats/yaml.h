@@ -1,0 +1,15 @@
+/* BOLT's YAML profile. It has no addresses, but the low bits of a block's hash are its offset. */
+#ifndef RIVET_FORMATS_YAML_H
+#define RIVET_FORMATS_YAML_H
+
+#include "formats/source.h"
+
+enum { YAML_OFFSET_LIMIT = 1 << 16 };
+
+bool yaml_recognize(Bytes contents);
+bool yaml_read(const Source *source, NamedProfile *profile, Job *job);
+
+/* The profile is tidy. Function hashes are 0, and blocks' hashes have only the offset. */
+void yaml_write(const NamedProfile *profile, const char *binary, Buffer *out);
+
+#endif

@@ -1,0 +1,162 @@
+#include "formats/yaml.h"
+#include "support/sort.h"
+
+#include <inttypes.h>
+
+/* The records that start in one function, which are sorted by offset. */
+typedef struct {
+    const Record *records;
+    size_t count;
+    const Shape *shape;
+} RecordSlice;
+
+typedef struct {
+    uint64_t offset;
+    bool is_target;
+} Start;
+
+typedef VEC(Start) StartVec;
+
+static void put_quoted(Buffer *out, const char *text)
+{
+    buffer_puts(out, "\"");
+    for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
+        if (*at < ' ' || *at >= 0x7f || *at == '"' || *at == '\\')
+            buffer_printf(out, "\\x%02x", *at);
+        else
+            buffer_append(out, at, 1);
+    }
+    buffer_puts(out, "\"");
+}
+
+static bool is_successor(const Record *record)
+{
+    return record->from.function == record->to.function && record->kind != RECORD_CHAIN_CALL
+           && (record->kind == RECORD_BLOCK_EDGE || record->to.offset);
+}
+
+/* Without a shape, each place that the records need starts a block. */
+static void find_starts(const RecordSlice *slice, StartVec *starts, Arena *arena)
+{
+    starts->count = 0;
+    VEC_PUSH(arena, starts, (Start){0, true});
+    for (uint32_t i = 0; i < slice->shape->block_count; i++)
+        VEC_PUSH(arena, starts, (Start){slice->shape->blocks[i].offset, false});
+    for (const Record *record = slice->records; record < slice->records + slice->count; record++) {
+        if (is_successor(record))
+            VEC_PUSH(arena, starts, (Start){record->to.offset, true});
+        if (!slice->shape->block_count && (is_successor(record) || record->kind == RECORD_SAMPLE))
+            VEC_PUSH(arena, starts, (Start){record->from.offset, false});
+    }
+    SORT_BY(arena, starts->items, starts->count, offset);
+    size_t kept = 1;
+    VEC_EACH (start, starts) {
+        if (start->offset != starts->items[kept - 1].offset)
+            starts->items[kept++] = *start;
+        starts->items[kept - 1].is_target |= start->is_target;
+    }
+    starts->count = kept;
+}
+
+static void put_links(const RecordSlice *block, uint64_t offset, const StartVec *starts,
+                      bool successors, Buffer *out)
+{
+    bool is_first = true;
+    for (const Record *record = block->records; record < block->records + block->count; record++) {
+        if (record->kind > RECORD_BLOCK_EDGE || is_successor(record) != successors)
+            continue;
+        if (is_first)
+            buffer_printf(out, "        %s: [ ", successors ? "succ" : "calls");
+        buffer_puts(out, is_first ? "{ " : ", { ");
+        is_first = false;
+        if (successors)
+            buffer_printf(out, "bid: %zu",
+                          LOWER_BOUND(starts->items, starts->count, offset, record->to.offset));
+        else
+            buffer_printf(out, "off: 0x%" PRIX64 ", fid: %u", record->from.offset - offset,
+                          record->to.function + 1);
+        if (!successors && record->to.offset)
+            buffer_printf(out, ", to: 0x%" PRIX64, record->to.offset);
+        buffer_printf(out, ", cnt: %" PRIu64, record->count);
+        if (record->mispredicted)
+            buffer_printf(out, ", mis: %" PRIu64, record->mispredicted);
+        buffer_puts(out, " }");
+    }
+    if (!is_first)
+        buffer_puts(out, " ]\n");
+}
+
+static void put_block(const RecordSlice *block, const StartVec *starts, size_t index, Buffer *out)
+{
+    uint64_t offset = starts->items[index].offset;
+    uint32_t shaped = shape_block_at(block->shape, offset);
+    buffer_printf(out, "      - bid: %zu\n        insns: %u\n        hash: 0x%" PRIX64 "\n", index,
+                  shaped == NO_INDEX ? 0 : block->shape->blocks[shaped].insn_count,
+                  offset % YAML_OFFSET_LIMIT);
+    if (offset >= YAML_OFFSET_LIMIT)
+        buffer_printf(out, "        offset: 0x%" PRIX64 "\n", offset);
+    uint64_t events = 0;
+    for (size_t i = 0; i < block->count; i++)
+        if (block->records[i].kind == RECORD_SAMPLE)
+            events = saturating_add(events, block->records[i].count);
+    if (events)
+        buffer_printf(out, "        events: %" PRIu64 "\n", events);
+    put_links(block, offset, starts, false, out);
+    put_links(block, offset, starts, true, out);
+}
+
+static void put_blocks(RecordSlice slice, const StartVec *starts, Buffer *out)
+{
+    buffer_printf(out, "    nblocks: %zu\n    blocks:\n", starts->count);
+    for (size_t i = 0; i < starts->count; i++) {
+        RecordSlice block = {slice.records, 0, slice.shape};
+        while (block.count < slice.count
+               && (i + 1 == starts->count
+                   || block.records[block.count].from.offset < starts->items[i + 1].offset))
+            block.count++;
+        if (block.count || starts->items[i].is_target)
+            put_block(&block, starts, i, out);
+        slice.records += block.count;
+        slice.count -= block.count;
+    }
+}
+
+static void put_header(const NamedProfile *profile, const char *binary, Buffer *out)
+{
+    buffer_puts(out, "---\nheader:\n  profile-version: 1\n  binary-name: ");
+    put_quoted(out, binary);
+    if (profile->build_ids.count == 1)
+        buffer_printf(out, "\n  binary-build-id: \"%s\"", profile->build_ids.items[0]);
+    buffer_printf(out,
+                  "\n  profile-flags: [ %s ]\n  profile-origin: rivet%s\n  dfs-order: false\n"
+                  "  hash-func: xxh3\nfunctions:\n",
+                  named_branches(profile) ? "lbr" : "sample",
+                  profile->is_sampled ? " from perf" : "");
+}
+
+void yaml_write(const NamedProfile *profile, const char *binary, Buffer *out)
+{
+    put_header(profile, binary, out);
+    uint64_t *entries = ARENA_NEW(out->arena, uint64_t, profile->functions.count);
+    VEC_EACH (record, &profile->records)
+        if (record->kind == RECORD_TRANSFER && record->to.function != NO_INDEX
+            && !record->to.offset)
+            entries[record->to.function] =
+                saturating_add(entries[record->to.function], record->count);
+    StartVec starts = {0};
+    size_t next = 0;
+    for (uint32_t i = 0; i < profile->functions.count; i++) {
+        const NamedFunction *function = &profile->functions.items[i];
+        RecordSlice slice = {profile->records.items + next, 0, &function->shape};
+        for (; next < profile->records.count && profile->records.items[next].from.function == i;
+             next++)
+            slice.count++;
+        buffer_puts(out, "  - name: ");
+        put_quoted(out, function->name);
+        buffer_printf(out, "\n    fid: %u\n    hash: 0x0\n    exec: %" PRIu64 "\n", i + 1,
+                      entries[i]);
+        find_starts(&slice, &starts, out->arena);
+        put_blocks(slice, &starts, out);
+    }
+    buffer_puts(out, "...\n");
+}

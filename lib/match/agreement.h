@@ -1,0 +1,29 @@
+/* How well a profile that came by name agrees with a program's instructions. */
+#ifndef RIVET_MATCH_AGREEMENT_H
+#define RIVET_MATCH_AGREEMENT_H
+
+#include "profile/profile.h"
+
+/* Weights are sums of counts. Transfers from outside say nothing, and have none. */
+typedef struct {
+    double agreeing, disagreeing;
+    double unnamed; /* in no function */
+    /* The part that fits outside stubs and start-up code, which all programs share. */
+    double own;
+    size_t own_functions;
+    /* If those are few: whether they call any but shared code, and any that does not fit. */
+    bool has_own_calls, calls_disagree;
+    size_t functions, disagreeing_functions;
+} Agreement;
+
+/* The profile is tidy. */
+Agreement profile_agreement(const Program *program, const Profile *profile, Job *job);
+
+/* Whether nothing fits but what any two programs may have in common. A profile that was merged
+ * over several binaries can also be mostly unknown, but then this one's part of it fits. */
+bool agreement_is_foreign(const Agreement *agreement, uint64_t unknown);
+
+/* The instruction at an address in a function. */
+bool program_decode(const Program *program, Decoder *decoder, uint64_t address, Insn *insn);
+
+#endif

@@ -1,0 +1,212 @@
+#include "plan/clusters.h"
+
+#include "layout/layout.h"
+
+enum {
+    TIER_RATIO = 32, /* each tier of a body runs this many times less often than the one before */
+    TIER_COUNT = 3,
+    MIN_TIER_SIZE = 64,  /* a smaller one is not worth a fragment and its long branches */
+    CLUSTER_SIZE = 2048, /* then it ends at the next jump, so that callees can come between */
+    MAX_DUPLICATE_SIZE = 24,
+};
+static const double MIN_DUPLICATE_SHARE = 0.25;
+
+/* Blocks that fall through one into the next. */
+typedef struct {
+    uint32_t first, end; /* in the order */
+    uint32_t size, tier;
+    uint64_t count; /* of its hottest block */
+} BlockChain;
+
+typedef VEC(BlockChain) BlockChainVec;
+
+static IndexVec choose_blocks(const BodyRequest *request, Arena *scratch)
+{
+    const Body *body = request->body;
+    IndexVec chosen = {0};
+    VEC_RESERVE(scratch, &chosen, body->block_count);
+    for (uint32_t i = 0; i < body->block_count; i++)
+        if ((request->counts->blocks[i] || !request->options->split)
+            && !(body->blocks[i].flags & (BLOCK_PADDING | BLOCK_STAYS)))
+            chosen.items[chosen.count++] = i;
+    return chosen;
+}
+
+static ArcKind arc_kind(const Body *body, const Edge *edge)
+{
+    if (edge->kind == EDGE_TABLE)
+        return ARC_FAR;
+    const Insn *last = block_last_insn(body, &body->blocks[edge->from]);
+    if (edge->kind == EDGE_TAKEN && last->traits & INSN_NO_INVERSE)
+        return ARC_FAR;
+    return last->flow == FLOW_BRANCH ? ARC_BRANCH : ARC_JUMP;
+}
+
+static void order_by_profile(const BodyRequest *request, IndexVec *blocks, Arena *scratch)
+{
+    const Body *body = request->body;
+    const BodyCounts *counts = request->counts;
+    LayoutNode *nodes = ARENA_NEW(scratch, LayoutNode, blocks->count);
+    uint32_t *node_of = ARENA_NEW(scratch, uint32_t, body->block_count);
+    memset(node_of, 0xff, body->block_count * sizeof *node_of);
+    for (uint32_t node = 0; node < blocks->count; node++) {
+        uint32_t block = blocks->items[node], size = body->blocks[block].size;
+        nodes[node] = (LayoutNode){size, (double)counts->blocks[block] * size};
+        node_of[block] = node;
+    }
+
+    VEC(LayoutArc) arcs = {0};
+    VEC_RESERVE(scratch, &arcs, body->edge_count);
+    for (uint32_t i = 0; i < body->edge_count; i++) {
+        const Edge *edge = &body->edges[i];
+        uint32_t from = node_of[edge->from], to = node_of[edge->to];
+        /* Where nothing else decides, the compiler's fall-throughs stay. */
+        uint64_t count = 4 * counts->edges[i] + (edge->kind == EDGE_FALL_THROUGH);
+        if (from != NO_INDEX && to != NO_INDEX && from != to && count)
+            arcs.items[arcs.count++] =
+                (LayoutArc){from, to, nodes[from].size, arc_kind(body, edge), count};
+    }
+
+    LayoutGraph graph = {nodes, arcs.items, (uint32_t)blocks->count, (uint32_t)arcs.count};
+    uint32_t *order = layout_order_blocks(&graph, node_of[body->entry], scratch);
+    for (size_t i = 0; i < blocks->count; i++)
+        order[i] = blocks->items[order[i]];
+    *blocks = (IndexVec){order, blocks->count, blocks->count};
+}
+
+static bool leads_to(const Body *body, uint32_t from, uint32_t to)
+{
+    const Block *block = &body->blocks[from];
+    for (uint32_t i = block->first_edge; i < block->first_edge + MIN(block->edge_count, 2); i++)
+        if (body->edges[i].to == to && body->edges[i].kind != EDGE_TABLE)
+            return true;
+    return false;
+}
+
+static BlockChainVec find_traces(const BodyRequest *request, IndexVec order, Arena *scratch)
+{
+    BlockChainVec traces = {0};
+    for (uint32_t i = 0; i < order.count; i++) {
+        uint32_t block = order.items[i];
+        if (!i || !leads_to(request->body, order.items[i - 1], block))
+            VEC_PUSH(scratch, &traces, (BlockChain){.first = i});
+        BlockChain *trace = VEC_LAST(&traces);
+        trace->end = i + 1;
+        trace->size += request->body->blocks[block].size;
+        trace->count = MAX(trace->count, request->counts->blocks[block]);
+    }
+    return traces;
+}
+
+/* About how often control comes to the body from elsewhere: a loop without calls stays in the
+ * caches however often it turns. */
+static double visits(const BodyCounts *counts)
+{
+    double most = (double)counts->entries;
+    for (uint32_t i = 0; i < counts->call_count; i++)
+        most = MAX(most, (double)counts->calls[i].count);
+    return most;
+}
+
+static void assign_tiers(const BodyRequest *request, BlockChainVec *traces)
+{
+    double floor = visits(request->counts) / TIER_RATIO;
+    for (uint32_t tier = 1; tier < TIER_COUNT; tier++) {
+        uint64_t size = 0;
+        for (const BlockChain *trace = traces->items + 1; trace <= VEC_LAST(traces); trace++)
+            size += (double)trace->count < floor ? trace->size : 0;
+        if (size < MIN_TIER_SIZE)
+            return;
+        for (BlockChain *trace = traces->items + 1; trace <= VEC_LAST(traces); trace++)
+            trace->tier = (double)trace->count < floor ? tier : trace->tier;
+        floor /= TIER_RATIO;
+    }
+}
+
+/* The small block that a hot trace would jump to, and that does not fall through; or NO_INDEX. */
+static uint32_t tail_to_duplicate(const BodyRequest *request, uint32_t last)
+{
+    const Body *body = request->body;
+    const Block *block = &body->blocks[last];
+    if (block->edge_count != 1 || arc_kind(body, &body->edges[block->first_edge]) != ARC_JUMP)
+        return NO_INDEX;
+    uint32_t index = body->edges[block->first_edge].to;
+    const Block *tail = &body->blocks[index];
+    Flow flow = block_last_insn(body, tail)->flow;
+    uint64_t count = request->counts->edges[block->first_edge];
+    bool is_worthwhile = count >= request->hot_count && tail->size <= MAX_DUPLICATE_SIZE
+                         && (double)count >= MIN_DUPLICATE_SHARE * (double)request->counts->entries;
+    bool ends_trace = flow == FLOW_RETURN || flow == FLOW_INDIRECT_JUMP;
+    bool can_copy = tail->function == block->function && !(tail->flags & BLOCK_STAYS);
+    return is_worthwhile && ends_trace && can_copy ? index : NO_INDEX;
+}
+
+static void place(const BodyRequest *request, BodyPlan *plan, uint32_t block, uint8_t flags,
+                  uint64_t count)
+{
+    BlockCluster *cluster = &plan->clusters[plan->cluster_count - 1];
+    if (!(flags & PLACE_DUPLICATE)) {
+        plan->places[block] = (BlockPlace){plan->cluster_count - 1, cluster->size};
+        flags |= request->counts->observed[block] ? PLACE_OBSERVED : 0;
+    }
+    plan->blocks[plan->block_count++] =
+        (PlacedBlock){.body = request->body, .block = block, .flags = flags};
+    cluster->count++;
+    cluster->size += request->body->blocks[block].size;
+    cluster->heat += (double)count * request->body->blocks[block].size;
+}
+
+static void place_trace(const BodyRequest *request, BodyPlan *plan, const uint32_t *order,
+                        const BlockChain *trace)
+{
+    const BodyCounts *counts = request->counts;
+    for (uint32_t i = trace->first; i < trace->end; i++)
+        place(request, plan, order[i], 0, counts->blocks[order[i]]);
+    uint32_t last = order[trace->end - 1];
+    uint32_t tail = request->options->duplicate_tails ? tail_to_duplicate(request, last) : NO_INDEX;
+    if (tail != NO_INDEX)
+        place(request, plan, tail, PLACE_DUPLICATE, counts->blocks[last]);
+}
+
+static void place_tier(const BodyRequest *request, BodyPlan *plan, const uint32_t *order,
+                       const BlockChainVec *traces, uint32_t tier)
+{
+    bool is_open = false;
+    VEC_EACH (trace, traces) {
+        if (trace->tier != tier)
+            continue;
+        if (!is_open)
+            plan->clusters[plan->cluster_count++] = (BlockCluster){.first = plan->block_count};
+        place_trace(request, plan, order, trace);
+        is_open = !request->options->interleave
+                  || plan->clusters[plan->cluster_count - 1].size < CLUSTER_SIZE;
+    }
+}
+
+BodyPlan plan_body(const BodyRequest *request, Worker *worker)
+{
+    const Passes *options = request->options;
+    Arena *scratch = &worker->scratch;
+    IndexVec order = choose_blocks(request, scratch);
+    if (!order.count)
+        return (BodyPlan){0};
+    /* The compiler's order is a better guess than one from guessed counts. */
+    if (options->block_order == RIVET_ORDER_BEST && !request->counts->is_guessed && order.count > 1)
+        order_by_profile(request, &order, scratch);
+    BlockChainVec traces = find_traces(request, order, scratch);
+    if (options->split_warm)
+        assign_tiers(request, &traces);
+
+    uint32_t body_size = request->body->block_count;
+    BodyPlan plan = {.blocks = ARENA_NEW(&worker->arena, PlacedBlock, order.count + traces.count),
+                     .clusters = ARENA_NEW(scratch, BlockCluster, traces.count),
+                     .places = ARENA_NEW(&worker->arena, BlockPlace, body_size)};
+    memset(plan.places, 0xff, body_size * sizeof *plan.places);
+    for (uint32_t tier = 0; tier < TIER_COUNT; tier++)
+        place_tier(request, &plan, order.items, &traces, tier);
+    for (uint32_t cluster = 0; cluster < plan.cluster_count; cluster++)
+        plan_alignment(request, &plan, cluster);
+    plan.clusters =
+        arena_copy(&worker->arena, plan.clusters, plan.cluster_count, sizeof(BlockCluster));
+    return plan;
+}

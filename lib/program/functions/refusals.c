@@ -1,0 +1,80 @@
+#include "program/functions/refusals.h"
+
+#include "elf/address_map.h"
+
+#include <inttypes.h>
+
+/* New code follows the last segment, and must reach the first with 32-bit distances. */
+#define MAX_LOADED_SPAN (UINT64_C(3) << 29)
+
+static bool check_origin(const Image *image, Job *job)
+{
+    static const char GO[] =
+        "is a Go program, whose runtime looks its code up by address\n"
+        "use the Go compiler's own profile-guided optimisation (go build -pgo)";
+    static const char GRAAL[] = "is a GraalVM native image, whose runtime looks its code up by "
+                                "address\nuse native-image's own profile-guided optimisation";
+    static const char BOLT[] = "was written by BOLT\ngive the file as the linker wrote it";
+    static const struct {
+        const char *section, *message;
+    } origins[] = {
+        {".gopclntab", GO},        {".data.rel.ro.gopclntab", GO}, {".go.buildinfo", GO},
+        {".note.go.buildid", GO},  {".svm_heap", GRAAL},           {".svm_text", GRAAL},
+        {".note.bolt_info", BOLT}, {".bolt.org.text", BOLT},       {".bolt.org.eh_frame", BOLT},
+    };
+    if (image_is_rewritten(image))
+        return job_fail(job,
+                        "%s was written by rivet\ngive the original file that it was made from; "
+                        "a recording of this one serves as its profile",
+                        image->path);
+    for (size_t i = 0; i < COUNT_OF(origins); i++)
+        if (image_section_named(image, origins[i].section))
+            return job_fail(job, "%s %s", image->path, origins[i].message);
+    return true;
+}
+
+/* A program finds an appended archive or signature by its place in the file, which would change. */
+static bool check_appended_data(const Image *image, Job *job)
+{
+    Bytes file = image->file->bytes;
+    uint64_t end = image->header->e_shoff + image->section_count * sizeof(Elf64_Shdr);
+    for (size_t i = 0; i < image->section_count; i++)
+        if (image->sections[i].bytes.size)
+            end = MAX(end, image->sections[i].header->sh_offset + image->sections[i].bytes.size);
+    for (size_t i = 0; i < image->segment_count; i++)
+        if (image->segments[i].p_type == PT_LOAD && image->segments[i].p_filesz)
+            end = MAX(end, image->segments[i].p_offset + image->segments[i].p_filesz);
+    for (uint64_t at = end; at < file.size; at++)
+        if (file.data[at])
+            return job_fail(job,
+                            "%s has %" PRIu64 " bytes appended to its ELF contents\n"
+                            "optimise it first, and append or sign afterwards",
+                            image->path, file.size - end);
+    return true;
+}
+
+static bool has_named_function(const Program *program)
+{
+    for (size_t i = 0; i < program->function_count; i++)
+        if (program->functions[i].symbol != NO_INDEX)
+            return true;
+    return false;
+}
+
+bool program_may_be_rewritten(const Program *program, Job *job)
+{
+    const Image *image = program->image;
+    if (!check_origin(image, job) || !check_appended_data(image, job))
+        return false;
+    if (image->loaded.end - image->loaded.start > MAX_LOADED_SPAN)
+        return job_fail(job,
+                        "%s takes over 1.5 GiB of addresses, so new code could not reach the old\n"
+                        "allocate its largest arrays at run time, or split it into shared objects",
+                        image->path);
+    if (!has_named_function(program))
+        return job_fail(job,
+                        "%s has no function symbols\n"
+                        "link it with -Wl,--emit-relocs, and strip it only after optimising",
+                        image->path);
+    return true;
+}

@@ -1,0 +1,57 @@
+#include "support/task.h"
+
+#include <pthread.h>
+
+struct Task {
+    TaskBody *body;
+    void *context;
+    Arena arena;
+    jmp_buf out_of_memory;
+    pthread_t thread;
+    bool is_running, has_failed;
+};
+
+static void *run_task(void *argument)
+{
+    Task *task = argument;
+    if (setjmp(task->out_of_memory))
+        task->has_failed = true;
+    else
+        task->body(task->context, &task->arena);
+    return NULL;
+}
+
+static void join(Task *task)
+{
+    if (task->is_running)
+        pthread_join(task->thread, NULL);
+    task->is_running = false;
+}
+
+static void destroy(void *argument)
+{
+    Task *task = argument;
+    join(task);
+    arena_destroy(&task->arena);
+}
+
+Task *task_start(Job *job, TaskBody *body, void *context)
+{
+    Task *task = ARENA_NEW(job->arena, Task, 1);
+    task->body = body;
+    task->context = context;
+    task->arena.out_of_memory = &task->out_of_memory;
+    job_defer(job, destroy, task);
+    task->is_running =
+        job->thread_count > 1 && !pthread_create(&task->thread, NULL, run_task, task);
+    if (!task->is_running)
+        run_task(task);
+    return task;
+}
+
+void task_finish(Task *task, Job *job)
+{
+    join(task);
+    if (task->has_failed)
+        longjmp(*job->arena->out_of_memory, 1);
+}

@@ -1,0 +1,97 @@
+#include "profile/subject.h"
+
+#define HEADER "---\nheader:\n  profile-version: 1\n  dfs-order:       false\n"
+
+static const char BRANCHES[] =
+    HEADER "  profile-flags:   [ lbr ]\n"
+           "functions:\n"
+           "  - name:            'work(*2)'\n"
+           "    fid:             4\n"
+           "    hash:            0xBE7741082E493A35\n"
+           "    exec:            1\n"
+           "    blocks:\n"
+           "      - bid:             0\n"
+           "        hash:            0x97009F9C0ED20000\n"
+           "        succ:            [ { bid: 4, cnt: 0 }, { bid: 1, cnt: 1 } ]\n"
+           "      - bid:             1\n"
+           "        hash:            0xA904E932011B0004\n"
+           "        calls:           [ { off: 0x0, fid: 9, cnt: 3 } ]\n"
+           "        probes:          [ { blx: 9 } ]\n"
+           "        succ:            [ { bid: 3, cnt: 2, mis: 1 },\n"
+           "                           { bid: 2, cnt: 1 } ]\n"
+           "      - bid:             2\n"
+           "        hash:            0x2682D7610F48000F\n"
+           "        succ:            [ { bid: 3, cnt: 1 } ]\n"
+           "      - bid:             3\n"
+           "        hash:            0x46EE37973EE70011\n"
+           "  - name:            helper/1\n"
+           "    fid:             9\n"
+           "    exec:            3\n"
+           "...\n";
+
+static const char FDATA[] = "1 work 2 1 work 4 0 1\n"
+                            "1 work 4 1 helper/1 0 0 3\n"
+                            "1 work d 1 work f 0 1\n"
+                            "1 work d 1 work 11 1 2\n"
+                            "1 work f 1 work 11 0 1\n"
+                            "0 [unknown] 0 1 work 0 0 1\n";
+
+static const char *as_fdata(Job *job, const char *path)
+{
+    return run(job, "rivet convert p -p %s -o - | sed s/alias/work/g", path);
+}
+
+TEST(blocks_are_placed_by_the_offsets_in_their_hashes)
+{
+    build_subject(job, "p");
+    write_text(job, "in", BRANCHES);
+    assert_string_equal(as_fdata(job, "in"), FDATA);
+    run(job, "sed '/,$/!s/$/ # note/; s/$/ \\r/; 1s/ #.*//; $s/ #.*//' in >dos");
+    assert_string_equal(as_fdata(job, "dos"), FDATA);
+}
+
+TEST(what_rivet_writes_merges_and_reads_back)
+{
+    build_subject(job, "p");
+    write_text(job, "in", FDATA);
+    run(job, "rivet convert p -p in --format yaml -o a; rivet merge in --format yaml -o b; "
+             "rivet merge a a -o sum; rivet merge sum --subtract a -o c");
+    assert_contains(read_text(job, "sum"), "---\nheader:\n");
+    assert_contains(read_text(job, "sum"), "cnt: 6");
+    assert_string_equal(as_fdata(job, "a"), FDATA);
+    assert_string_equal(as_fdata(job, "b"), FDATA);
+    assert_string_equal(as_fdata(job, "c"), FDATA);
+    assert_refused(shell(job, "rivet merge a --format fdata -o -"), "without its binary");
+}
+
+TEST(samples_are_kept_by_block)
+{
+    build_subject(job, "p");
+    write_text(job, "in", "no_lbr\n1 work 4 2\n1 work 9 5\n1 work 15 1\n");
+    run(job, "rivet convert p -p in --format yaml -o a");
+    assert_string_equal(as_fdata(job, "a"), "no_lbr\n1 work 4 7\n1 work 15 1\n");
+}
+
+TEST(odd_names_and_large_offsets_survive)
+{
+    write_text(job, "in", "no_lbr\n1 a:\\ \"b'\\\\#\\nc 30004 2\n");
+    run(job, "rivet merge in --format yaml -o a");
+    assert_contains(read_text(job, "a"), "name: \"a: \\x22b'\\x5c#\\x0ac\"\n");
+    assert_string_equal(run(job, "rivet merge a --format fdata -o -"), read_text(job, "in"));
+}
+
+TEST(a_file_that_does_not_place_its_counts_says_how_to_get_fdata)
+{
+    build_subject(job, "p");
+    write_text(job, "in", BRANCHES);
+    run(job, "grep -v '        hash' in >old; sed 's/version: 1/version: 2/' in >new");
+    write_text(job, "bare", HEADER "functions:\n  - name: work\n    exec: 4\n...\n");
+    assert_refused(convert(job, "p -p old"), "has no hashes of blocks");
+    assert_refused(convert(job, "p -p bare"), "make fdata instead");
+    assert_refused(convert(job, "p -p new"), "new, line 3: ");
+}
+
+RUN_CASES(CASE(blocks_are_placed_by_the_offsets_in_their_hashes),
+          CASE(what_rivet_writes_merges_and_reads_back), CASE(samples_are_kept_by_block),
+          CASE(odd_names_and_large_offsets_survive),
+          CASE(a_file_that_does_not_place_its_counts_says_how_to_get_fdata))
