@@ -10,11 +10,26 @@
     X(MERGE_COMMAND) \
     X(VERIFY_COMMAND) \
     X(REPORT_COMMAND) \
-    X(CHECK_COMMAND)
+    X(CHECK_COMMAND) \
+    X(RUN_COMMAND) \
+    X(RECORD_COMMAND) \
+    X(DIFF_COMMAND)
 /* clang-format on */
 
 #define DECLARE(command) extern const Command command;
 EACH_COMMAND(DECLARE)
 
-#define ADDRESS(command) &(command),
-const Command *const COMMANDS[] = {EACH_COMMAND(ADDRESS) NULL};
+const Command *const COMMANDS[] = {&AUTO_COMMAND,
+#if __has_include("run.c")
+                                   &RUN_COMMAND,
+#endif
+#if __has_include("record.c")
+                                   &RECORD_COMMAND,
+#endif
+                                   &OPTIMIZE_COMMAND, &INSTRUMENT_COMMAND,
+                                   &CONVERT_COMMAND,  &MERGE_COMMAND,
+                                   &VERIFY_COMMAND,   &REPORT_COMMAND,
+#if __has_include("diff.c")
+                                   &DIFF_COMMAND,
+#endif
+                                   &CHECK_COMMAND,    NULL};

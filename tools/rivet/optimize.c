@@ -10,7 +10,7 @@ static const char *const SPLITS[] = {"cold", "none", "all", "random", NULL};
 
 #define AT(member) .offset = offsetof(RivetOptimizeOptions, member)
 
-static const Option OPTIONS[] = {
+const Option OPTIMIZE_OPTIONS[] = {
     {NULL, "the executable or shared object, linked with -Wl,--emit-relocs", "BINARY",
      .kind = OPTION_TEXT, .required = true, AT(input)},
     {"profile", "profiles in any format, which are added up", "PROFILE", .letter = 'p',
@@ -65,7 +65,7 @@ const Command OPTIMIZE_COMMAND = {
                    "\n"
                    "  perf record -e cycles:u -j any,u -- ./server\n"
                    "  rivet optimize server -p perf.data -o server.fast",
-    .options = OPTIONS,
+    .options = OPTIMIZE_OPTIONS,
     .options_size = sizeof(RivetOptimizeOptions),
     .run = run,
 };
