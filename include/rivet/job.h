@@ -29,6 +29,9 @@ typedef struct {
     void *listener_data;
     unsigned threads;   /* 0: one for each processor */
     bool measure_steps; /* time and peak memory by step, in the result */
+    /* Once this is true, the call soon fails with the error "cancelled", and writes no output. The
+     * listener may set it; so may a signal handler or another thread, with an atomic store. */
+    const volatile bool *cancel;
 } RivetSettings;
 
 typedef struct {

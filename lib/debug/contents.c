@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum { COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 };
 /* A size that claims more than this is taken for damage, before memory is spent on it. */
@@ -77,8 +78,12 @@ bool contents_read(const Section *section, Arena *arena, Contents *contents)
     uint8_t *plain = arena_alloc(arena, header.ch_size, 1);
     contents->plain = (Bytes){plain, header.ch_size};
     contents->compression = header.ch_type;
-    if (header.ch_type == COMPRESSION_ZSTD)
-        return ZSTD_decompress(plain, header.ch_size, packed.data, packed.size) == header.ch_size;
+    if (header.ch_type == COMPRESSION_ZSTD) {
+        size_t size = ZSTD_decompress(plain, header.ch_size, packed.data, packed.size);
+        if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
+            give_up();
+        return size == header.ch_size;
+    }
     return header.ch_type == COMPRESSION_ZLIB && inflate_all(packed, plain, arena, contents);
 }
 
@@ -119,7 +124,7 @@ static void extend_zstd(const Contents *contents, Bytes added, Buffer *out)
     memcpy(start, packed.data, packed.size);
     size_t size = ZSTD_compress(start + packed.size, room, added.data, added.size, 1);
     if (ZSTD_isError(size))
-        longjmp(*out->arena->out_of_memory, 1);
+        give_up();
     out->size -= room - size;
 }
 

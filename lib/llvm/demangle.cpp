@@ -1,5 +1,7 @@
 #include "llvm/demangle.h"
 
+#include "llvm/guard.h"
+
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/Demangle/ItaniumDemangle.h>
@@ -128,7 +130,8 @@ bool demangle(const char *name, char *text, size_t capacity)
     std::string_view view = name, start = view.substr(0, 2);
     if (view.size() > MAX_NAME_SIZE || (start != "_Z" && start != "_R"))
         return false;
-    char *demangled = start == "_Z" ? demangle_cxx(view) : demangle_rust(view);
+    char *demangled =
+        guarded([&] { return start == "_Z" ? demangle_cxx(view) : demangle_rust(view); });
     if (!demangled)
         return false;
     (void)snprintf(text, capacity, "%s", demangled);

@@ -1,6 +1,9 @@
 #include "llvm/mc.h"
 
+#include "llvm/guard.h"
+
 #include <llvm-c/Target.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/MC/MCAsmInfo.h>
 #include <llvm/MC/MCContext.h>
 #include <llvm/MC/MCDisassembler/MCDisassembler.h>
@@ -70,6 +73,7 @@ uint16_t properties_of(const llvm::MCInstrDesc &description)
 } // namespace
 
 struct McDecoder {
+    llvm::MCTargetOptions options;
     std::unique_ptr<llvm::MCRegisterInfo> registers;
     std::unique_ptr<llvm::MCAsmInfo> assembly;
     std::unique_ptr<llvm::MCSubtargetInfo> subtarget;
@@ -95,19 +99,22 @@ struct McDecoder {
     }
 };
 
-McDecoder *mc_create(const char *triple, const char *features)
+static McDecoder *create_decoder(const char *triple_name, const char *features)
 {
     // LLVM's registry of targets is process-wide, and is filled once.
     static std::once_flag registered;
     std::call_once(registered, register_targets);
 
+    // Since LLVM 22, targets take a parsed triple.
+    const std::conditional_t<LLVM_VERSION_MAJOR >= 22, llvm::Triple, std::string> triple(
+        triple_name);
     std::string error;
     const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, error);
     if (target == nullptr)
         return nullptr;
     auto decoder = std::make_unique<McDecoder>();
     decoder->registers.reset(target->createMCRegInfo(triple));
-    decoder->assembly.reset(target->createMCAsmInfo(*decoder->registers, triple, {}));
+    decoder->assembly.reset(target->createMCAsmInfo(*decoder->registers, triple, decoder->options));
     decoder->subtarget.reset(target->createMCSubtargetInfo(triple, "", features));
     decoder->instructions.reset(target->createMCInstrInfo());
     decoder->context =
@@ -125,6 +132,11 @@ McDecoder *mc_create(const char *triple, const char *features)
     return decoder.release();
 }
 
+McDecoder *mc_create(const char *triple, const char *features)
+{
+    return guarded([&] { return create_decoder(triple, features); });
+}
+
 void mc_destroy(McDecoder *decoder)
 {
     delete decoder;
@@ -133,7 +145,8 @@ void mc_destroy(McDecoder *decoder)
 bool mc_decode(McDecoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
                McInsn *insn)
 {
-    insn->size = static_cast<uint8_t>(decoder->decode(bytes, size, address));
+    insn->size =
+        static_cast<uint8_t>(guarded([&] { return decoder->decode(bytes, size, address); }));
     if (insn->size == 0)
         return false;
     const llvm::MCInstrDesc &description = decoder->instructions->get(decoder->insn.getOpcode());
@@ -153,7 +166,7 @@ bool mc_decode(McDecoder *decoder, const uint8_t *bytes, size_t size, uint64_t a
         const llvm::MCOperand &operand = decoder->insn.getOperand(i);
         if (operand.isReg()) {
             insn->register_operands |= 1U << i;
-            insn->operands[i] = operand.getReg();
+            insn->operands[i] = llvm::MCRegister(operand.getReg()).id();
         } else {
             insn->operands[i] = operand.isImm() ? operand.getImm() : 0;
         }
@@ -161,8 +174,8 @@ bool mc_decode(McDecoder *decoder, const uint8_t *bytes, size_t size, uint64_t a
     return true;
 }
 
-size_t mc_print(McDecoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, char *text,
-                size_t capacity)
+static size_t print(McDecoder *decoder, const uint8_t *bytes, size_t size, uint64_t address,
+                    char *text, size_t capacity)
 {
     size_t length = decoder->decode(bytes, size, address);
     std::string printed;
@@ -175,6 +188,12 @@ size_t mc_print(McDecoder *decoder, const uint8_t *bytes, size_t size, uint64_t 
     std::replace(printed.begin(), printed.end(), '\t', ' ');
     (void)snprintf(text, capacity, "%s", llvm::StringRef(printed).trim().str().c_str());
     return length;
+}
+
+size_t mc_print(McDecoder *decoder, const uint8_t *bytes, size_t size, uint64_t address, char *text,
+                size_t capacity)
+{
+    return guarded([&] { return print(decoder, bytes, size, address, text, capacity); });
 }
 
 const char *mc_opcode_name(const McDecoder *decoder, uint32_t opcode)

@@ -1,4 +1,4 @@
-/* A C face on LLVM's machine-code layer. */
+/* A C face on LLVM's machine-code layer. Like an arena, it gives up when memory runs out. */
 #ifndef RIVET_LLVM_MC_H
 #define RIVET_LLVM_MC_H
 

@@ -24,11 +24,6 @@ struct ArenaBlock {
     alignas(max_align_t) uint8_t bytes[];
 };
 
-static _Noreturn void run_out(Arena *arena)
-{
-    longjmp(*arena->out_of_memory, 1);
-}
-
 static void link_block(Arena *arena, ArenaBlock *block)
 {
     block->previous = NULL;
@@ -60,11 +55,11 @@ static void ask_for_huge_pages(ArenaBlock *block, size_t size)
 static ArenaBlock *add_block(Arena *arena, size_t size, bool zeroed)
 {
     if (size > PTRDIFF_MAX / 2)
-        run_out(arena);
+        give_up();
     size += sizeof(ArenaBlock);
     ArenaBlock *block = zeroed ? calloc(1, size) : malloc(size);
     if (!block)
-        run_out(arena);
+        give_up();
     ask_for_huge_pages(block, size);
     link_block(arena, block);
     return block;
@@ -89,22 +84,22 @@ static void *allocate(Arena *arena, size_t size, bool zeroed)
     return zeroed ? memset(memory, 0, size) : memory;
 }
 
-static size_t total_size(Arena *arena, size_t count, size_t item_size)
+static size_t total_size(size_t count, size_t item_size)
 {
     size_t size;
     if (__builtin_mul_overflow(count, item_size, &size))
-        run_out(arena);
+        give_up();
     return size;
 }
 
 void *arena_alloc(Arena *arena, size_t count, size_t item_size)
 {
-    return allocate(arena, total_size(arena, count, item_size), true);
+    return allocate(arena, total_size(count, item_size), true);
 }
 
 void *arena_copy(Arena *arena, const void *items, size_t count, size_t item_size)
 {
-    size_t size = total_size(arena, count, item_size);
+    size_t size = total_size(count, item_size);
     void *copy = allocate(arena, size, false);
     return size ? memcpy(copy, items, size) : copy;
 }
@@ -139,13 +134,13 @@ void *arena_grow(Arena *arena, void *memory, size_t old_size, size_t new_size)
         return old_size ? memcpy(larger, memory, old_size) : larger;
     }
     if (new_size > PTRDIFF_MAX / 2)
-        run_out(arena);
+        give_up();
     ArenaBlock *block = block_of(memory);
     unlink_block(arena, block);
     ArenaBlock *larger = realloc(block, sizeof(ArenaBlock) + new_size);
     link_block(arena, larger ? larger : block);
     if (!larger)
-        run_out(arena);
+        give_up();
     ask_for_huge_pages(larger, sizeof(ArenaBlock) + new_size);
     return larger->bytes;
 }

@@ -1,9 +1,10 @@
-/* Memory that is freed all at once. Allocation never returns NULL: when memory runs out it jumps
- * to the arena's recovery point, which fails the job. */
+/* Memory that is freed all at once. Allocation never returns NULL: when memory runs out it gives
+ * up, which fails the job. */
 #ifndef RIVET_SUPPORT_ARENA_H
 #define RIVET_SUPPORT_ARENA_H
 
 #include "support/basics.h"
+#include "support/recovery.h"
 
 #include <setjmp.h>
 

@@ -245,6 +245,7 @@ static bool pour_into_stream(const OutputFile *file, Job *job)
 
 bool output_commit(OutputFile *file, Job *job)
 {
+    job_stop_if_cancelled(job);
     if (!output_check(file, job))
         return false;
     if (file->is_stream)

@@ -41,6 +41,7 @@ void job_step(Job *job, const char *name)
     end_step(job);
     VEC_PUSH(job->arena, &job->steps, (StepTime){.name = name});
     notify(job, RIVET_EVENT_STEP, name);
+    job_stop_if_cancelled(job);
 }
 
 static const char *format_message(Job *job, const char *format, va_list arguments)
@@ -112,12 +113,8 @@ static void start(Job *job)
         threads = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (unsigned)CPU_COUNT(&cpus);
     job->workers = ARENA_NEW(job->arena, Worker, MIN(threads, MAX_THREADS));
     job->thread_count = MIN(threads, MAX_THREADS);
-    for (unsigned i = 0; i < job->thread_count; i++) {
-        Worker *worker = &job->workers[i];
-        worker->index = i;
-        worker->arena.out_of_memory = worker->stage.out_of_memory = worker->scratch.out_of_memory =
-            &worker->out_of_memory;
-    }
+    for (unsigned i = 0; i < job->thread_count; i++)
+        job->workers[i].index = i;
     VEC_RESERVE(job->arena, &job->cleanups, 1);
     json_begin_object(&job->json, NULL);
 }
@@ -186,17 +183,38 @@ static void finish(Job *job)
     arena_destroy(job->arena);
 }
 
-static void run_guarded(Job *job, const RivetSettings *settings,
-                        bool (*work)(Job *job, const void *argument), const void *argument,
-                        RivetResult *result)
+typedef struct {
+    Job *job;
+    const RivetSettings *settings;
+    bool (*work)(Job *job, const void *argument);
+    const void *argument;
+    RivetResult *result;
+} ApiCall;
+
+static void do_work(void *context)
 {
+    const ApiCall *call = context;
+    Job *job = call->job;
     if (setjmp(*job->arena->out_of_memory))
-        return;
-    bool ready = !settings || job_read_options(job, settings, &job->settings, sizeof *settings);
+        give_up();
+    bool ready = !call->settings
+                 || job_read_options(job, call->settings, &job->settings, sizeof job->settings);
     start(job);
-    if (ready && !work(job, argument))
+    if (ready && !call->work(job, call->argument))
         job_fail(job, "failed without a reason\nthis is a bug in rivet: please report it");
-    fill_result(job, result);
+    fill_result(job, call->result);
+}
+
+/* The summary and the JSON may have been left at any point, so they start again. */
+static void report_cancelling(void *context)
+{
+    const ApiCall *call = context;
+    Job *job = call->job;
+    job->summary = (Buffer){.arena = job->arena};
+    job->json = (Json){.text.arena = job->arena};
+    job->error = "cancelled";
+    json_begin_object(&job->json, NULL);
+    fill_result(job, call->result);
 }
 
 RivetResult *job_run(const RivetSettings *settings, bool (*work)(Job *job, const void *argument),
@@ -208,7 +226,9 @@ RivetResult *job_run(const RivetSettings *settings, bool (*work)(Job *job, const
     jmp_buf out_of_memory;
     Arena arena = {.out_of_memory = &out_of_memory};
     Job job = {.arena = &arena, .summary.arena = &arena, .json.text.arena = &arena};
-    run_guarded(&job, settings, work, argument, result);
+    ApiCall call = {&job, settings, work, argument, result};
+    if (!run_recoverably(do_work, &call) && job_is_cancelled(&job))
+        run_recoverably(report_cancelling, &call);
     finish(&job);
     if (result->error && result->summary && result->json && result->times)
         return result;

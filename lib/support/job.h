@@ -15,7 +15,6 @@ typedef struct {
     Arena arena;    /* lasts as long as the job */
     Arena stage;    /* lasts until job_end_stage */
     Arena scratch;  /* emptied after each item */
-    jmp_buf out_of_memory;
 } Worker;
 
 typedef struct {
@@ -56,6 +55,21 @@ void job_warn(Job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Starts a step, for progress and timing. `name` is a literal such as "read profile". */
 void job_step(Job *job, const char *name);
+
+/* For a loop that has more to do before it stops, such as ending a child process. */
+static inline bool job_is_cancelled(const Job *job)
+{
+    return job->settings.cancel && __atomic_load_n(job->settings.cancel, __ATOMIC_RELAXED);
+}
+
+/* Gives up if the caller has cancelled the job. It costs two loads, and any of the job's threads
+ * may call it. Steps, parallel loops and output_commit do; so should any other loop that runs long.
+ */
+static inline void job_stop_if_cancelled(const Job *job)
+{
+    if (job_is_cancelled(job))
+        give_up();
+}
 
 /* Frees what is in each Worker.stage. */
 void job_end_stage(Job *job);

@@ -4,11 +4,12 @@
 #include <stdatomic.h>
 
 typedef struct {
+    const Job *job;
     ParallelBody *body;
     void *context;
     size_t count, batch;
     atomic_size_t next;
-    atomic_bool out_of_memory;
+    atomic_bool has_given_up;
 } Loop;
 
 typedef struct {
@@ -17,9 +18,13 @@ typedef struct {
     pthread_t thread;
 } Lane;
 
-static void take_items(Loop *loop, Worker *worker)
+static void take_items(void *argument)
 {
-    while (!loop->out_of_memory) {
+    const Lane *lane = argument;
+    Loop *loop = lane->loop;
+    Worker *worker = lane->worker;
+    while (!loop->has_given_up) {
+        job_stop_if_cancelled(loop->job);
         size_t first = atomic_fetch_add(&loop->next, loop->batch);
         if (first >= loop->count)
             return;
@@ -32,18 +37,16 @@ static void take_items(Loop *loop, Worker *worker)
 
 static void *run_lane(void *argument)
 {
-    const Lane *lane = argument;
-    if (setjmp(lane->worker->out_of_memory))
-        lane->loop->out_of_memory = true;
-    else
-        take_items(lane->loop, lane->worker);
+    Lane *lane = argument;
+    if (!run_recoverably(take_items, lane))
+        lane->loop->has_given_up = true;
     return NULL;
 }
 
 void parallel_for(Job *job, size_t count, ParallelBody *body, void *context)
 {
     enum { BATCHES_PER_THREAD = 512 };
-    Loop loop = {.body = body, .context = context, .count = count};
+    Loop loop = {.job = job, .body = body, .context = context, .count = count};
     loop.batch = 1 + count / ((size_t)job->thread_count * BATCHES_PER_THREAD);
 
     /* If a thread cannot be made, the others do its share. */
@@ -57,6 +60,6 @@ void parallel_for(Job *job, size_t count, ParallelBody *body, void *context)
     run_lane(&(Lane){.loop = &loop, .worker = &job->workers[0]});
     for (size_t i = 1; i < started; i++)
         pthread_join(lanes[i].thread, NULL);
-    if (loop.out_of_memory)
-        longjmp(*job->arena->out_of_memory, 1);
+    if (loop.has_given_up)
+        give_up();
 }

@@ -6,18 +6,20 @@ struct Task {
     TaskBody *body;
     void *context;
     Arena arena;
-    jmp_buf out_of_memory;
     pthread_t thread;
     bool is_running, has_failed;
 };
 
+static void run_body(void *argument)
+{
+    Task *task = argument;
+    task->body(task->context, &task->arena);
+}
+
 static void *run_task(void *argument)
 {
     Task *task = argument;
-    if (setjmp(task->out_of_memory))
-        task->has_failed = true;
-    else
-        task->body(task->context, &task->arena);
+    task->has_failed = !run_recoverably(run_body, task);
     return NULL;
 }
 
@@ -40,7 +42,6 @@ Task *task_start(Job *job, TaskBody *body, void *context)
     Task *task = ARENA_NEW(job->arena, Task, 1);
     task->body = body;
     task->context = context;
-    task->arena.out_of_memory = &task->out_of_memory;
     job_defer(job, destroy, task);
     task->is_running =
         job->thread_count > 1 && !pthread_create(&task->thread, NULL, run_task, task);
@@ -53,5 +54,6 @@ void task_finish(Task *task, Job *job)
 {
     join(task);
     if (task->has_failed)
-        longjmp(*job->arena->out_of_memory, 1);
+        give_up();
+    job_stop_if_cancelled(job);
 }
