@@ -18,6 +18,12 @@ typedef enum {
     RIVET_SPLIT_RANDOM, /* for testing: a random half of the blocks stay in the old body */
 } RivetSplit;
 
+typedef enum {
+    RIVET_ORDER_FORMAT_NAMES,    /* as profiles write them; for `function_order_file`, and BOLT */
+    RIVET_ORDER_FORMAT_SYMBOLS,  /* for lld's --symbol-ordering-file */
+    RIVET_ORDER_FORMAT_SECTIONS, /* for gold's --section-ordering-file */
+} RivetOrderFormat;
+
 typedef struct {
     size_t size;
     const char *input;
@@ -46,8 +52,21 @@ typedef struct {
     bool without_profile; /* copy every function that can be copied */
     bool huge_pages;
     bool skip_debug_info; /* do not describe the copies in DWARF */
-    bool verify;          /* as rivet_verify, before the output appears */
+    bool verify;          /* has no effect: the output is verified unless `skip_verify` is set */
     bool bolt_marker;     /* add a section named ".bolt.org.text", which some builds look for */
+
+    /* A shell command that must succeed before the output appears, with "{}" for the output. If it
+     * fails, the error names the functions to skip. */
+    const char *test_command;
+
+    /* A file of names, one a line: these functions come first, in this order. */
+    const char *function_order_file;
+    /* A file to write the order of the copied functions to. */
+    const char *function_order_output;
+    RivetOrderFormat function_order_format;
+
+    bool keep_addresses; /* every pointer to a function keeps its value */
+    bool skip_verify;    /* do not check the output as rivet_verify does */
 } RivetOptimizeOptions;
 
 RIVET_API RivetResult *rivet_optimize(const RivetOptimizeOptions *options,

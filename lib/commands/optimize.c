@@ -1,5 +1,7 @@
 #include "rivet/optimize.h"
 
+#include "commands/acceptance.h"
+#include "commands/order_file.h"
 #include "commands/profile_input.h"
 #include "commands/steps.h"
 #include "commands/summary.h"
@@ -11,6 +13,30 @@
 #include "plan/shuffle.h"
 #include "profile/gather.h"
 #include "verify/verify.h"
+
+static bool check_options(const RivetOptimizeOptions *options, Job *job)
+{
+    if (!options->profiles.count && !options->without_profile && !options->function_order_file)
+        return job_fail(job,
+                        "no profile was given for %s\nmake one with `rivet auto`, or with perf",
+                        options->input);
+    if (options->test_command && !strstr(options->test_command, "{}"))
+        return job_fail(job, "the test, %s, does not name the output\nwrite {} where it should",
+                        printable(job->arena, options->test_command));
+    return options->function_order_format <= RIVET_ORDER_FORMAT_SECTIONS
+           || job_fail(job,
+                       "the format of the order is unknown\nuse the values in rivet/optimize.h");
+}
+
+static bool restrict_program(Program *program, const RivetOptimizeOptions *options,
+                             IndexVec left_out, Job *job)
+{
+    if (options->keep_addresses)
+        program_keep_addresses(program);
+    VEC_EACH (function, &left_out)
+        program->functions[*function].pin = PIN_BY_REQUEST;
+    return rewrite_select(program, options->skip_functions, options->only_functions, job);
+}
 
 static bool choose_by_profile(const Program *program, const RivetOptimizeOptions *options,
                               const Passes *passes, Choice *choice, Job *job)
@@ -29,26 +55,32 @@ static bool choose_by_profile(const Program *program, const RivetOptimizeOptions
     return true;
 }
 
-static bool choose_everything(const Program *program, Choice *choice, Job *job)
+static void lift_named(const Program *program, IndexVec named, bool lifts_all, Bodies *bodies,
+                       Job *job)
 {
-    job_step(job, "decode");
     bool *wanted = ARENA_NEW(job->arena, bool, program->function_count);
-    memset(wanted, true, program->function_count);
-    program_lift(program, wanted, &choice->bodies, job);
-    plan_everything(&choice->bodies, &choice->plan, job->arena);
-    return true;
+    memset(wanted, lifts_all, program->function_count);
+    VEC_EACH (function, &named)
+        wanted[*function] = true;
+    program_lift(program, wanted, bodies, job);
 }
 
 static bool choose(const Program *program, const RivetOptimizeOptions *options,
                    const Passes *passes, Choice *choice, Job *job)
 {
-    if (!options->profiles.count && !options->without_profile)
-        return job_fail(job,
-                        "no profile was given for %s\nmake one with `rivet auto`, or with perf",
-                        options->input);
-    if (!(options->profiles.count ? choose_by_profile(program, options, passes, choice, job)
-                                  : choose_everything(program, choice, job)))
+    IndexVec first = {0};
+    if (!order_file_read(program, options->function_order_file, &first, job))
         return false;
+    if (options->profiles.count) {
+        lift_named(program, first, false, &choice->bodies, job);
+        if (!choose_by_profile(program, options, passes, choice, job))
+            return false;
+    } else {
+        job_step(job, "decode");
+        lift_named(program, first, options->without_profile, &choice->bodies, job);
+        plan_everything(&choice->bodies, &choice->plan, job->arena);
+    }
+    plan_put_first(program, &choice->bodies, first, &choice->plan, job->arena);
     plan_shuffle(options, &choice->plan, job->arena);
     plan_complete_far_bodies(program, &choice->plan, job->arena);
     if (!choice->plan.blocks.count)
@@ -87,21 +119,31 @@ static bool begin_output(const Program *program, const RivetOptimizeOptions *opt
            && output_open(output, options->output, job);
 }
 
-static bool write_and_verify(const RivetOptimizeOptions *options, const Code *code,
-                             const SeparateDebug *separate, Output *output, Job *job)
+static bool write_and_check(const Program *program, const RivetOptimizeOptions *options,
+                            const Plan *plan, const SeparateDebug *separate, Output *output,
+                            Job *job)
 {
     debug_link_separate(separate, output);
-    OutputFile *file = output->file;
     return rewrite_write(output, options->bolt_marker, job)
-           && (!options->verify
-               || verify_rewrite(options->input, output_temporary_path(file), options->output, job))
-           && debug_write_separate(separate, &code->map, file, job) && output_commit(file, job);
+           && (options->skip_verify
+               || verify_rewrite(options->input, output_temporary_path(output->file),
+                                 options->output, job))
+           && acceptance_test(options, program, plan, output->file, job);
 }
 
-bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
+static bool write_order(const Program *program, const RivetOptimizeOptions *options,
+                        const Plan *plan, Job *job)
+{
+    return !options->function_order_output
+           || write_whole_file(
+               options->function_order_output,
+               order_file_contents(program, plan, options->function_order_format, job), job);
+}
+
+bool optimize_binary_without(const RivetOptimizeOptions *options, IndexVec left_out, Job *job)
 {
     Passes passes;
-    if (!passes_read(options, &passes, job))
+    if (!passes_read(options, &passes, job) || !check_options(options, job))
         return false;
     Program *program = rewrite_open(options->input, job);
     Choice choice = {0};
@@ -111,7 +153,7 @@ bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
     if (!program
         || !debug_open_separate(program->image, options->debug_file, options->output, &separate,
                                 job)
-        || !rewrite_select(program, options->skip_functions, options->only_functions, job)
+        || !restrict_program(program, options, left_out, job)
         || !begin_output(program, options, &output, job)
         || !choose(program, options, &passes, &choice, job)
         || !emit(program, &choice, &passes, &code, &output, job))
@@ -119,10 +161,18 @@ bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
     const Summary *summary = summary_start(program, &choice, &code, job);
     if (!rewrite_add_tables(program, &code, false, &output, job)
         || (!options->skip_debug_info && !debug_describe(&code, &separate, &output, job))
-        || !write_and_verify(options, &code, &separate, &output, job))
+        || !write_and_check(program, options, &choice.plan, &separate, &output, job)
+        || !write_order(program, options, &choice.plan, job)
+        || !debug_write_separate(&separate, &code.map, output.file, job)
+        || !output_commit(output.file, job))
         return false;
     summary_finish(summary, options, &code, job);
     return true;
+}
+
+bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
+{
+    return optimize_binary_without(options, (IndexVec){0}, job);
 }
 
 static bool optimize(Job *job, const void *given)

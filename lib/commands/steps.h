@@ -27,4 +27,7 @@ bool rewrite_write(Output *output, bool bolt_marker, Job *job);
 /* All of rivet_optimize, within a job. */
 bool optimize_binary(const RivetOptimizeOptions *options, Job *job);
 
+/* The same, with the functions that have these indices pinned. */
+bool optimize_binary_without(const RivetOptimizeOptions *options, IndexVec left_out, Job *job);
+
 #endif

@@ -36,7 +36,7 @@ static void align_start(const BodyRequest *request, PlacedBlock *blocks,
     align_to_save_line(blocks, size, MAX_ENTRY_PADDING);
 }
 
-/* Aligns the loop that an edge from placed `latch` closes, if it is small and hot. */
+/* Aligns the loop that an edge from the placed block `latch` closes, if it is small and hot. */
 static void align_loop(const BodyRequest *request, BodyPlan *plan, uint32_t latch, uint32_t edge)
 {
     const Body *body = request->body;
@@ -56,7 +56,7 @@ static void align_loop(const BodyRequest *request, BodyPlan *plan, uint32_t latc
     align_to_save_line(placed, size, MAX_LOOP_PADDING);
 }
 
-void plan_alignment(const BodyRequest *request, BodyPlan *plan, uint32_t index)
+static void align_cluster(const BodyRequest *request, BodyPlan *plan, uint32_t index)
 {
     const BlockCluster *cluster = &plan->clusters[index];
     const Body *body = request->body;
@@ -70,5 +70,16 @@ void plan_alignment(const BodyRequest *request, BodyPlan *plan, uint32_t index)
              edge++)
             if (body->edges[edge].kind != EDGE_TABLE)
                 align_loop(request, plan, i, edge);
+    }
+}
+
+void plan_alignment(const Bodies *bodies, const Counts *counts, const Passes *passes,
+                    BodyPlan *plans)
+{
+    for (size_t i = 0; i < bodies->all.count; i++) {
+        BodyRequest request = {passes, bodies->all.items[i], &counts->of_body[i],
+                               counts->hot_count};
+        for (uint32_t cluster = 0; cluster < plans[i].cluster_count; cluster++)
+            align_cluster(&request, &plans[i], cluster);
     }
 }

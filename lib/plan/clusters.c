@@ -1,6 +1,7 @@
 #include "plan/clusters.h"
 
 #include "layout/layout.h"
+#include "support/parallel.h"
 
 enum {
     TIER_RATIO = 32, /* each tier of a body runs this many times less often than the one before */
@@ -83,19 +84,19 @@ static bool leads_to(const Body *body, uint32_t from, uint32_t to)
     return false;
 }
 
-static BlockChainVec find_traces(const BodyRequest *request, IndexVec order, Arena *scratch)
+static BlockChainVec find_chains(const BodyRequest *request, IndexVec order, Arena *scratch)
 {
-    BlockChainVec traces = {0};
+    BlockChainVec chains = {0};
     for (uint32_t i = 0; i < order.count; i++) {
         uint32_t block = order.items[i];
         if (!i || !leads_to(request->body, order.items[i - 1], block))
-            VEC_PUSH(scratch, &traces, (BlockChain){.first = i});
-        BlockChain *trace = VEC_LAST(&traces);
-        trace->end = i + 1;
-        trace->size += request->body->blocks[block].size;
-        trace->count = MAX(trace->count, request->counts->blocks[block]);
+            VEC_PUSH(scratch, &chains, (BlockChain){.first = i});
+        BlockChain *chain = VEC_LAST(&chains);
+        chain->end = i + 1;
+        chain->size += request->body->blocks[block].size;
+        chain->count = MAX(chain->count, request->counts->blocks[block]);
     }
-    return traces;
+    return chains;
 }
 
 /* About how often control comes to the body from elsewhere: a loop without calls stays in the
@@ -108,22 +109,22 @@ static double visits(const BodyCounts *counts)
     return most;
 }
 
-static void assign_tiers(const BodyRequest *request, BlockChainVec *traces)
+static void assign_tiers(const BodyRequest *request, BlockChainVec *chains)
 {
     double floor = visits(request->counts) / TIER_RATIO;
     for (uint32_t tier = 1; tier < TIER_COUNT; tier++) {
         uint64_t size = 0;
-        for (const BlockChain *trace = traces->items + 1; trace <= VEC_LAST(traces); trace++)
-            size += (double)trace->count < floor ? trace->size : 0;
+        for (const BlockChain *chain = chains->items + 1; chain <= VEC_LAST(chains); chain++)
+            size += (double)chain->count < floor ? chain->size : 0;
         if (size < MIN_TIER_SIZE)
             return;
-        for (BlockChain *trace = traces->items + 1; trace <= VEC_LAST(traces); trace++)
-            trace->tier = (double)trace->count < floor ? tier : trace->tier;
+        for (BlockChain *chain = chains->items + 1; chain <= VEC_LAST(chains); chain++)
+            chain->tier = (double)chain->count < floor ? tier : chain->tier;
         floor /= TIER_RATIO;
     }
 }
 
-/* The small block that a hot trace would jump to, and that does not fall through; or NO_INDEX. */
+/* The small block that a hot chain would jump to, and that does not fall through; or NO_INDEX. */
 static uint32_t tail_to_duplicate(const BodyRequest *request, uint32_t last)
 {
     const Body *body = request->body;
@@ -136,9 +137,9 @@ static uint32_t tail_to_duplicate(const BodyRequest *request, uint32_t last)
     uint64_t count = request->counts->edges[block->first_edge];
     bool is_worthwhile = count >= request->hot_count && tail->size <= MAX_DUPLICATE_SIZE
                          && (double)count >= MIN_DUPLICATE_SHARE * (double)request->counts->entries;
-    bool ends_trace = flow == FLOW_RETURN || flow == FLOW_INDIRECT_JUMP;
+    bool ends_chain = flow == FLOW_RETURN || flow == FLOW_INDIRECT_JUMP;
     bool can_copy = tail->function == block->function && !(tail->flags & BLOCK_STAYS);
-    return is_worthwhile && ends_trace && can_copy ? index : NO_INDEX;
+    return is_worthwhile && ends_chain && can_copy ? index : NO_INDEX;
 }
 
 static void place(const BodyRequest *request, BodyPlan *plan, uint32_t block, uint8_t flags,
@@ -156,34 +157,34 @@ static void place(const BodyRequest *request, BodyPlan *plan, uint32_t block, ui
     cluster->heat += (double)count * request->body->blocks[block].size;
 }
 
-static void place_trace(const BodyRequest *request, BodyPlan *plan, const uint32_t *order,
-                        const BlockChain *trace)
+static void place_chain(const BodyRequest *request, BodyPlan *plan, const uint32_t *order,
+                        const BlockChain *chain)
 {
     const BodyCounts *counts = request->counts;
-    for (uint32_t i = trace->first; i < trace->end; i++)
+    for (uint32_t i = chain->first; i < chain->end; i++)
         place(request, plan, order[i], 0, counts->blocks[order[i]]);
-    uint32_t last = order[trace->end - 1];
+    uint32_t last = order[chain->end - 1];
     uint32_t tail = request->options->duplicate_tails ? tail_to_duplicate(request, last) : NO_INDEX;
     if (tail != NO_INDEX)
         place(request, plan, tail, PLACE_DUPLICATE, counts->blocks[last]);
 }
 
 static void place_tier(const BodyRequest *request, BodyPlan *plan, const uint32_t *order,
-                       const BlockChainVec *traces, uint32_t tier)
+                       const BlockChainVec *chains, uint32_t tier)
 {
     bool is_open = false;
-    VEC_EACH (trace, traces) {
-        if (trace->tier != tier)
+    VEC_EACH (chain, chains) {
+        if (chain->tier != tier)
             continue;
         if (!is_open)
             plan->clusters[plan->cluster_count++] = (BlockCluster){.first = plan->block_count};
-        place_trace(request, plan, order, trace);
-        is_open = !request->options->interleave
+        place_chain(request, plan, order, chain);
+        is_open = !request->options->split || !request->options->interleave
                   || plan->clusters[plan->cluster_count - 1].size < CLUSTER_SIZE;
     }
 }
 
-BodyPlan plan_body(const BodyRequest *request, Worker *worker)
+static BodyPlan plan_body(const BodyRequest *request, Worker *worker)
 {
     const Passes *options = request->options;
     Arena *scratch = &worker->scratch;
@@ -193,20 +194,43 @@ BodyPlan plan_body(const BodyRequest *request, Worker *worker)
     /* The compiler's order is a better guess than one from guessed counts. */
     if (options->block_order == RIVET_ORDER_BEST && !request->counts->is_guessed && order.count > 1)
         order_by_profile(request, &order, scratch);
-    BlockChainVec traces = find_traces(request, order, scratch);
-    if (options->split_warm)
-        assign_tiers(request, &traces);
+    BlockChainVec chains = find_chains(request, order, scratch);
+    if (options->split && options->split_warm)
+        assign_tiers(request, &chains);
 
     uint32_t body_size = request->body->block_count;
-    BodyPlan plan = {.blocks = ARENA_NEW(&worker->arena, PlacedBlock, order.count + traces.count),
-                     .clusters = ARENA_NEW(scratch, BlockCluster, traces.count),
+    BodyPlan plan = {.blocks = ARENA_NEW(&worker->arena, PlacedBlock, order.count + chains.count),
+                     .clusters = ARENA_NEW(scratch, BlockCluster, chains.count),
                      .places = ARENA_NEW(&worker->arena, BlockPlace, body_size)};
     memset(plan.places, 0xff, body_size * sizeof *plan.places);
     for (uint32_t tier = 0; tier < TIER_COUNT; tier++)
-        place_tier(request, &plan, order.items, &traces, tier);
-    for (uint32_t cluster = 0; cluster < plan.cluster_count; cluster++)
-        plan_alignment(request, &plan, cluster);
+        place_tier(request, &plan, order.items, &chains, tier);
+
     plan.clusters =
         arena_copy(&worker->arena, plan.clusters, plan.cluster_count, sizeof(BlockCluster));
     return plan;
+}
+
+typedef struct {
+    const Bodies *bodies;
+    const Counts *counts;
+    const Passes *passes;
+    BodyPlan *plans;
+} Clustering;
+
+static void cluster_body(void *context, size_t index, Worker *worker)
+{
+    const Clustering *clustering = context;
+    BodyRequest request = {clustering->passes, clustering->bodies->all.items[index],
+                           &clustering->counts->of_body[index], clustering->counts->hot_count};
+    if (!request.body->pin && request.counts->instructions)
+        clustering->plans[index] = plan_body(&request, worker);
+}
+
+BodyPlan *plan_clusters(const Bodies *bodies, const Counts *counts, const Passes *passes, Job *job)
+{
+    Clustering clustering = {bodies, counts, passes,
+                             ARENA_NEW(job->arena, BodyPlan, bodies->all.count)};
+    parallel_for(job, bodies->all.count, cluster_body, &clustering);
+    return clustering.plans;
 }

@@ -1,8 +1,9 @@
-/* The clusters of one body's blocks that are placed as wholes. */
+/* Clusters: the blocks of one body that stay side by side, wherever they are placed. */
 #ifndef RIVET_PLAN_CLUSTERS_H
 #define RIVET_PLAN_CLUSTERS_H
 
-#include "plan/planner.h"
+#include "plan/passes.h"
+#include "plan/plan.h"
 
 typedef struct {
     uint32_t first, count; /* in BodyPlan.blocks */
@@ -23,16 +24,20 @@ typedef struct {
 } BodyPlan;
 
 typedef struct {
-    const Program *program;
     const Passes *options;
     const Body *body;
     const BodyCounts *counts;
     uint64_t hot_count; /* blocks that run this often are worth spending bytes on */
 } BodyRequest;
 
-BodyPlan plan_body(const BodyRequest *request, Worker *worker);
+/* One for each body; empty for those that are pinned or did not run. */
+BodyPlan *plan_clusters(const Bodies *bodies, const Counts *counts, const Passes *passes, Job *job);
 
-/* Sets the alignment of the blocks of one cluster. */
-void plan_alignment(const BodyRequest *request, BodyPlan *plan, uint32_t index);
+void plan_alignment(const Bodies *bodies, const Counts *counts, const Passes *passes,
+                    BodyPlan *plans);
+
+/* Appends every cluster's blocks to the plan. */
+void plan_cluster_order(const Bodies *bodies, const BodyPlan *plans, RivetOrder order, Plan *plan,
+                        Job *job);
 
 #endif

@@ -190,8 +190,8 @@ static void sort_hottest_first(Effect *effect, Arena *arena)
 void effect_measure(const Program *program, const Bodies *bodies, const Counts *counts,
                     const Plan *plan, const AddressMap *map, Effect *effect, Arena *arena)
 {
-    EffectSurvey survey = {program, bodies, counts, ARENA_NEW(arena, bool *, bodies->all.count),
-                           arena};
+    EffectSurvey survey = {program, bodies, plan->counts,
+                           ARENA_NEW(arena, bool *, bodies->all.count), arena};
     *effect = (Effect){.is_inferred = counts->is_inferred};
     uint64_t falling = read_plan(&survey, plan, effect);
     LineVec before = {0}, after = {0};

@@ -125,8 +125,29 @@ static bool fold_once(Folder *folder, Counts *counts, Job *job)
     return has_folded;
 }
 
-FoldVec fold_twins(const Program *program, const Bodies *bodies, Counts *counts, Job *job)
+static Counts *copy_counts(const Program *program, const Bodies *bodies, const Counts *given,
+                           Arena *arena)
 {
+    Counts *counts = arena_copy(arena, given, 1, sizeof *given);
+    counts->of_body = arena_copy(arena, given->of_body, bodies->all.count, sizeof(BodyCounts));
+    counts->of_function = ARENA_NEW(arena, BodyCounts *, program->function_count);
+    for (size_t i = 0; i < program->function_count; i++)
+        if (given->of_function[i])
+            counts->of_function[i] = counts->of_body + (given->of_function[i] - given->of_body);
+    for (size_t i = 0; i < bodies->all.count; i++) {
+        const Body *body = bodies->all.items[i];
+        BodyCounts *own = &counts->of_body[i];
+        own->blocks = arena_copy(arena, own->blocks, body->block_count, sizeof *own->blocks);
+        own->edges = arena_copy(arena, own->edges, body->edge_count, sizeof *own->edges);
+        own->calls = arena_copy(arena, own->calls, own->call_count, sizeof *own->calls);
+    }
+    return counts;
+}
+
+void plan_folds(const Program *program, const Bodies *bodies, Plan *plan, Job *job)
+{
+    Counts *counts = copy_counts(program, bodies, plan->counts, job->arena);
+    plan->counts = counts;
     Folder folder = {program, bodies, counts,
                      ARENA_NEW(job->arena, uint32_t, program->function_count),
                      ARENA_NEW(job->arena, Buffer, bodies->all.count)};
@@ -138,12 +159,11 @@ FoldVec fold_twins(const Program *program, const Bodies *bodies, Counts *counts,
     for (BodyCounts *own = counts->of_body; own < counts->of_body + bodies->all.count; own++)
         for (CallCount *call = own->calls; call < own->calls + own->call_count; call++)
             call->callee = call->callee == NO_INDEX ? NO_INDEX : folder.twins[call->callee];
-    FoldVec folds = {0};
+
     for (uint32_t i = 0; i < program->function_count; i++)
         if (folder.twins[i] != i)
-            VEC_PUSH(job->arena, &folds,
+            VEC_PUSH(job->arena, &plan->folds,
                      (Fold){program->functions[i].address,
                             program->functions[folder.twins[i]].address,
                             program->functions[i].size});
-    return folds;
 }

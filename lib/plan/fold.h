@@ -2,10 +2,9 @@
 #ifndef RIVET_PLAN_FOLD_H
 #define RIVET_PLAN_FOLD_H
 
-#include "counts/counts.h"
-#include "elf/address_map.h"
+#include "plan/plan.h"
 
-/* Moves the counts of each function that has a twin to that twin. The result is sorted. */
-FoldVec fold_twins(const Program *program, const Bodies *bodies, Counts *counts, Job *job);
+/* Sets the plan's folds, and gives it counts in which each twin has those of its whole family. */
+void plan_folds(const Program *program, const Bodies *bodies, Plan *plan, Job *job);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef RIVET_PLAN_PLAN_H
 #define RIVET_PLAN_PLAN_H
 
+#include "counts/counts.h"
 #include "elf/address_map.h"
 #include "program/body.h"
 
@@ -43,7 +44,20 @@ typedef struct {
     VEC(PlacedBlock) blocks;
     const ShortcutVec *shortcuts; /* by Body.function, each sorted by site; may be NULL */
     FoldVec folds;
+    /* As the new code will run: a folded function's are its twin's. NULL without a profile. */
+    const Counts *counts;
 } Plan;
+
+/* The shortcut that the plan takes at an instruction of a body, or NULL. */
+const Shortcut *plan_shortcut_at(const Plan *plan, const Body *body, uint64_t address);
+
+/* Puts the blocks of these functions first, in that order, and those that the plan lacks whole. The
+ * functions have been lifted. */
+void plan_put_first(const Program *program, const Bodies *bodies, IndexVec functions, Plan *plan,
+                    Arena *arena);
+
+/* Appends a body's blocks in the input's order, from its entry, unless it is pinned. */
+void plan_add_body(Plan *plan, const Body *body, Arena *arena);
 
 /* Appends the blocks that the plan leaves out of bodies that must be copied whole. */
 void plan_complete_far_bodies(const Program *program, Plan *plan, Arena *arena);

@@ -12,7 +12,7 @@ enum { MAX_HOT_LEAF_SIZE = 32 };
 typedef struct {
     const Program *program;
     const Bodies *bodies;
-    Counts *counts;
+    const Counts *counts;
     const Passes *passes;
     FlagPassing *flags; /* NULL unless guards are wanted */
     uint64_t hot_count;
@@ -30,7 +30,7 @@ typedef struct {
     uint32_t next_call; /* in the counts */
 } Chooser;
 
-typedef VEC(CallCount) SiteCounts;
+typedef VEC(const CallCount) SiteCounts;
 
 static bool decode_at(const Chooser *chooser, uint64_t address, Insn *insn)
 {
@@ -94,8 +94,7 @@ static bool choose_inlining(const Chooser *chooser, const Insn *call, SiteCounts
     uint64_t size = insn_end(&shortcut->leaf[shortcut->leaf_count - 1]) - shortcut->leaf->address;
     if (size > call->size && (!counts.count || counts.items->count < chooser->work->hot_count))
         return false;
-    VEC_EACH (count, &counts)
-        count->callee = NO_INDEX;
+
     shortcut->kind = SHORTCUT_INLINE;
     return true;
 }
@@ -174,7 +173,7 @@ static uint64_t dominant_target(const Chooser *chooser, const Block *block, cons
 /* Instructions must be asked for in order. */
 static SiteCounts counts_of(Chooser *chooser, uint32_t insn)
 {
-    BodyCounts *counts = chooser->counts;
+    const BodyCounts *counts = chooser->counts;
     while (chooser->next_call < counts->call_count && counts->calls[chooser->next_call].insn < insn)
         chooser->next_call++;
     SiteCounts own = {0};
@@ -226,18 +225,18 @@ static void choose_in_body(void *context, size_t index, Worker *worker)
     }
 }
 
-const ShortcutVec *shortcuts_choose(const Program *program, const Bodies *bodies, Counts *counts,
-                                    const Passes *passes, Job *job)
+void plan_shortcuts(const Program *program, const Bodies *bodies, const Passes *passes, Plan *plan,
+                    Job *job)
 {
     bool wants_guards =
         program->isa->encode_guard && (passes->promote_calls || passes->promote_jumps);
     ShortcutSearch work = {program,
                            bodies,
-                           counts,
+                           plan->counts,
                            passes,
                            wants_guards ? flag_passing_find(program, bodies, job) : NULL,
-                           counts->hot_count,
+                           plan->counts->hot_count,
                            ARENA_NEW(job->arena, ShortcutVec, program->function_count)};
     parallel_for(job, bodies->all.count, choose_in_body, &work);
-    return work.chosen;
+    plan->shortcuts = work.chosen;
 }

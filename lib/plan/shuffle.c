@@ -5,14 +5,8 @@
 void plan_everything(const Bodies *bodies, Plan *plan, Arena *arena)
 {
     *plan = (Plan){0};
-    VEC_EACH (item, &bodies->all) {
-        const Body *body = *item;
-        for (uint32_t i = 0; !body->pin && i < body->block_count; i++) {
-            uint32_t block = (body->entry + i) % body->block_count;
-            if (!(body->blocks[block].flags & BLOCK_PADDING))
-                VEC_PUSH(arena, &plan->blocks, (PlacedBlock){.body = body, .block = block});
-        }
-    }
+    VEC_EACH (body, &bodies->all)
+        plan_add_body(plan, *body, arena);
 }
 
 typedef struct {

@@ -84,6 +84,9 @@ bool program_discover(const Image *image, Program *program, Job *job);
  * It refuses programs that must not be rewritten. */
 bool program_find_references(Program *program, Job *job);
 
+/* Lets no function's address move. */
+void program_keep_addresses(Program *program);
+
 /* Call it again if the size of a function changes. */
 void program_index_functions(Program *program, Arena *arena);
 

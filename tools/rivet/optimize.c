@@ -4,22 +4,27 @@
 
 extern const Command OPTIMIZE_COMMAND;
 
-/* In the order of RivetOrder and RivetSplit. */
+/* In the order of RivetOrder, RivetSplit and RivetOrderFormat. */
 static const char *const ORDERS[] = {"best", "original", "reverse", "random", NULL};
 static const char *const SPLITS[] = {"cold", "none", "all", "random", NULL};
+static const char *const ORDER_FORMATS[] = {"names", "lld", "gold", NULL};
 
 #define AT(member) .offset = offsetof(RivetOptimizeOptions, member)
 
 const Option OPTIMIZE_OPTIONS[] = {
-    {NULL, "the executable or shared object, linked with -Wl,--emit-relocs", "BINARY",
-     .kind = OPTION_TEXT, .required = true, AT(input)},
+    {NULL, "the executable or shared object", "BINARY", .kind = OPTION_TEXT, .required = true,
+     AT(input)},
     {"profile", "profiles in any format, which are added up", "PROFILE", .letter = 'p',
      .kind = OPTION_SEVERAL, AT(profiles)},
     {"output", "the file to write, which may be BINARY itself", "OUTPUT", .letter = 'o',
      .kind = OPTION_OUTPUT, .required = true, AT(output)},
     {"min-match", "fail if less of the profile fits BINARY, such as 0.9 or 90%", "SHARE",
      .kind = OPTION_SHARE, AT(min_match)},
-    {"verify", "check the result as `rivet verify` does, before it appears", AT(verify)},
+    {"verify", "check the result as `rivet verify` does, which is the default", AT(verify)},
+    {"no-verify", "do not check it", AT(skip_verify)},
+    {"test", "a shell command, with {} for the result, that must succeed before it appears",
+     "COMMAND", .kind = OPTION_TEXT, AT(test_command)},
+    {"keep-addresses", "let every pointer to a function keep its value", AT(keep_addresses)},
     {"skip", "leave in place the functions whose whole name matches", "REGEX",
      .kind = OPTION_REPEATED, AT(skip_functions)},
     {"skip-file", "the same for each line of FILE", "FILE", .kind = OPTION_LINES,
@@ -30,6 +35,12 @@ const Option OPTIMIZE_OPTIONS[] = {
      AT(only_functions)},
     {"passes", "turn each pass NAME on, or with no-NAME off", "NAME,...", .kind = OPTION_COMMAS,
      AT(passes)},
+    {"order-file", "put the functions that FILE names first, in its order", "FILE",
+     .kind = OPTION_TEXT, AT(function_order_file)},
+    {"write-order", "also write the order of the hot functions", "FILE", .kind = OPTION_TEXT,
+     AT(function_order_output)},
+    {"order-format", "of that file: for rivet and BOLT, or for a linker", "FORMAT", ORDER_FORMATS,
+     .kind = OPTION_CHOICE, AT(function_order_format)},
     {"huge-pages", "put the hot code on huge pages", AT(huge_pages)},
     {"debug-file", "BINARY's separate debug file; OUTPUT.debug is written too", "FILE",
      .kind = OPTION_TEXT, AT(debug_file)},
@@ -50,7 +61,7 @@ const Option OPTIMIZE_OPTIONS[] = {
 static RivetResult *run(const void *given, const RivetSettings *settings)
 {
     const RivetOptimizeOptions *options = given;
-    if (!options->profiles.count && !options->without_profile)
+    if (!options->profiles.count && !options->without_profile && !options->function_order_file)
         misuse(&OPTIMIZE_COMMAND, "--profile is missing; `rivet auto` can make one and use it");
     return rivet_optimize(options, settings);
 }

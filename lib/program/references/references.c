@@ -119,9 +119,8 @@ bool program_find_references(Program *program, Job *job)
     collect_distance_targets(program, references, &collectors, job);
     collectors_merge(&collectors, program, references, job);
 
-    for (size_t i = 0; i < program->function_count; i++)
-        program->functions[i].keeps_address |=
-            !program->has_relocations || references->tally.has_misplaced;
+    if (!program->has_relocations || references->tally.has_misplaced)
+        program_keep_addresses(program);
     program->references = references;
     input_forget(image->file, image->file->bytes);
     return true;
@@ -134,4 +133,10 @@ bool program_names_code(const Program *program, Range sites)
         if (range_contains(program->code, reference_target(pointer)))
             return true;
     return false;
+}
+
+void program_keep_addresses(Program *program)
+{
+    for (size_t i = 0; i < program->function_count; i++)
+        program->functions[i].keeps_address = true;
 }
