@@ -114,12 +114,13 @@ class Toolchain:
         return [*COMPILERS[self.arch, self.compiler], *flags, source, "-o", output]
 
     def link(self, objects: list[str], output: str) -> list[str]:
-        kind = {
+        kinds: dict[str, list[str]] = {
             "nopie": [],
             "pie": ["-pie", "--dynamic-linker", LOADERS[self.arch]],
             "dso": ["-shared", "-soname", "libgenerated.so"],
-        }[self.kind]
-        flags = ["--build-id", "--eh-frame-hdr", "-z", "noexecstack", *kind, *SYMBOLS[self.symbols]]
+        }
+        flags = ["--build-id", "--eh-frame-hdr", "-z", "noexecstack"]
+        flags += kinds[self.kind] + SYMBOLS[self.symbols]
         return [*LINKERS[self.arch, self.linker], *flags, *self.link_flags, *objects, "-o", output]
 
     def link_host(self, driver: Path, library: str, output: str) -> list[str]:
