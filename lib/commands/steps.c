@@ -1,5 +1,10 @@
 #include "commands/steps.h"
 
+bool rewrite_begin_output(const Program *program, uint64_t huge_page_size, Output *output, Job *job)
+{
+    return output_begin(program->image, program->isa->page_size, huge_page_size, output, job);
+}
+
 bool rewrite_add_tables(const Program *program, const Code *code, bool is_instrumented,
                         Output *output, Job *job)
 {

@@ -16,6 +16,10 @@ Program *rewrite_open(const char *path, Job *job);
 /* Pins the functions that `skip` matches and, if `only` is not empty, those that it does not. */
 bool rewrite_select(Program *program, RivetStrings skip, RivetStrings only, Job *job);
 
+/* output_begin, with what is known of the program's references to its own headers. */
+bool rewrite_begin_output(const Program *program, uint64_t huge_page_size, Output *output,
+                          Job *job);
+
 /* Adds the unwind tables and the note. Other read-only sections may come before or after, but no
  * patches. */
 bool rewrite_add_tables(const Program *program, const Code *code, bool is_instrumented,

@@ -49,6 +49,10 @@ bool image_parse(const InputFile *file, Image *image, Job *job);
 /* Opens a separate debug file: it has sections and symbols, but no segments. */
 bool image_open_debug_file(const char *path, Image *image, Job *job);
 
+/* The same for one in memory, such as .gnu_debugdata. `contents` must be aligned to 8 bytes and
+ * last as long as the image; `name` is for messages. */
+bool image_open_bytes(Bytes contents, const char *name, Image *image, Job *job);
+
 /* Fails the job with "PATH is damaged: CAUSE", and advice. */
 bool image_damaged(const Image *image, Job *job, const char *format, ...) PRINTF_LIKE(3, 4);
 

@@ -287,3 +287,10 @@ bool image_open_debug_file(const char *path, Image *image, Job *job)
     const InputFile *file = input_open(path, job);
     return file && parse(file, true, image, job);
 }
+
+bool image_open_bytes(Bytes contents, const char *name, Image *image, Job *job)
+{
+    InputFile *file = ARENA_NEW(job->arena, InputFile, 1);
+    *file = (InputFile){.path = name, .bytes = contents, .descriptor = -1};
+    return parse(file, true, image, job);
+}
