@@ -75,7 +75,8 @@ InputFile *input_open(const char *path, Job *job)
 
 void input_forget(const InputFile *file, Bytes part)
 {
-    if (file->descriptor < 0 || !part.size)
+    bool is_in_file = (uintptr_t)part.data - (uintptr_t)file->bytes.data < file->bytes.size;
+    if (file->descriptor < 0 || !part.size || !is_in_file)
         return;
     size_t into_page = (uintptr_t)part.data % (size_t)sysconf(_SC_PAGESIZE);
     madvise((void *)(part.data - into_page), part.size + into_page, MADV_DONTNEED);

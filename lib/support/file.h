@@ -18,7 +18,7 @@ InputFile *input_open(const char *path, Job *job);
 void input_close(InputFile *file);
 
 /* Takes a part of the file that has been read out of the process's resident memory. It stays
- * readable. Any thread may call this. */
+ * readable. Bytes that are not the file's are left alone. Any thread may call this. */
 void input_forget(const InputFile *file, Bytes part);
 
 /* The same for a file that is read in order, where a fault may bring earlier pages back. */
