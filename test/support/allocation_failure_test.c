@@ -1,0 +1,264 @@
+/* Fails each allocation of a call in turn. This program's malloc stands in front of libc's, so the
+ * allocations of LLVM, zstd and libc itself fail too. */
+#include "harness/harness.h"
+
+#include "support/file.h"
+#include "support/hash.h"
+
+#include <rivet/rivet.h>
+
+#include <dirent.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#ifdef RIVET_SANITIZED
+/* Here each allocation from an arena is a malloc, so there are too many to tell apart by more than
+ * the nearest callers. */
+enum { STACK_DEPTH = 5 };
+#define REAL(name) __interceptor_##name
+
+/* LLVM has no exceptions, and so cannot free what it held. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:llvm::\nleak:create_decoder\n";
+}
+#else
+enum { STACK_DEPTH = 16 };
+#define REAL(name) __libc_##name
+#endif
+
+void *REAL(malloc)(size_t size);
+void *REAL(calloc)(size_t count, size_t size);
+void *REAL(realloc)(void *memory, size_t size);
+void *REAL(memalign)(size_t alignment, size_t size);
+
+enum { MAX_SITES = 1 << 13 };
+
+static struct {
+    enum { PASSING, FINDING_SITES, FAILING } mode;
+    atomic_size_t count;
+    size_t failing;
+    /* The first allocation that has each call stack. */
+    size_t sites[MAX_SITES];
+    uint64_t stacks[MAX_SITES];
+    size_t site_count;
+} allocations;
+
+static __attribute__((noinline)) void note_site(size_t number)
+{
+    void *frames[STACK_DEPTH + 2] = {0};
+    backtrace(frames, COUNT_OF(frames));
+    uint64_t stack = hash_bytes(frames, sizeof frames, 0);
+    for (size_t i = 0; i < allocations.site_count; i++)
+        if (allocations.stacks[i] == stack)
+            return;
+    if (allocations.site_count < MAX_SITES) {
+        allocations.stacks[allocations.site_count] = stack;
+        allocations.sites[allocations.site_count++] = number;
+    }
+}
+
+/* The sanitizers allocate before they are ready to check anything. */
+#define EARLY __attribute__((no_sanitize("address", "undefined")))
+
+static inline __attribute__((always_inline)) EARLY bool must_fail(void)
+{
+    if (allocations.mode == PASSING)
+        return false;
+    size_t number = allocations.count++;
+    if (allocations.mode == FINDING_SITES)
+        note_site(number);
+    if (allocations.mode != FAILING || number != allocations.failing)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+EARLY void *malloc(size_t size)
+{
+    return must_fail() ? NULL : REAL(malloc)(size);
+}
+
+EARLY void *calloc(size_t count, size_t size)
+{
+    return must_fail() ? NULL : REAL(calloc)(count, size);
+}
+
+EARLY void *realloc(void *memory, size_t size)
+{
+    return must_fail() ? NULL : REAL(realloc)(memory, size);
+}
+
+EARLY void *aligned_alloc(size_t alignment, size_t size)
+{
+    return must_fail() ? NULL : REAL(memalign)(alignment, size);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+typedef RivetResult *Command(const RivetSettings *settings);
+
+static size_t count_entries(const char *path)
+{
+    size_t count = 0;
+    DIR *folder = opendir(path);
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
+}
+
+/* Removes the file `out`, and returns its hash, or 0 if there is none. */
+static uint64_t take_output(Job *job)
+{
+    if (access("out", F_OK))
+        return 0;
+    InputFile *file = input_open("out", job);
+    uint64_t hash = hash_bytes(file->bytes.data, file->bytes.size, 0);
+    input_close(file);
+    unlink("out");
+    return hash;
+}
+
+static RivetResult *call_in_mode(Command *command, unsigned threads, int mode)
+{
+    allocations.count = 0;
+    allocations.mode = mode;
+    RivetResult *result = command(&(RivetSettings){sizeof(RivetSettings), .threads = threads});
+    allocations.mode = PASSING;
+    return result;
+}
+
+/* A call either says that memory ran out, or does all that it would have done. */
+static void fail_each_allocation(Job *job, Command *command)
+{
+    void *frame;
+    backtrace(&frame, 1); /* the first call allocates */
+    RivetResult *expected = call_in_mode(command, 1, PASSING);
+    assert_null(rivet_result_error(expected));
+    uint64_t expected_output = take_output(job);
+    size_t files = count_entries(".");
+    size_t descriptors = count_entries("/proc/self/fd");
+
+    allocations.site_count = 0;
+    rivet_result_free(call_in_mode(command, 1, FINDING_SITES));
+    take_output(job);
+    assert_in_range(allocations.site_count, 10, MAX_SITES - 1);
+
+    size_t failures = 0;
+    for (size_t i = 0; i < allocations.site_count; i++) {
+        allocations.failing = allocations.sites[i];
+        /* With more threads the same number is another allocation, often a worker's. */
+        for (unsigned threads = 1; threads <= 1U + (i % 4 == 0); threads++) {
+            RivetResult *result = call_in_mode(command, threads, FAILING);
+            uint64_t output = take_output(job);
+            if (rivet_result_error(result)) {
+                failures++;
+                assert_contains(rivet_result_error(result), "memory");
+                assert_true(!output || output == expected_output);
+            } else {
+                assert_string_equal(rivet_result_json(result), rivet_result_json(expected));
+                assert_true(output == expected_output);
+            }
+            rivet_result_free(result);
+            assert_int_equal(count_entries("."), files);
+            assert_int_equal(count_entries("/proc/self/fd"), descriptors);
+        }
+    }
+    assert_true(failures > allocations.site_count / 2);
+    rivet_result_free(expected);
+}
+
+static void build_subject(Job *job, const char *compiler)
+{
+    write_text(job, "in.c",
+               "volatile int sink;\n"
+               "__attribute__((noinline)) void in_cxx(int) __asm__(\"_ZN5space4workIiEEvT_\");\n"
+               "__attribute__((noinline)) void in_rust(int) __asm__(\"_RNvCs1_5crate4work\");\n"
+               "void in_cxx(int i) { if (i & 1) sink += i; }\n"
+               "void in_rust(int i) { while (i--) in_cxx(i); }\n"
+               "int main(int count, char **words) { in_rust(count + 9); }\n");
+    run(job, "%s -O2 -g -Wl,--emit-relocs in.c -o in", compiler);
+}
+
+static void build_profiled_subject(Job *job, const char *compiler, const char *format)
+{
+    build_subject(job, compiler);
+    run(job,
+        "rivet instrument in -o counting && ./counting &&"
+        "rivet convert in -p counting.counts --format %s -o profile",
+        format);
+}
+
+static const RivetStrings PROFILES = {(const char *const[]){"profile"}, 1};
+
+static RivetResult *optimize(const RivetSettings *settings)
+{
+    RivetOptimizeOptions options = {sizeof options, .input = "in", .output = "out",
+                                    .profiles = PROFILES};
+    return rivet_optimize(&options, settings);
+}
+
+static RivetResult *instrument(const RivetSettings *settings)
+{
+    RivetInstrumentOptions options = {sizeof options, .input = "in", .output = "out",
+                                      .skip_debug_info = true};
+    return rivet_instrument(&options, settings);
+}
+
+static RivetResult *convert(const RivetSettings *settings)
+{
+    RivetConvertOptions options = {sizeof options, .input = "in", .output = "out",
+                                   .profiles = PROFILES, .format = RIVET_FORMAT_YAML};
+    return rivet_convert(&options, settings);
+}
+
+static RivetResult *report(const RivetSettings *settings)
+{
+    RivetReportOptions options = {sizeof options, .input = "in", .profiles = PROFILES,
+                                  .html = "out"};
+    return rivet_report(&options, settings);
+}
+
+static RivetResult *check(const RivetSettings *settings)
+{
+    RivetCheckOptions options = {sizeof options, .input = "in"};
+    return rivet_check(&options, settings);
+}
+
+TEST(optimize_survives_each_failure)
+{
+    build_profiled_subject(job, "gcc -Wl,--compress-debug-sections=zstd", "fdata");
+    fail_each_allocation(job, optimize);
+}
+
+TEST(instrument_survives_each_failure)
+{
+    build_subject(job, "gcc");
+    fail_each_allocation(job, instrument);
+}
+
+TEST(convert_survives_each_failure)
+{
+    build_profiled_subject(job, "gcc", "yaml");
+    fail_each_allocation(job, convert);
+}
+
+TEST(report_survives_each_failure)
+{
+    build_profiled_subject(job, "gcc", "rivet");
+    fail_each_allocation(job, report);
+}
+
+TEST(check_survives_each_failure)
+{
+    build_subject(job, "aarch64-linux-gnu-gcc");
+    fail_each_allocation(job, check);
+}
+
+RUN_CASES(CASE(optimize_survives_each_failure), CASE(instrument_survives_each_failure),
+          CASE(convert_survives_each_failure), CASE(report_survives_each_failure),
+          CASE(check_survives_each_failure))
