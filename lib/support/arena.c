@@ -172,5 +172,5 @@ void arena_destroy(Arena *arena)
         next = block->next;
         free(block);
     }
-    *arena = (Arena){.out_of_memory = arena->out_of_memory};
+    *arena = (Arena){0};
 }

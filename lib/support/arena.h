@@ -6,8 +6,6 @@
 #include "support/basics.h"
 #include "support/recovery.h"
 
-#include <setjmp.h>
-
 typedef struct ArenaBlock ArenaBlock;
 
 /* For one thread at a time. */
@@ -15,7 +13,6 @@ typedef struct {
     ArenaBlock *blocks;
     ArenaBlock *current; /* the block that small allocations are cut from */
     size_t used, current_size;
-    jmp_buf *out_of_memory;
 } Arena;
 
 /* Zeroed room for `count` items. */

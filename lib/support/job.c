@@ -195,8 +195,6 @@ static void do_work(void *context)
 {
     const ApiCall *call = context;
     Job *job = call->job;
-    if (setjmp(*job->arena->out_of_memory))
-        give_up();
     bool ready = !call->settings
                  || job_read_options(job, call->settings, &job->settings, sizeof job->settings);
     start(job);
@@ -223,8 +221,7 @@ RivetResult *job_run(const RivetSettings *settings, bool (*work)(Job *job, const
     RivetResult *result = calloc(1, sizeof *result);
     if (!result)
         return NULL;
-    jmp_buf out_of_memory;
-    Arena arena = {.out_of_memory = &out_of_memory};
+    Arena arena = {0};
     Job job = {.arena = &arena, .summary.arena = &arena, .json.text.arena = &arena};
     ApiCall call = {&job, settings, work, argument, result};
     if (!run_recoverably(do_work, &call) && job_is_cancelled(&job))
@@ -282,7 +279,6 @@ static void destroy_arena(void *arena)
 Arena *job_new_arena(Job *job)
 {
     Arena *arena = ARENA_NEW(job->arena, Arena, 1);
-    arena->out_of_memory = job->arena->out_of_memory;
     job_defer(job, destroy_arena, arena);
     return arena;
 }

@@ -65,7 +65,7 @@ static void unpack(RecordStream *stream, const PerfRecord *record)
     if (body.failed)
         stream->damage = "a compressed record is shorter than it says";
     if (!stream->decoder && !(stream->decoder = ZSTD_createDStream()))
-        longjmp(*stream->unpacked.arena->out_of_memory, 1);
+        give_up();
     ZSTD_inBuffer in = {packed.data, packed.size, 0};
     for (bool has_more = packed.size; has_more && !stream->damage;) {
         ZSTD_outBuffer out = {buffer_extend(&stream->unpacked, UNPACK_STEP), UNPACK_STEP, 0};
