@@ -22,11 +22,12 @@ static size_t begin_list(const Writer *writer, DebugPart part)
     return out->size;
 }
 
-/* A new unit's base address is 0. */
+/* A new unit's base address is 0. Range lists number this kind, and their end, as location lists
+ * do. */
 static void put_list_range(const Writer *writer, Range range, Buffer *out)
 {
     if (writer->version >= 5) {
-        buffer_le(out, 1, LIST_OFFSET_PAIR);
+        buffer_le(out, 1, DW_LLE_offset_pair);
         buffer_uleb(out, range.start);
         buffer_uleb(out, range.end);
     } else {
@@ -38,7 +39,7 @@ static void put_list_range(const Writer *writer, Range range, Buffer *out)
 static void end_list(Writer *writer, uint32_t name, DebugPart part, size_t start)
 {
     buffer_le(&writer->addition->parts[part], writer->version >= 5 ? 1 : 2 * ADDRESS_SIZE,
-              LIST_END);
+              DW_LLE_end_of_list);
     write_attribute(writer, name, DW_FORM_sec_offset);
     addition_offset(writer->addition, DEBUG_INFO, writer->offset_size, part, start);
 }

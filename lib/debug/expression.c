@@ -3,7 +3,6 @@
 #include "debug/selection.h"
 #include "support/sort.h"
 
-enum { DW_OP_addr = 0x03, DW_OP_const8u = 0x0e, DW_OP_call4 = 0x99 };
 enum { MAX_NESTING = 4 };
 
 typedef enum {
@@ -26,66 +25,63 @@ typedef enum {
 } Operand;
 
 typedef struct {
-    uint8_t last_opcode;
-    bool is_known;
+    uint8_t first_opcode, last_opcode;
     uint8_t operands[2];
 } Operation;
 
-/* Each row starts after the last opcode of the row before it. */
+/* Any other operation is not understood. */
 static const Operation operations[] = {
-    {0x02, false, {0}},
-    {0x03, true, {OPERAND_8}},                             /* addr */
-    {0x07, true, {0}},                                     /* deref */
-    {0x09, true, {OPERAND_1}},                             /* const1u, const1s */
-    {0x0b, true, {OPERAND_2}},                             /* const2u, const2s */
-    {0x0d, true, {OPERAND_4}},                             /* const4u, const4s */
-    {0x0f, true, {OPERAND_8}},                             /* const8u, const8s */
-    {0x11, true, {OPERAND_LEB}},                           /* constu, consts */
-    {0x14, true, {0}},                                     /* dup to over */
-    {0x15, true, {OPERAND_1}},                             /* pick */
-    {0x22, true, {0}},                                     /* swap to plus */
-    {0x23, true, {OPERAND_LEB}},                           /* plus_uconst */
-    {0x27, true, {0}},                                     /* shl to xor */
-    {0x28, true, {OPERAND_BRANCH}},                        /* bra */
-    {0x2e, true, {0}},                                     /* eq to ne */
-    {0x2f, true, {OPERAND_BRANCH}},                        /* skip */
-    {0x6f, true, {0}},                                     /* lit0 to reg31 */
-    {0x91, true, {OPERAND_LEB}},                           /* breg0 to fbreg */
-    {0x92, true, {OPERAND_LEB, OPERAND_LEB}},              /* bregx */
-    {0x93, true, {OPERAND_LEB}},                           /* piece */
-    {0x95, true, {OPERAND_1}},                             /* deref_size, xderef_size */
-    {0x97, true, {0}},                                     /* nop, push_object_address */
-    {0x98, true, {OPERAND_ENTRY_2}},                       /* call2 */
-    {0x99, true, {OPERAND_ENTRY_4}},                       /* call4 */
-    {0x9a, true, {OPERAND_ENTRY_IN_SECTION}},              /* call_ref */
-    {0x9c, true, {0}},                                     /* form_tls_address, call_frame_cfa */
-    {0x9d, true, {OPERAND_LEB, OPERAND_LEB}},              /* bit_piece */
-    {0x9e, true, {OPERAND_BLOCK}},                         /* implicit_value */
-    {0x9f, true, {0}},                                     /* stack_value */
-    {0xa0, true, {OPERAND_ENTRY_IN_SECTION, OPERAND_LEB}}, /* implicit_pointer */
-    {0xa1, true, {OPERAND_ADDRESS_INDEX}},                 /* addrx */
-    {0xa2, true, {OPERAND_CONSTANT_INDEX}},                /* constx */
-    {0xa3, true, {OPERAND_EXPRESSION}},                    /* entry_value */
-    {0xa4, true, {OPERAND_TYPE, OPERAND_SHORT_BLOCK}},     /* const_type */
-    {0xa5, true, {OPERAND_LEB, OPERAND_TYPE}},             /* regval_type */
-    {0xa7, true, {OPERAND_1, OPERAND_TYPE}},               /* deref_type, xderef_type */
-    {0xa9, true, {OPERAND_TYPE}},                          /* convert, reinterpret */
-    {0xdf, false, {0}},
-    {0xe0, true, {0}}, /* GNU_push_tls_address */
-    {0xef, false, {0}},
-    {0xf0, true, {0}}, /* GNU_uninit */
-    {0xf1, false, {0}},
-    {0xf2, true, {OPERAND_ENTRY_IN_SECTION, OPERAND_LEB}}, /* GNU_implicit_pointer */
-    {0xf3, true, {OPERAND_EXPRESSION}},                    /* GNU_entry_value */
-    {0xf4, true, {OPERAND_TYPE, OPERAND_SHORT_BLOCK}},     /* GNU_const_type */
-    {0xf5, true, {OPERAND_LEB, OPERAND_TYPE}},             /* GNU_regval_type */
-    {0xf6, true, {OPERAND_1, OPERAND_TYPE}},               /* GNU_deref_type */
-    {0xf9, true, {OPERAND_TYPE}},                          /* GNU_convert, GNU_reinterpret */
-    {0xfa, true, {OPERAND_ENTRY_4}},                       /* GNU_parameter_ref */
-    {0xfb, true, {OPERAND_ADDRESS_INDEX}},                 /* GNU_addr_index */
-    {0xfc, true, {OPERAND_CONSTANT_INDEX}},                /* GNU_const_index */
-    {0xfd, true, {OPERAND_ENTRY_IN_SECTION}},              /* GNU_variable_value */
-    {0xff, false, {0}},
+    {DW_OP_addr, DW_OP_addr, {OPERAND_8}},
+    {DW_OP_deref, DW_OP_deref, {0}},
+    {DW_OP_const1u, DW_OP_const1s, {OPERAND_1}},
+    {DW_OP_const2u, DW_OP_const2s, {OPERAND_2}},
+    {DW_OP_const4u, DW_OP_const4s, {OPERAND_4}},
+    {DW_OP_const8u, DW_OP_const8s, {OPERAND_8}},
+    {DW_OP_constu, DW_OP_consts, {OPERAND_LEB}},
+    {DW_OP_dup, DW_OP_over, {0}},
+    {DW_OP_pick, DW_OP_pick, {OPERAND_1}},
+    {DW_OP_swap, DW_OP_plus, {0}},
+    {DW_OP_plus_uconst, DW_OP_plus_uconst, {OPERAND_LEB}},
+    {DW_OP_shl, DW_OP_xor, {0}},
+    {DW_OP_bra, DW_OP_bra, {OPERAND_BRANCH}},
+    {DW_OP_eq, DW_OP_ne, {0}},
+    {DW_OP_skip, DW_OP_skip, {OPERAND_BRANCH}},
+    {DW_OP_lit0, DW_OP_reg31, {0}},
+    {DW_OP_breg0, DW_OP_fbreg, {OPERAND_LEB}},
+    {DW_OP_bregx, DW_OP_bregx, {OPERAND_LEB, OPERAND_LEB}},
+    {DW_OP_piece, DW_OP_piece, {OPERAND_LEB}},
+    {DW_OP_deref_size, DW_OP_xderef_size, {OPERAND_1}},
+    {DW_OP_nop, DW_OP_push_object_address, {0}},
+    {DW_OP_call2, DW_OP_call2, {OPERAND_ENTRY_2}},
+    {DW_OP_call4, DW_OP_call4, {OPERAND_ENTRY_4}},
+    {DW_OP_call_ref, DW_OP_call_ref, {OPERAND_ENTRY_IN_SECTION}},
+    {DW_OP_form_tls_address, DW_OP_call_frame_cfa, {0}},
+    {DW_OP_bit_piece, DW_OP_bit_piece, {OPERAND_LEB, OPERAND_LEB}},
+    {DW_OP_implicit_value, DW_OP_implicit_value, {OPERAND_BLOCK}},
+    {DW_OP_stack_value, DW_OP_stack_value, {0}},
+    {DW_OP_implicit_pointer, DW_OP_implicit_pointer, {OPERAND_ENTRY_IN_SECTION, OPERAND_LEB}},
+    {DW_OP_addrx, DW_OP_addrx, {OPERAND_ADDRESS_INDEX}},
+    {DW_OP_constx, DW_OP_constx, {OPERAND_CONSTANT_INDEX}},
+    {DW_OP_entry_value, DW_OP_entry_value, {OPERAND_EXPRESSION}},
+    {DW_OP_const_type, DW_OP_const_type, {OPERAND_TYPE, OPERAND_SHORT_BLOCK}},
+    {DW_OP_regval_type, DW_OP_regval_type, {OPERAND_LEB, OPERAND_TYPE}},
+    {DW_OP_deref_type, DW_OP_xderef_type, {OPERAND_1, OPERAND_TYPE}},
+    {DW_OP_convert, DW_OP_reinterpret, {OPERAND_TYPE}},
+    {DW_OP_GNU_push_tls_address, DW_OP_GNU_push_tls_address, {0}},
+    {DW_OP_GNU_uninit, DW_OP_GNU_uninit, {0}},
+    {DW_OP_GNU_implicit_pointer,
+     DW_OP_GNU_implicit_pointer,
+     {OPERAND_ENTRY_IN_SECTION, OPERAND_LEB}},
+    {DW_OP_GNU_entry_value, DW_OP_GNU_entry_value, {OPERAND_EXPRESSION}},
+    {DW_OP_GNU_const_type, DW_OP_GNU_const_type, {OPERAND_TYPE, OPERAND_SHORT_BLOCK}},
+    {DW_OP_GNU_regval_type, DW_OP_GNU_regval_type, {OPERAND_LEB, OPERAND_TYPE}},
+    {DW_OP_GNU_deref_type, DW_OP_GNU_deref_type, {OPERAND_1, OPERAND_TYPE}},
+    {DW_OP_GNU_convert, DW_OP_GNU_convert, {OPERAND_TYPE}},
+    {DW_OP_GNU_reinterpret, DW_OP_GNU_reinterpret, {OPERAND_TYPE}},
+    {DW_OP_GNU_parameter_ref, DW_OP_GNU_parameter_ref, {OPERAND_ENTRY_4}},
+    {DW_OP_GNU_addr_index, DW_OP_GNU_addr_index, {OPERAND_ADDRESS_INDEX}},
+    {DW_OP_GNU_const_index, DW_OP_GNU_const_index, {OPERAND_CONSTANT_INDEX}},
+    {DW_OP_GNU_variable_value, DW_OP_GNU_variable_value, {OPERAND_ENTRY_IN_SECTION}},
 };
 
 typedef struct {
@@ -170,10 +166,12 @@ static void copy_operation(Copier *copier, Buffer *out)
     Reader *reader = &copier->reader;
     uint64_t opcode = read_le(reader, 1);
     const Operation *operation = operations;
-    while (operation->last_opcode < opcode)
+    while (operation->last_opcode < opcode && operation + 1 < operations + COUNT_OF(operations))
         operation++;
-    if (!operation->is_known)
+    if (opcode < operation->first_opcode || opcode > operation->last_opcode) {
         reader_fail(reader);
+        return;
+    }
     buffer_le(out, 1, opcode);
     for (size_t i = 0; i < COUNT_OF(operation->operands); i++) {
         size_t start = reader->position;

@@ -2,22 +2,7 @@
 
 #include "support/sort.h"
 
-enum {
-    DW_LNS_extended,
-    DW_LNS_copy,
-    DW_LNS_advance_pc,
-    DW_LNS_advance_line,
-    DW_LNS_set_file,
-    DW_LNS_set_column,
-    DW_LNS_negate_stmt,
-    DW_LNS_set_basic_block,
-    DW_LNS_const_add_pc,
-    DW_LNS_fixed_advance_pc,
-    DW_LNS_set_prologue_end,
-    DW_LNS_set_epilogue_begin,
-};
-enum { DW_LNE_end_sequence = 1, DW_LNE_set_address = 2, DW_LNE_set_discriminator = 4 };
-enum { MAX_OPCODE = 255 };
+enum { EXTENDED_OPCODE = 0, MAX_OPCODE = 255 };
 
 typedef struct {
     Bytes bytes; /* from the table's length to its first opcode */
@@ -140,7 +125,7 @@ static void run_opcode(LineDecoder *decoder, Reader *table)
         return;
     }
     switch (opcode) {
-    case DW_LNS_extended:
+    case EXTENDED_OPCODE:
         run_extended(decoder, reader_of(read_bytes(table, read_uleb(table))));
         break;
     case DW_LNS_copy: add_row(decoder); break;
@@ -188,7 +173,7 @@ static void put_operation(Buffer *out, unsigned opcode, uint64_t operand)
 
 static void put_extended(Buffer *out, unsigned opcode, size_t operand_size)
 {
-    put_operation(out, DW_LNS_extended, 1 + operand_size);
+    put_operation(out, EXTENDED_OPCODE, 1 + operand_size);
     buffer_le(out, 1, opcode);
 }
 

@@ -1,17 +1,5 @@
 #include "debug/lists.h"
 
-/* As location lists number them. Range lists have no default, so the rest are one less there. */
-enum {
-    LIST_BASE_INDEX = 1,
-    LIST_INDEX_PAIR = 2,
-    LIST_INDEX_LENGTH = 3,
-    LIST_DEFAULT = 5,
-    LIST_BASE = 6,
-    LIST_ADDRESS_PAIR = 7,
-    LIST_ADDRESS_LENGTH = 8,
-    LIST_GNU_VIEWS = 9,
-};
-
 typedef enum { ITEM_END, ITEM_RANGE, ITEM_OTHER } Item;
 
 List list_at(Unit *unit, uint64_t offset, bool has_expressions)
@@ -43,34 +31,35 @@ static Item read_tagged_item(List *list, Range *range)
 {
     Reader *reader = &list->reader;
     uint64_t kind = read_le(reader, 1);
-    kind += !list->has_expressions && kind >= LIST_DEFAULT;
+    /* Range lists have no default, so their later kinds are numbered one lower. */
+    kind += !list->has_expressions && kind >= DW_LLE_default_location;
     switch (kind) {
-    case LIST_END: return ITEM_END;
-    case LIST_BASE_INDEX: list->base = read_indexed_address(list); return ITEM_OTHER;
-    case LIST_BASE: list->base = read_le(reader, ADDRESS_SIZE); return ITEM_OTHER;
-    case LIST_GNU_VIEWS:
+    case DW_LLE_end_of_list: return ITEM_END;
+    case DW_LLE_base_addressx: list->base = read_indexed_address(list); return ITEM_OTHER;
+    case DW_LLE_base_address: list->base = read_le(reader, ADDRESS_SIZE); return ITEM_OTHER;
+    case DW_LLE_GNU_view_pair:
         read_uleb(reader);
         read_uleb(reader);
         return ITEM_OTHER;
-    case LIST_DEFAULT: read_bytes(reader, read_uleb(reader)); return ITEM_OTHER;
-    case LIST_INDEX_PAIR:
+    case DW_LLE_default_location: read_bytes(reader, read_uleb(reader)); return ITEM_OTHER;
+    case DW_LLE_startx_endx:
         range->start = read_indexed_address(list);
         range->end = read_indexed_address(list);
         return ITEM_RANGE;
-    case LIST_INDEX_LENGTH:
+    case DW_LLE_startx_length:
         range->start = read_indexed_address(list);
         range->end =
             range->start + (list->unit->version >= 5 ? read_uleb(reader) : read_le(reader, 4));
         return ITEM_RANGE;
-    case LIST_OFFSET_PAIR:
+    case DW_LLE_offset_pair:
         range->start = list->base + read_uleb(reader);
         range->end = list->base + read_uleb(reader);
         return ITEM_RANGE;
-    case LIST_ADDRESS_PAIR:
+    case DW_LLE_start_end:
         range->start = read_le(reader, ADDRESS_SIZE);
         range->end = read_le(reader, ADDRESS_SIZE);
         return ITEM_RANGE;
-    case LIST_ADDRESS_LENGTH:
+    case DW_LLE_start_length:
         range->start = read_le(reader, ADDRESS_SIZE);
         range->end = range->start + read_uleb(reader);
         return ITEM_RANGE;

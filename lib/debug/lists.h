@@ -6,9 +6,6 @@
 
 typedef VEC(Range) RangeVec;
 
-/* The two kinds that rivet writes have these numbers in range lists and location lists alike. */
-enum { LIST_END = 0, LIST_OFFSET_PAIR = 4 };
-
 typedef struct {
     Unit *unit;
     Reader reader;

@@ -6,15 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The sections of a unit in a package, by the numbers of its columns. */
-enum {
-    COLUMN_INFO = 1,
-    COLUMN_ABBREV = 3,
-    COLUMN_LOC = 5,
-    COLUMN_STR_OFFSETS = 6,
-    COLUMN_RNGLISTS = 8
-};
-
 static bool is_name_of(const char *name, DebugPart part)
 {
     const char *stem = debug_part_name(part);
@@ -109,11 +100,11 @@ static uint64_t find_row(Reader *index, uint64_t slot_count, uint64_t id)
 static DebugPart part_in_column(uint64_t column, unsigned version)
 {
     switch (column) {
-    case COLUMN_INFO: return DEBUG_INFO;
-    case COLUMN_ABBREV: return DEBUG_ABBREV;
-    case COLUMN_LOC: return version >= 5 ? DEBUG_LOCLISTS : DEBUG_LOC;
-    case COLUMN_STR_OFFSETS: return DEBUG_STR_OFFSETS;
-    case COLUMN_RNGLISTS: return DEBUG_RNGLISTS;
+    case DW_SECT_INFO: return DEBUG_INFO;
+    case DW_SECT_ABBREV: return DEBUG_ABBREV;
+    case DW_SECT_LOCLISTS: return version >= 5 ? DEBUG_LOCLISTS : DEBUG_LOC;
+    case DW_SECT_STR_OFFSETS: return DEBUG_STR_OFFSETS;
+    case DW_SECT_RNGLISTS: return DEBUG_RNGLISTS;
     default: return DEBUG_PART_COUNT;
     }
 }

@@ -3,11 +3,12 @@
 #ifndef RIVET_DEBUG_UNIT_H
 #define RIVET_DEBUG_UNIT_H
 
-#include "debug/dwarf.h"
 #include "debug/sections.h"
 #include "support/map.h"
 #include "support/reader.h"
 #include "support/vec.h"
+
+#include <dwarf.h>
 
 enum { ADDRESS_SIZE = 8 };
 

@@ -27,33 +27,33 @@ typedef struct {
     uint8_t operand; /* Operand */
 } Spelling;
 
-static const Spelling spellings[CFI_ADVANCE_LOC] = {
-    [CFI_NOP] = {CFI_NOP, false, OPERAND_NONE},
-    [CFI_SET_LOC] = {CFI_SET_LOC, false, OPERAND_ADDRESS},
-    [CFI_ADVANCE_LOC1] = {CFI_ADVANCE_LOC, false, OPERAND_DELTA},
-    [CFI_ADVANCE_LOC2] = {CFI_ADVANCE_LOC, false, OPERAND_DELTA},
-    [CFI_ADVANCE_LOC4] = {CFI_ADVANCE_LOC, false, OPERAND_DELTA},
-    [CFI_OFFSET_EXTENDED] = {CFI_OFFSET, true, OPERAND_UNSIGNED},
-    [CFI_RESTORE_EXTENDED] = {CFI_RESTORE, true, OPERAND_NONE},
-    [CFI_UNDEFINED] = {CFI_UNDEFINED, true, OPERAND_NONE},
-    [CFI_SAME_VALUE] = {CFI_SAME_VALUE, true, OPERAND_NONE},
-    [CFI_REGISTER] = {CFI_REGISTER, true, OPERAND_UNSIGNED},
-    [CFI_REMEMBER_STATE] = {CFI_REMEMBER_STATE, false, OPERAND_NONE},
-    [CFI_RESTORE_STATE] = {CFI_RESTORE_STATE, false, OPERAND_NONE},
-    [CFI_DEF_CFA] = {CFI_DEF_CFA, true, OPERAND_UNSIGNED},
-    [CFI_DEF_CFA_REGISTER] = {CFI_DEF_CFA_REGISTER, true, OPERAND_NONE},
-    [CFI_DEF_CFA_OFFSET] = {CFI_DEF_CFA_OFFSET, false, OPERAND_UNSIGNED},
-    [CFI_DEF_CFA_EXPRESSION] = {CFI_DEF_CFA_EXPRESSION, false, OPERAND_EXPRESSION},
-    [CFI_EXPRESSION] = {CFI_EXPRESSION, true, OPERAND_EXPRESSION},
-    [CFI_OFFSET_EXTENDED_SF] = {CFI_OFFSET, true, OPERAND_SIGNED},
-    [CFI_DEF_CFA_SF] = {CFI_DEF_CFA, true, OPERAND_FACTORED},
-    [CFI_DEF_CFA_OFFSET_SF] = {CFI_DEF_CFA_OFFSET, false, OPERAND_FACTORED},
-    [CFI_VAL_OFFSET] = {CFI_VAL_OFFSET, true, OPERAND_UNSIGNED},
-    [CFI_VAL_OFFSET_SF] = {CFI_VAL_OFFSET, true, OPERAND_SIGNED},
-    [CFI_VAL_EXPRESSION] = {CFI_VAL_EXPRESSION, true, OPERAND_EXPRESSION},
-    [CFI_NEGATE_RA_STATE] = {CFI_NEGATE_RA_STATE, false, OPERAND_NONE},
-    [CFI_ARGS_SIZE] = {CFI_ARGS_SIZE, false, OPERAND_UNSIGNED},
-    [CFI_NEGATIVE_OFFSET_EXTENDED] = {CFI_OFFSET, true, OPERAND_NEGATED},
+static const Spelling spellings[DW_CFA_advance_loc] = {
+    [DW_CFA_nop] = {DW_CFA_nop, false, OPERAND_NONE},
+    [DW_CFA_set_loc] = {DW_CFA_set_loc, false, OPERAND_ADDRESS},
+    [DW_CFA_advance_loc1] = {DW_CFA_advance_loc, false, OPERAND_DELTA},
+    [DW_CFA_advance_loc2] = {DW_CFA_advance_loc, false, OPERAND_DELTA},
+    [DW_CFA_advance_loc4] = {DW_CFA_advance_loc, false, OPERAND_DELTA},
+    [DW_CFA_offset_extended] = {DW_CFA_offset, true, OPERAND_UNSIGNED},
+    [DW_CFA_restore_extended] = {DW_CFA_restore, true, OPERAND_NONE},
+    [DW_CFA_undefined] = {DW_CFA_undefined, true, OPERAND_NONE},
+    [DW_CFA_same_value] = {DW_CFA_same_value, true, OPERAND_NONE},
+    [DW_CFA_register] = {DW_CFA_register, true, OPERAND_UNSIGNED},
+    [DW_CFA_remember_state] = {DW_CFA_remember_state, false, OPERAND_NONE},
+    [DW_CFA_restore_state] = {DW_CFA_restore_state, false, OPERAND_NONE},
+    [DW_CFA_def_cfa] = {DW_CFA_def_cfa, true, OPERAND_UNSIGNED},
+    [DW_CFA_def_cfa_register] = {DW_CFA_def_cfa_register, true, OPERAND_NONE},
+    [DW_CFA_def_cfa_offset] = {DW_CFA_def_cfa_offset, false, OPERAND_UNSIGNED},
+    [DW_CFA_def_cfa_expression] = {DW_CFA_def_cfa_expression, false, OPERAND_EXPRESSION},
+    [DW_CFA_expression] = {DW_CFA_expression, true, OPERAND_EXPRESSION},
+    [DW_CFA_offset_extended_sf] = {DW_CFA_offset, true, OPERAND_SIGNED},
+    [DW_CFA_def_cfa_sf] = {DW_CFA_def_cfa, true, OPERAND_FACTORED},
+    [DW_CFA_def_cfa_offset_sf] = {DW_CFA_def_cfa_offset, false, OPERAND_FACTORED},
+    [DW_CFA_val_offset] = {DW_CFA_val_offset, true, OPERAND_UNSIGNED},
+    [DW_CFA_val_offset_sf] = {DW_CFA_val_offset, true, OPERAND_SIGNED},
+    [DW_CFA_val_expression] = {DW_CFA_val_expression, true, OPERAND_EXPRESSION},
+    [DW_CFA_AARCH64_negate_ra_state] = {DW_CFA_AARCH64_negate_ra_state, false, OPERAND_NONE},
+    [DW_CFA_GNU_args_size] = {DW_CFA_GNU_args_size, false, OPERAND_UNSIGNED},
+    [DW_CFA_GNU_negative_offset_extended] = {DW_CFA_offset, true, OPERAND_NEGATED},
 };
 
 static void read_long_form(CfiReader *cfi, uint8_t opcode, CfiInsn *insn)
@@ -71,7 +71,7 @@ static void read_long_form(CfiReader *cfi, uint8_t opcode, CfiInsn *insn)
         insn->value = read_leb(reader, true) * (uint64_t)cie->data_alignment;
         break;
     case OPERAND_DELTA:
-        insn->value = read_le(reader, 1U << (opcode - CFI_ADVANCE_LOC1)) * cie->code_alignment;
+        insn->value = read_le(reader, 1U << (opcode - DW_CFA_advance_loc1)) * cie->code_alignment;
         break;
     case OPERAND_ADDRESS:
         insn->value = read_encoded_address(reader, cie->address_encoding, &cfi->bases);
@@ -88,11 +88,11 @@ bool cfi_next(CfiReader *cfi, CfiInsn *insn)
     uint8_t byte = (uint8_t)read_le(&cfi->reader, 1);
     uint8_t opcode = byte & ~CFI_SHORT_OPERAND_MASK, operand = byte & CFI_SHORT_OPERAND_MASK;
     switch (opcode) {
-    case CFI_ADVANCE_LOC:
+    case DW_CFA_advance_loc:
         *insn = (CfiInsn){opcode, .value = operand * cfi->cie->code_alignment};
         break;
-    case CFI_OFFSET: *insn = (CfiInsn){opcode, operand, .value = read_uleb(&cfi->reader)}; break;
-    case CFI_RESTORE: *insn = (CfiInsn){opcode, .reg = operand}; break;
+    case DW_CFA_offset: *insn = (CfiInsn){opcode, operand, .value = read_uleb(&cfi->reader)}; break;
+    case DW_CFA_restore: *insn = (CfiInsn){opcode, .reg = operand}; break;
     default: read_long_form(cfi, byte, insn);
     }
     return !cfi->reader.failed;
@@ -103,28 +103,28 @@ void cfi_write_advance(Buffer *out, const Cie *cie, uint64_t bytes)
     uint64_t delta = cie->code_alignment > 1 ? bytes / cie->code_alignment : bytes;
     if (delta > CFI_SHORT_OPERAND_MASK) {
         unsigned size_log2 = (delta > UINT8_MAX) + (delta > UINT16_MAX);
-        buffer_le(out, 1, CFI_ADVANCE_LOC1 + size_log2);
+        buffer_le(out, 1, DW_CFA_advance_loc1 + size_log2);
         buffer_le(out, 1U << size_log2, delta);
     } else if (delta) {
-        buffer_le(out, 1, CFI_ADVANCE_LOC | delta);
+        buffer_le(out, 1, DW_CFA_advance_loc | delta);
     }
 }
 
-/* Only CFI_SET_LOC depends on its place and on the CIE's encoding; it becomes an advance. */
+/* Only DW_CFA_set_loc depends on its place and on the CIE's encoding; it becomes an advance. */
 void cfi_copy(Buffer *out, const Frames *frames, const Fde *fde)
 {
     Bytes all = fde->instructions;
     if (!all.size)
         return;
     size_t copied = 0;
-    if (memchr(all.data, CFI_SET_LOC, all.size)) {
+    if (memchr(all.data, DW_CFA_set_loc, all.size)) {
         CfiReader cfi = cfi_reader_of(frames, fde, all);
         uint64_t location = fde->start;
         CfiInsn insn;
         for (size_t start = 0; cfi_next(&cfi, &insn); start = cfi.reader.position) {
-            if (insn.opcode == CFI_ADVANCE_LOC)
+            if (insn.opcode == DW_CFA_advance_loc)
                 location += insn.value;
-            if (insn.opcode != CFI_SET_LOC)
+            if (insn.opcode != DW_CFA_set_loc)
                 continue;
             buffer_append(out, all.data + copied, start - copied);
             copied = cfi.reader.position;

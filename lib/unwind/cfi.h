@@ -4,43 +4,11 @@
 
 #include "unwind/frames.h"
 
-/* DW_CFA_* */
-enum {
-    CFI_NOP = 0x00,
-    CFI_SET_LOC = 0x01,
-    CFI_ADVANCE_LOC1 = 0x02,
-    CFI_ADVANCE_LOC2 = 0x03,
-    CFI_ADVANCE_LOC4 = 0x04,
-    CFI_OFFSET_EXTENDED = 0x05,
-    CFI_RESTORE_EXTENDED = 0x06,
-    CFI_UNDEFINED = 0x07,
-    CFI_SAME_VALUE = 0x08,
-    CFI_REGISTER = 0x09,
-    CFI_REMEMBER_STATE = 0x0a,
-    CFI_RESTORE_STATE = 0x0b,
-    CFI_DEF_CFA = 0x0c,
-    CFI_DEF_CFA_REGISTER = 0x0d,
-    CFI_DEF_CFA_OFFSET = 0x0e,
-    CFI_DEF_CFA_EXPRESSION = 0x0f,
-    CFI_EXPRESSION = 0x10,
-    CFI_OFFSET_EXTENDED_SF = 0x11,
-    CFI_DEF_CFA_SF = 0x12,
-    CFI_DEF_CFA_OFFSET_SF = 0x13,
-    CFI_VAL_OFFSET = 0x14,
-    CFI_VAL_OFFSET_SF = 0x15,
-    CFI_VAL_EXPRESSION = 0x16,
-    CFI_NEGATE_RA_STATE = 0x2d,
-    CFI_ARGS_SIZE = 0x2e,
-    CFI_NEGATIVE_OFFSET_EXTENDED = 0x2f,
-    /* These hold an operand in their low six bits. */
-    CFI_ADVANCE_LOC = 0x40,
-    CFI_OFFSET = 0x80,
-    CFI_RESTORE = 0xc0,
-    CFI_SHORT_OPERAND_MASK = 0x3f,
-};
+/* DW_CFA_advance_loc, DW_CFA_offset and DW_CFA_restore hold an operand in these bits. */
+enum { CFI_SHORT_OPERAND_MASK = 0x3f };
 
-/* Instructions that differ only in how they are spelt get one opcode: CFI_ADVANCE_LOC, CFI_OFFSET,
- * CFI_VAL_OFFSET, CFI_RESTORE, CFI_DEF_CFA or CFI_DEF_CFA_OFFSET. */
+/* Instructions that differ only in how they are spelt get one opcode: DW_CFA_advance_loc,
+ * DW_CFA_offset, DW_CFA_val_offset, DW_CFA_restore, DW_CFA_def_cfa or DW_CFA_def_cfa_offset. */
 typedef struct {
     uint8_t opcode;
     uint64_t reg;

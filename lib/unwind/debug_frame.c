@@ -17,7 +17,7 @@ static void write_fde(Buffer *out, Range code, const FragmentTables *tables)
     if (cie->has_augmentation_data)
         buffer_uleb(out, 0);
     buffer_append(out, tables->instructions.data, tables->instructions.size);
-    buffer_align(out, ADDRESS_SIZE, CFI_NOP);
+    buffer_align(out, ADDRESS_SIZE, DW_CFA_nop);
     store_le(out->data + length_offset, offset_size, out->size - length_offset - offset_size);
 }
 
@@ -28,7 +28,7 @@ Bytes unwind_extend_debug_frame(const Image *image, Bytes old, const NewCode *co
     const FragmentTables *tables = fragment_tables_make(&frames, code, job);
     Buffer out = {.arena = job->arena};
     for (size_t i = 0; i < code->map->fragment_count; i++)
-        if (tables[i].old && tables[i].old->cie->address_encoding == POINTER_NATIVE)
+        if (tables[i].old && tables[i].old->cie->address_encoding == DW_EH_PE_absptr)
             write_fde(&out, code->map->fragments[i].range, &tables[i]);
     return buffer_bytes(&out);
 }

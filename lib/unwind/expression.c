@@ -2,25 +2,7 @@
 
 #include "support/reader.h"
 
-/* DW_OP_* */
-enum {
-    OP_DEREF = 0x06,
-    OP_CONST1U = 0x08,
-    OP_CONST8S = 0x0f,
-    OP_CONSTU = 0x10,
-    OP_CONSTS = 0x11,
-    OP_DUP = 0x12,
-    OP_PICK = 0x15,
-    OP_PLUS_UCONST = 0x23,
-    OP_BRA = 0x28,
-    OP_SKIP = 0x2f,
-    OP_REG0 = 0x50,
-    OP_BREG0 = 0x70,
-    OP_REGX = 0x90,
-    OP_BREGX = 0x92,
-    OP_DEREF_SIZE = 0x94,
-    OP_NOP = 0x96,
-};
+#include <dwarf.h>
 
 FrameAbi frame_abi_of(const Image *image)
 {
@@ -36,8 +18,8 @@ typedef struct {
 static CfiOperation read_register_operation(Reader *reader, uint8_t opcode)
 {
     CfiOperation operation = {.reads_register = true};
-    operation.reg = opcode >= OP_REGX ? read_uleb(reader) : (uint64_t)(opcode - OP_REG0) % 32;
-    if (opcode >= OP_BREG0 && opcode != OP_REGX)
+    operation.reg = opcode >= DW_OP_regx ? read_uleb(reader) : (uint64_t)(opcode - DW_OP_reg0) % 32;
+    if (opcode >= DW_OP_breg0 && opcode != DW_OP_regx)
         operation.offset = read_leb(reader, true);
     return operation;
 }
@@ -46,18 +28,19 @@ static CfiOperation read_register_operation(Reader *reader, uint8_t opcode)
 static CfiOperation read_operation(Reader *reader)
 {
     uint8_t opcode = (uint8_t)read_le(reader, 1);
-    if ((opcode >= OP_REG0 && opcode <= OP_REGX) || opcode == OP_BREGX)
+    if ((opcode >= DW_OP_reg0 && opcode <= DW_OP_regx) || opcode == DW_OP_bregx)
         return read_register_operation(reader, opcode);
-    bool branches = opcode == OP_BRA || opcode == OP_SKIP;
+    bool branches = opcode == DW_OP_bra || opcode == DW_OP_skip;
     if (branches)
         read_bytes(reader, 2);
-    else if (opcode >= OP_CONST1U && opcode <= OP_CONST8S)
-        read_bytes(reader, 1U << (opcode - OP_CONST1U) / 2);
-    else if (opcode == OP_CONSTU || opcode == OP_CONSTS || opcode == OP_PLUS_UCONST)
+    else if (opcode >= DW_OP_const1u && opcode <= DW_OP_const8s)
+        read_bytes(reader, 1U << (opcode - DW_OP_const1u) / 2);
+    else if (opcode == DW_OP_constu || opcode == DW_OP_consts || opcode == DW_OP_plus_uconst)
         read_uleb(reader);
-    else if (opcode == OP_PICK || opcode == OP_DEREF_SIZE)
+    else if (opcode == DW_OP_pick || opcode == DW_OP_deref_size)
         read_bytes(reader, 1);
-    else if (opcode != OP_DEREF && opcode != OP_NOP && (opcode < OP_DUP || opcode >= OP_REG0))
+    else if (opcode != DW_OP_deref && opcode != DW_OP_nop
+             && (opcode < DW_OP_dup || opcode >= DW_OP_reg0))
         reader_fail(reader);
     return (CfiOperation){.branches = branches};
 }
@@ -85,7 +68,7 @@ Bytes expression_shifted(Bytes expression, FrameAbi abi, uint32_t depth, Arena *
         size_t start = reader.position;
         CfiOperation operation = read_operation(&reader);
         if (operation.reads_register && operation.reg == abi.stack_pointer) {
-            buffer_le(&out, 1, OP_BREG0 + abi.stack_pointer);
+            buffer_le(&out, 1, DW_OP_breg0 + abi.stack_pointer);
             buffer_sleb(&out, (int64_t)(operation.offset + depth));
         } else {
             buffer_append(&out, expression.data + start, reader.position - start);

@@ -63,7 +63,7 @@ static void write_field(LsdaWriter *writer, uint64_t target)
 
 static void put_offset(Buffer *out, uint8_t encoding, uint64_t offset)
 {
-    if (encoding == POINTER_ULEB)
+    if (encoding == DW_EH_PE_uleb128)
         buffer_uleb(out, offset);
     else
         buffer_le(out, FIELD_SIZE, offset);
@@ -72,7 +72,7 @@ static void put_offset(Buffer *out, uint8_t encoding, uint64_t offset)
 static Bytes encode_sites_and_actions(const LsdaWriter *writer)
 {
     Buffer sites = {.arena = writer->out.arena}, out = {.arena = writer->out.arena};
-    uint8_t encoding = writer->has_earlier_pads ? POINTER_SDATA4 : POINTER_ULEB;
+    uint8_t encoding = writer->has_earlier_pads ? DW_EH_PE_sdata4 : DW_EH_PE_uleb128;
     VEC_EACH (site, &writer->sites) {
         put_offset(&sites, encoding, site->start - writer->start);
         put_offset(&sites, encoding, site->end - site->start);
@@ -122,12 +122,12 @@ NewLsda fragment_write_lsda(const Lsda *old, const NewCode *code, const Fragment
             map_span(&writer, &code->map->spans[fragment->first_span + i]);
 
     /* No base for landing pads: compiler-rt ignores one, and older Rust misplaces it. */
-    buffer_le(&writer.out, 1, POINTER_OMITTED);
+    buffer_le(&writer.out, 1, DW_EH_PE_omit);
     Bytes sites_and_actions = encode_sites_and_actions(&writer);
     if (writer.has_actions && old->has_type_table) {
         write_with_types(&writer, sites_and_actions);
     } else {
-        buffer_le(&writer.out, 1, POINTER_OMITTED);
+        buffer_le(&writer.out, 1, DW_EH_PE_omit);
         buffer_append(&writer.out, sites_and_actions.data, sites_and_actions.size);
     }
     return (NewLsda){buffer_bytes(&writer.out), writer.fields.items, writer.fields.count};

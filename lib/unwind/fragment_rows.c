@@ -50,43 +50,44 @@ static bool same_rule(const Rule *a, const Rule *b)
 static void write_cfa(RowWriter *writer, const Rule *from, const Rule *to)
 {
     int64_t offset = (int64_t)to->value, factor = writer->table->cie->data_alignment;
-    bool had_register = from->opcode == CFI_DEF_CFA;
-    if (to->opcode == CFI_DEF_CFA_EXPRESSION) {
-        write_opcode(writer, CFI_DEF_CFA_EXPRESSION);
+    bool had_register = from->opcode == DW_CFA_def_cfa;
+    if (to->opcode == DW_CFA_def_cfa_expression) {
+        write_opcode(writer, DW_CFA_def_cfa_expression);
         write_expression(writer, to->expression);
     } else if (had_register && from->value == to->value) {
-        write_with_number(writer, CFI_DEF_CFA_REGISTER, to->reg);
+        write_with_number(writer, DW_CFA_def_cfa_register, to->reg);
     } else if (offset < 0 && offset > INT64_MIN && factor && offset % factor == 0) {
-        write_with_number(writer, CFI_DEF_CFA_SF, to->reg);
+        write_with_number(writer, DW_CFA_def_cfa_sf, to->reg);
         buffer_sleb(writer->out, offset / factor);
     } else if (had_register && from->reg == to->reg) {
-        write_with_number(writer, CFI_DEF_CFA_OFFSET, to->value);
+        write_with_number(writer, DW_CFA_def_cfa_offset, to->value);
     } else {
-        write_with_number(writer, CFI_DEF_CFA, to->reg);
+        write_with_number(writer, DW_CFA_def_cfa, to->reg);
         buffer_uleb(writer->out, to->value);
     }
 }
 
 static void write_rule(RowWriter *writer, const Rule *rule)
 {
-    bool is_saved = rule->opcode == CFI_OFFSET,
-         has_offset = is_saved || rule->opcode == CFI_VAL_OFFSET;
+    bool is_saved = rule->opcode == DW_CFA_offset,
+         has_offset = is_saved || rule->opcode == DW_CFA_val_offset;
     if (has_offset && (int64_t)rule->value < 0) {
-        write_with_number(writer, is_saved ? CFI_OFFSET_EXTENDED_SF : CFI_VAL_OFFSET_SF, rule->reg);
+        write_with_number(writer, is_saved ? DW_CFA_offset_extended_sf : DW_CFA_val_offset_sf,
+                          rule->reg);
         buffer_sleb(writer->out, (int64_t)rule->value);
         return;
     }
     if (is_saved)
-        write_with_register(writer, CFI_OFFSET, CFI_OFFSET_EXTENDED, rule->reg);
+        write_with_register(writer, DW_CFA_offset, DW_CFA_offset_extended, rule->reg);
     else
         write_with_number(writer, rule->opcode, rule->reg);
-    if (has_offset || rule->opcode == CFI_REGISTER)
+    if (has_offset || rule->opcode == DW_CFA_register)
         buffer_uleb(writer->out, rule->value);
     else if (rule->expression.size)
         write_expression(writer, rule->expression);
 }
 
-/* libgcc's CFI_RESTORE forgets the rule instead of going back to the CIE's, so it is used only
+/* libgcc's DW_CFA_restore forgets the rule instead of going back to the CIE's, so it is used only
  * where the two agree: for a register that has no rule. */
 static void write_rules(RowWriter *writer, const Row *from, const Row *to)
 {
@@ -94,7 +95,7 @@ static void write_rules(RowWriter *writer, const Row *from, const Row *to)
         uint32_t old = i < from->rule_count ? from->rules[i].reg : UINT32_MAX;
         uint32_t new = j < to->rule_count ? to->rules[j].reg : UINT32_MAX;
         if (old < new)
-            write_with_register(writer, CFI_RESTORE, CFI_RESTORE_EXTENDED, old);
+            write_with_register(writer, DW_CFA_restore, DW_CFA_restore_extended, old);
         else if (new < old || !same_rule(&from->rules[i], &to->rules[j]))
             write_rule(writer, &to->rules[j]);
         i += old <= new;
@@ -107,13 +108,13 @@ static void change_row(RowWriter *writer, uint64_t address, const Row *to)
     const Row *from = &writer->row;
     writer->address = address;
     if (from->return_address_is_signed != to->return_address_is_signed)
-        write_opcode(writer, CFI_NEGATE_RA_STATE);
+        write_opcode(writer, DW_CFA_AARCH64_negate_ra_state);
     if (!same_rule(&from->cfa, &to->cfa))
         write_cfa(writer, &from->cfa, &to->cfa);
     if (from->rules != to->rules || from->rule_count != to->rule_count)
         write_rules(writer, from, to);
     if (from->args_size != to->args_size)
-        write_with_number(writer, CFI_ARGS_SIZE, to->args_size);
+        write_with_number(writer, DW_CFA_GNU_args_size, to->args_size);
     uint64_t written = from->address;
     writer->row = *to;
     writer->row.address = written;
@@ -123,7 +124,7 @@ static Row shifted_row(const RowWriter *writer, Row row, uint32_t depth)
 {
     Arena *arena = writer->out->arena;
     FrameAbi abi = writer->table->abi;
-    if (row.cfa.opcode == CFI_DEF_CFA_EXPRESSION)
+    if (row.cfa.opcode == DW_CFA_def_cfa_expression)
         row.cfa.expression = expression_shifted(row.cfa.expression, abi, depth, arena);
     else if (row.cfa.reg == abi.stack_pointer)
         row.cfa.value += depth;

@@ -79,7 +79,7 @@ static bool add_cie(const FrameParser *parser, FrameRecord *record)
     Reader *reader = &record->reader;
     Cie cie = {.offset = record->offset,
                .index = (uint32_t)frames->cie_count,
-               .lsda_encoding = POINTER_OMITTED,
+               .lsda_encoding = DW_EH_PE_omit,
                .is_wide = record->is_wide};
     uint64_t version = read_le(reader, 1);
     const char *augmentation = read_string(reader);
@@ -113,7 +113,7 @@ static bool add_fde(const FrameParser *parser, FrameRecord *record)
         return !reader->failed;
 
     Reader data = fde.cie->has_augmentation_data ? take_augmentation_data(reader) : (Reader){0};
-    if (fde.cie->lsda_encoding != POINTER_OMITTED && reader_left(&data))
+    if (fde.cie->lsda_encoding != DW_EH_PE_omit && reader_left(&data))
         fde.lsda = read_encoded_address(&data, fde.cie->lsda_encoding, &bases);
     fde.instructions = read_bytes(reader, reader_left(reader));
     if (reader->failed || data.failed || fde.end < fde.start || fde.end - fde.start > INT32_MAX)

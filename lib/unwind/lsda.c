@@ -29,11 +29,11 @@ static void read_header(LsdaParser *parser, Reader *reader)
 {
     parser->pad_base_encoding = (uint8_t)read_le(reader, 1);
     parser->pad_base = parser->fde->start;
-    if (parser->pad_base_encoding != POINTER_OMITTED)
+    if (parser->pad_base_encoding != DW_EH_PE_omit)
         parser->pad_base = read_encoded_address(reader, parser->pad_base_encoding, &parser->bases);
 
     parser->type_encoding = (uint8_t)read_le(reader, 1);
-    parser->lsda->has_type_table = parser->type_encoding != POINTER_OMITTED;
+    parser->lsda->has_type_table = parser->type_encoding != DW_EH_PE_omit;
     if (parser->lsda->has_type_table) {
         uint64_t distance = read_uleb(reader);
         parser->types_end = saturating_add(reader->position, distance);
@@ -52,7 +52,7 @@ static void read_header(LsdaParser *parser, Reader *reader)
  * stated size of one takes in the rest. They all name the same base for landing pads. */
 static bool is_at_next_part(const LsdaParser *parser, Reader reader)
 {
-    if (parser->pad_base_encoding == POINTER_OMITTED)
+    if (parser->pad_base_encoding == DW_EH_PE_omit)
         return false;
     Bytes padding = read_bytes(&reader, -(parser->bases.address + reader.position) % 4);
     return (!padding.size || !load_le(padding.data, padding.size))

@@ -5,29 +5,15 @@
 #include "elf/image.h"
 #include "support/reader.h"
 
-/* DW_EH_PE_*: a format, plus a base, plus a flag. */
-enum {
-    POINTER_NATIVE = 0x00,
-    POINTER_ULEB = 0x01,
-    POINTER_UDATA2 = 0x02,
-    POINTER_UDATA4 = 0x03,
-    POINTER_UDATA8 = 0x04,
-    POINTER_SIGNED = 0x08,
-    POINTER_SDATA4 = POINTER_SIGNED | POINTER_UDATA4,
-    POINTER_FORMAT_MASK = 0x0f,
+#include <dwarf.h>
 
-    POINTER_FROM_PLACE = 0x10,
-    POINTER_FROM_TEXT = 0x20,
-    POINTER_FROM_DATA = 0x30,
-    POINTER_FROM_FUNCTION = 0x40,
-    POINTER_ALIGNED = 0x50,
+/* An encoding is a format, plus a base, plus perhaps DW_EH_PE_indirect. */
+enum {
+    POINTER_FORMAT_MASK = 0x0f,
     POINTER_BASE_MASK = 0x70,
 
-    POINTER_INDIRECT = 0x80,
-    POINTER_OMITTED = 0xff,
-
     /* What rivet writes. It needs no dynamic relocation, and every unwinder reads it. */
-    POINTER_RELATIVE = POINTER_FROM_PLACE | POINTER_SDATA4,
+    POINTER_RELATIVE = DW_EH_PE_pcrel | DW_EH_PE_sdata4,
 };
 
 /* Where a reader's bytes are. */
@@ -53,7 +39,7 @@ Target read_encoded_target(Reader *reader, uint8_t encoding, const PointerBases 
 
 static inline uint8_t target_encoding(Target target)
 {
-    return POINTER_RELATIVE | (target.is_indirect ? POINTER_INDIRECT : 0);
+    return POINTER_RELATIVE | (target.is_indirect ? DW_EH_PE_indirect : 0);
 }
 
 #endif

@@ -67,7 +67,7 @@ static bool advance_to(RowMachine *machine, uint64_t address)
         return address == machine->row.address;
     VEC_PUSH(machine->arena, &machine->table->rows, settle(machine));
     machine->row.address = address;
-    return machine->row.cfa.opcode != CFI_NOP;
+    return machine->row.cfa.opcode != DW_CFA_nop;
 }
 
 /* libgcc does not count the size of the arguments as part of the state. */
@@ -85,15 +85,15 @@ static bool restore_state(RowMachine *machine)
 /* An expression hides the frame's register and offset, but does not forget them. */
 static bool define_cfa(Rule *cfa, const CfiInsn *insn, FrameAbi abi)
 {
-    if (insn->opcode == CFI_DEF_CFA_EXPRESSION) {
-        cfa->opcode = CFI_DEF_CFA_EXPRESSION;
+    if (insn->opcode == DW_CFA_def_cfa_expression) {
+        cfa->opcode = DW_CFA_def_cfa_expression;
         cfa->expression = insn->expression;
         return expression_can_move(insn->expression, abi);
     }
-    if (insn->opcode != CFI_DEF_CFA_REGISTER)
+    if (insn->opcode != DW_CFA_def_cfa_register)
         cfa->value = insn->value;
-    if (insn->opcode != CFI_DEF_CFA_OFFSET)
-        *cfa = (Rule){CFI_DEF_CFA, (uint32_t)insn->reg, .value = cfa->value};
+    if (insn->opcode != DW_CFA_def_cfa_offset)
+        *cfa = (Rule){DW_CFA_def_cfa, (uint32_t)insn->reg, .value = cfa->value};
     return cfa->reg != abi.program_counter;
 }
 
@@ -103,28 +103,28 @@ static bool execute(RowMachine *machine, const CfiInsn *insn)
     FrameAbi abi = machine->table->abi;
     Rule rule = {insn->opcode, (uint32_t)insn->reg, insn->value, insn->expression};
     switch (insn->opcode) {
-    case CFI_NOP: return true;
-    case CFI_ADVANCE_LOC: return advance_to(machine, row->address + insn->value);
-    case CFI_SET_LOC:
+    case DW_CFA_nop: return true;
+    case DW_CFA_advance_loc: return advance_to(machine, row->address + insn->value);
+    case DW_CFA_set_loc:
         return insn->value % abi.instruction_unit == 0 && advance_to(machine, insn->value);
-    case CFI_DEF_CFA:
-    case CFI_DEF_CFA_REGISTER:
-    case CFI_DEF_CFA_OFFSET:
-    case CFI_DEF_CFA_EXPRESSION: return define_cfa(&row->cfa, insn, abi);
-    case CFI_REMEMBER_STATE:
+    case DW_CFA_def_cfa:
+    case DW_CFA_def_cfa_register:
+    case DW_CFA_def_cfa_offset:
+    case DW_CFA_def_cfa_expression: return define_cfa(&row->cfa, insn, abi);
+    case DW_CFA_remember_state:
         VEC_PUSH(machine->arena, &machine->remembered, settle(machine));
         return true;
-    case CFI_RESTORE_STATE: return restore_state(machine);
-    case CFI_ARGS_SIZE: row->args_size = insn->value; return true;
-    case CFI_NEGATE_RA_STATE:
+    case DW_CFA_restore_state: return restore_state(machine);
+    case DW_CFA_GNU_args_size: row->args_size = insn->value; return true;
+    case DW_CFA_AARCH64_negate_ra_state:
         row->return_address_is_signed = !row->return_address_is_signed;
         return abi.signing_state != 0;
-    case CFI_RESTORE:
+    case DW_CFA_restore:
         return set_rule(machine, insn->reg, rule_of(&machine->table->initial, insn->reg));
-    case CFI_REGISTER:
+    case DW_CFA_register:
         return insn->value != abi.program_counter && set_rule(machine, insn->reg, &rule);
-    case CFI_EXPRESSION:
-    case CFI_VAL_EXPRESSION:
+    case DW_CFA_expression:
+    case DW_CFA_val_expression:
         return expression_can_move(insn->expression, abi) && set_rule(machine, insn->reg, &rule);
     default: return set_rule(machine, insn->reg, &rule);
     }

@@ -6,8 +6,9 @@
 #include "unwind/expression.h"
 
 typedef struct {
-    /* CFI_OFFSET, CFI_VAL_OFFSET, CFI_REGISTER, CFI_UNDEFINED, CFI_SAME_VALUE, CFI_EXPRESSION or
-     * CFI_VAL_EXPRESSION; for the frame's address, CFI_DEF_CFA or CFI_DEF_CFA_EXPRESSION. */
+    /* DW_CFA_offset, DW_CFA_val_offset, DW_CFA_register, DW_CFA_undefined, DW_CFA_same_value,
+     * DW_CFA_expression or DW_CFA_val_expression; for the frame's address, DW_CFA_def_cfa or
+     * DW_CFA_def_cfa_expression. */
     uint8_t opcode;
     uint32_t reg;
     uint64_t value; /* as in CfiInsn */

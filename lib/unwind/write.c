@@ -87,7 +87,7 @@ static bool write_exception_tables(FrameWriter *writer)
 
 static void end_record(FrameTable *table, size_t start)
 {
-    buffer_align(&table->bytes, FIELD_SIZE, CFI_NOP);
+    buffer_align(&table->bytes, FIELD_SIZE, DW_CFA_nop);
     store_le(table->bytes.data + start, FIELD_SIZE, table->bytes.size - start - FIELD_SIZE);
 }
 
@@ -96,7 +96,7 @@ static void write_cie(FrameTable *table, const Cie *cie)
 {
     Buffer *out = &table->bytes;
     bool has_personality = cie->personality.address;
-    bool has_lsda = cie->lsda_encoding != POINTER_OMITTED;
+    bool has_lsda = cie->lsda_encoding != DW_EH_PE_omit;
     size_t start = out->size;
     buffer_le(out, 8, 0);
     /* Version 1 holds the return register in a byte, and version 3 in a ULEB128. */
@@ -130,7 +130,7 @@ static size_t begin_fde(FrameWriter *writer, FrameTable *table, const Cie *cie, 
     put_word(table, table->bytes.size - writer->cie_offsets[cie->index]);
     put_pointer(table, code.start);
     put_word(table, code.end - code.start);
-    bool has_lsda = cie->lsda_encoding != POINTER_OMITTED;
+    bool has_lsda = cie->lsda_encoding != DW_EH_PE_omit;
     *buffer_extend(&table->bytes, 1) = has_lsda ? FIELD_SIZE : 0;
     if (has_lsda)
         put_pointer(table, lsda);
@@ -177,8 +177,8 @@ static bool write_frames(FrameWriter *writer, uint64_t *address)
 
 static bool write_index(const FrameWriter *writer, uint64_t frames_address)
 {
-    static const uint8_t header[] = {1, POINTER_RELATIVE, POINTER_UDATA4,
-                                     POINTER_FROM_DATA | POINTER_SDATA4};
+    static const uint8_t header[] = {1, POINTER_RELATIVE, DW_EH_PE_udata4,
+                                     DW_EH_PE_datarel | DW_EH_PE_sdata4};
     FrameTable table = begin_table(writer->output, (3 + 2 * writer->index_count) * FIELD_SIZE);
     buffer_append(&table.bytes, header, sizeof header);
     put_pointer(&table, frames_address);

@@ -16,7 +16,7 @@ static inline void require(bool promise)
 static inline void require_same_rule(const Rule *a, const Rule *b)
 {
     require(a->opcode == b->opcode && a->expression.size == b->expression.size);
-    if (a->opcode != CFI_DEF_CFA_EXPRESSION)
+    if (a->opcode != DW_CFA_def_cfa_expression)
         require(a->reg == b->reg && a->value == b->value);
     if (a->expression.size)
         require(!memcmp(a->expression.data, b->expression.data, a->expression.size));
