@@ -27,10 +27,10 @@ typedef enum {
 typedef struct {
     uint8_t first_opcode, last_opcode;
     uint8_t operands[2];
-} Operation;
+} OperationForm;
 
 /* Any other operation is not understood. */
-static const Operation operations[] = {
+static const OperationForm operations[] = {
     {DW_OP_addr, DW_OP_addr, {OPERAND_8}},
     {DW_OP_deref, DW_OP_deref, {0}},
     {DW_OP_const1u, DW_OP_const1s, {OPERAND_1}},
@@ -165,7 +165,7 @@ static void copy_operation(Copier *copier, Buffer *out)
 {
     Reader *reader = &copier->reader;
     uint64_t opcode = read_le(reader, 1);
-    const Operation *operation = operations;
+    const OperationForm *operation = operations;
     while (operation->last_opcode < opcode && operation + 1 < operations + COUNT_OF(operations))
         operation++;
     if (opcode < operation->first_opcode || opcode > operation->last_opcode) {

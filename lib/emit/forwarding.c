@@ -20,9 +20,10 @@ uint64_t code_forward(const Code *code, uint64_t old_address)
 bool is_pinned_at(const Program *program, const Bodies *bodies, uint64_t address)
 {
     uint32_t index = program_function_at(program, address);
-    return index != NO_INDEX
-           && (program->functions[index].pin
-               || (bodies->of_function[index] && bodies->of_function[index]->pin));
+    if (index == NO_INDEX)
+        return program_is_frozen_at(program, address);
+    return program->functions[index].pin
+           || (bodies->of_function[index] && bodies->of_function[index]->pin);
 }
 
 NewAddress moved_pointer(const Program *program, const Code *code, const Reference *pointer)

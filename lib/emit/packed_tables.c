@@ -2,7 +2,6 @@
  * either table to each other. */
 #include "emit/packed_tables.h"
 
-#include "program/references.h"
 #include "support/map.h"
 
 enum { ENTRY_SIZE = 4, CACHE_LINE = 64 };
@@ -15,17 +14,6 @@ typedef struct {
     IntMap offsets; /* by old address */
 } Packer;
 
-/* No index can pass its last known entry, and nothing changes it at run time. */
-static bool is_whole(const Program *program, const JumpTable *table)
-{
-    const References *references = program->references;
-    const Section *section = image_section_at(program->image, table->address);
-    uint64_t end = table->address + (uint64_t)table->count * ENTRY_SIZE;
-    return section && !(section->header->sh_flags & (SHF_WRITE | SHF_EXECINSTR))
-           && (bitmap_has(&references->named_data, end)
-               || !references_within(&references->distances, (Range){end, end + 1}).count);
-}
-
 /* Unoptimised code takes a table's address twice, and a door may lie between the two. */
 static bool is_named_once(const Body *body, const JumpTable *table)
 {
@@ -35,12 +23,12 @@ static bool is_named_once(const Body *body, const JumpTable *table)
     return count == 1;
 }
 
-static const JumpTable *packable_table(const Program *program, const Body *body, const Insn *insn)
+static const JumpTable *packable_table(const Body *body, const Insn *insn)
 {
     for (uint32_t i = 0; insn->use == USE_ADDRESS && i < body->table_count; i++) {
         const JumpTable *table = &body->tables[i];
         if (table->address == insn_target(insn) && table->form == FORM_RELATIVE_32)
-            return is_whole(program, table) && is_named_once(body, table) ? table : NULL;
+            return table->is_whole && is_named_once(body, table) ? table : NULL;
     }
     return NULL;
 }
@@ -63,7 +51,7 @@ static void pack_for_statement(Packer *packer, const Body *body, const Statement
 {
     for (const Insn *insn = statement->insns; insn < statement->insns + statement->insn_count;
          insn++) {
-        const JumpTable *table = packable_table(packer->program, body, insn);
+        const JumpTable *table = packable_table(body, insn);
         if (!table)
             continue;
         uint64_t address = start + (insn->address - statement->insns->address);

@@ -50,7 +50,7 @@ static void redirect_table(const Doors *doors, const Body *body, const JumpTable
                            PatchBatch *batch)
 {
     bool holds_addresses = table->form == FORM_ABSOLUTE_64;
-    for (uint32_t i = 0; table->form != FORM_FIXED && i < table->count; i++) {
+    for (uint32_t i = 0; i < table->proved_count; i++) {
         uint64_t target = table->targets[i];
         uint32_t block = body_block_at(body, target);
         /* Addresses that code takes, and those of functions, have to compare equal to these. */

@@ -35,7 +35,7 @@ enum {
     INSN_EXCLUSIVE_STORE = 1 << 7,
     INSN_USES_STACK = 1 << 8, /* names the stack pointer, or the link register */
     INSN_MAY_FAULT = 1 << 9,  /* touches memory, divides, or has other effects */
-    INSN_UNMOVABLE = 1 << 10, /* depends on its address in a way that cannot be adjusted */
+    INSN_UNMOVABLE = 1 << 10, /* depends on its address, or passes control, in an unknown way */
     INSN_SYSTEM_CALL = 1 << 11,
     INSN_STAYS = 1 << 12,        /* cannot be encoded for another address, but its neighbours can */
     INSN_PLAIN_RETURN = 1 << 13, /* undoes a call, and does nothing else */

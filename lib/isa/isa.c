@@ -86,3 +86,17 @@ bool is_filler(const Isa *isa, Bytes bytes)
     }
     return all_traps || all_zeros;
 }
+
+void decode_with_llvm(Decoder *decoder, const Insn *insn, const uint8_t *bytes, McInsn *mc)
+{
+    *mc = (McInsn){0};
+    for (size_t at = 0;
+         at < insn->size
+         && mc_decode(decoder->mc, bytes + at, insn->size - at, insn->address + at, mc);)
+        at += mc->size;
+}
+
+bool depends_on_address(const McInsn *insn)
+{
+    return insn->properties & (MC_CALL | MC_RETURN | MC_BRANCH | MC_INDIRECT | MC_PC_RELATIVE);
+}

@@ -4,6 +4,7 @@
 #define RIVET_ISA_ISA_H
 
 #include "isa/insn.h"
+#include "isa/operation.h"
 #include "isa/relocation.h"
 #include "llvm/mc.h"
 
@@ -29,20 +30,6 @@ typedef struct {
     const uint64_t *roles; /* by LLVM's register number: what the register is a part of */
     KnownInsn *known;
 } Decoder;
-
-/* How an indirect jump gets its target. */
-typedef enum {
-    DISPATCH_COMPUTED, /* by arithmetic that is not understood */
-    DISPATCH_POINTER,  /* as it is, from memory or a register */
-    DISPATCH_RELATIVE, /* by adding a 32-bit table entry to the table's address */
-} Dispatch;
-
-/* A table of small distances from a label, which has no relocations. */
-typedef struct {
-    uint64_t address, base;
-    uint8_t entry_size, shift;
-    bool is_signed;
-} OffsetTable;
 
 /* An instruction to encode. */
 typedef struct {
@@ -71,6 +58,16 @@ typedef struct {
 
 typedef VEC(Candidate) CandidateVec;
 
+typedef struct {
+    Bytes code;
+    Range own;    /* its addresses */
+    Range reach;  /* of the targets that matter */
+    uint64_t got; /* from which the large code model counts */
+                  /* Also find the forms that cross sections, and that relocations would show. */
+    bool lacks_relocations;
+    bool is_at_fixed_address; /* so a plain number may be an address */
+} ScanRequest;
+
 struct Isa {
     const char *name;
     uint16_t machine;
@@ -90,13 +87,9 @@ struct Isa {
     /* False if the bytes are not an instruction. */
     bool (*decode)(Decoder *decoder, Bytes code, uint64_t address, Insn *insn);
 
-    /* `insns` lead straight to the jump, which is the last of them; `code` starts at the first. */
-    Dispatch (*dispatch)(Decoder *decoder, const Insn *insns, size_t count, const uint8_t *code);
-
-    /* The same for a jump through an OffsetTable, but `insns` is all the code before it, and the
-     * answer is a guess. NULL where compilers make none. */
-    bool (*offset_table)(Decoder *decoder, const Insn *insns, size_t count, const uint8_t *code,
-                         OffsetTable *table);
+    /* For an instruction that has been decoded; `bytes` are its own. */
+    Operation (*operation)(Decoder *decoder, const Insn *insn, const uint8_t *bytes);
+    Convention convention;
 
     /* Writes a copy of an instruction that has the same size and reaches `target`, if it can. */
     bool (*adjust)(const Encoding *encoding, uint8_t *out);
@@ -126,9 +119,10 @@ struct Isa {
      * `to`. False if that is out of reach. */
     bool (*retarget)(Form form, uint64_t site, uint64_t from, uint64_t to, uint32_t *field);
 
-    /* Finds the long branches that leave `own`, and the address computations that reach `reach`.
-     * It may find some that are not there, but misses none. */
-    void (*scan)(Bytes code, Range own, Range reach, CandidateVec *found, Arena *arena);
+    /* Finds the long branches that leave the code, and the addresses that it computes or reads
+     * from. It may find some that are not there, but misses no branch, and no address that
+     * Isa.retarget could change. */
+    void (*scan)(const ScanRequest *request, CandidateVec *found, Arena *arena);
 
     /* Likewise for the branches that `scan` leaves out: whether one may land in `targets`. */
     bool (*may_branch_short)(Bytes code, uint64_t address, Range targets);
@@ -146,6 +140,12 @@ Decoder **decoders_create(const Isa *isa, Job *job);
 
 /* Whether the bytes are all traps or all zeros, as linkers put between functions. */
 bool is_filler(const Isa *isa, Bytes bytes);
+
+/* LLVM's view of a decoded instruction, past the prefixes that it takes for instructions. */
+void decode_with_llvm(Decoder *decoder, const Insn *insn, const uint8_t *bytes, McInsn *mc);
+
+/* Whether LLVM knows that an instruction passes control, or counts from its own address. */
+bool depends_on_address(const McInsn *insn);
 
 /* The roles of the registers that an instruction reads, and writes. */
 uint64_t registers_read(const Decoder *decoder, const McInsn *insn);

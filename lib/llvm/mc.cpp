@@ -62,8 +62,12 @@ void register_targets()
 
 uint16_t properties_of(const llvm::MCInstrDesc &description)
 {
-    return (description.isCall() ? MC_CALL : 0) | (description.isReturn() ? MC_RETURN : 0)
-           | (description.isBranch() ? MC_BRANCH : 0)
+    bool is_pc_relative =
+        llvm::any_of(description.operands(), [](const llvm::MCOperandInfo &operand) {
+            return operand.OperandType == llvm::MCOI::OPERAND_PCREL;
+        });
+    return (is_pc_relative ? MC_PC_RELATIVE : 0) | (description.isCall() ? MC_CALL : 0)
+           | (description.isReturn() ? MC_RETURN : 0) | (description.isBranch() ? MC_BRANCH : 0)
            | (description.isConditionalBranch() ? MC_CONDITIONAL : 0)
            | (description.isIndirectBranch() ? MC_INDIRECT : 0)
            | (description.mayLoad() ? MC_LOADS : 0) | (description.mayStore() ? MC_STORES : 0)

@@ -21,6 +21,7 @@ enum {
     MC_LOADS = 1 << 5,
     MC_STORES = 1 << 6,
     MC_SIDE_EFFECTS = 1 << 7,
+    MC_PC_RELATIVE = 1 << 8, /* it has an operand that counts from its address */
 };
 
 typedef struct {

@@ -29,7 +29,7 @@ static bool decode_in(const Function *function, Decoder *decoder, uint64_t addre
     return decoder->isa->decode(decoder, code, address, insn);
 }
 
-bool program_decode(const Program *program, Decoder *decoder, uint64_t address, Insn *insn)
+bool decode_in_function(const Program *program, Decoder *decoder, uint64_t address, Insn *insn)
 {
     uint32_t function = program_function_at(program, address);
     return function != NO_INDEX && decode_in(&program->functions[function], decoder, address, insn);
@@ -38,7 +38,7 @@ bool program_decode(const Program *program, Decoder *decoder, uint64_t address, 
 static bool is_in_stub(const Program *program, uint64_t address)
 {
     uint32_t function = program_function_at(program, address);
-    return function == NO_INDEX || program->functions[function].symbol == NO_INDEX;
+    return function == NO_INDEX || program->functions[function].pin == PIN_STUB;
 }
 
 static AgreementEvidence judge_transfer(const Program *program, const Function *function,
@@ -120,7 +120,8 @@ static void add_to_group(Check *check, size_t index, Sample source, Agreement *a
 /* The C library's start-up files give their functions no size. */
 static bool is_in_every_program(const Program *program, const Function *function)
 {
-    return function->symbol == NO_INDEX || !program->symbols->items[function->symbol].st_size
+    return function->pin == PIN_STUB
+           || (function->symbol != NO_INDEX && !program->symbols->items[function->symbol].st_size)
            || function->address == program->image->header->e_entry;
 }
 

@@ -24,6 +24,6 @@ Agreement profile_agreement(const Program *program, const Profile *profile, Job 
 bool agreement_is_foreign(const Agreement *agreement, uint64_t unknown);
 
 /* The instruction at an address in a function. */
-bool program_decode(const Program *program, Decoder *decoder, uint64_t address, Insn *insn);
+bool decode_in_function(const Program *program, Decoder *decoder, uint64_t address, Insn *insn);
 
 #endif

@@ -12,8 +12,8 @@ enum { MAX_BLOCK_INSNS = 1 << 14 };
 static bool jumps_to(const Program *program, uint64_t address, uint64_t target)
 {
     Insn insn;
-    return program_decode(program, program->decoders[0], address, &insn) && insn.flow == FLOW_JUMP
-           && insn_target(&insn) == target;
+    return decode_in_function(program, program->decoders[0], address, &insn)
+           && insn.flow == FLOW_JUMP && insn_target(&insn) == target;
 }
 
 /* Walks from the start of a block to the instruction that leads to the edge's target. An edge with
@@ -23,7 +23,7 @@ static void add_block_edge(Loader *loader, Transfer edge, Job *job)
     const Program *program = loader->program;
     Insn insn = {0};
     for (unsigned i = 0;
-         i < MAX_BLOCK_INSNS && program_decode(program, program->decoders[0], edge.from, &insn);
+         i < MAX_BLOCK_INSNS && decode_in_function(program, program->decoders[0], edge.from, &insn);
          i++, edge.from = insn_end(&insn)) {
         if (edge.to == OUTSIDE && insn.use == USE_CONTROL)
             edge.to = insn_target(&insn);
@@ -114,7 +114,7 @@ static void add_record(Namer *namer, RecordKind kind, Transfer transfer)
 static void want(const Program *program, bool *wanted, uint64_t address)
 {
     uint32_t function = program_function_at(program, address);
-    if (function != NO_INDEX && program->functions[function].symbol != NO_INDEX)
+    if (function != NO_INDEX && program->functions[function].pin != PIN_STUB)
         wanted[function] = true;
 }
 

@@ -163,7 +163,7 @@ static size_t list_unclaimed(Matcher *matcher, bool by_stem, HashedFunction **li
     size_t count = 0;
     for (uint32_t i = 0; i < program->function_count; i++) {
         const Function *function = &program->functions[i];
-        if (!matcher->claimed_as[i] && function->symbol != NO_INDEX)
+        if (!matcher->claimed_as[i] && function->pin != PIN_STUB)
             (*list)[count++] = (HashedFunction){
                 by_stem ? stem_key(function->name, matcher->scratch) : function->size, i};
     }
@@ -215,7 +215,7 @@ static void propose_by_callers(Matcher *matcher)
         Insn insn = {.flow = FLOW_NEXT};
         for (uint64_t address = match_address(matcher->matching, record->from);
              !insn_ends_block(&insn)
-             && program_decode(program, program->decoders[0], address, &insn);
+             && decode_in_function(program, program->decoders[0], address, &insn);
              address = insn_end(&insn))
             if (insn.use == USE_CONTROL)
                 propose(matcher, record->to.function,

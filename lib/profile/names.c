@@ -27,8 +27,8 @@ struct Names {
     size_t slot_mask;
     uint32_t *first_alias; /* by function */
     const char *build;
-    StringMap stubs; /* to functions */
-    StringMap stems; /* to symbols, or AMBIGUOUS; only for names with a suffix */
+    StringMap without_symbol; /* to functions */
+    StringMap stems;          /* to symbols, or AMBIGUOUS; only for names with a suffix */
 };
 
 static const char *text_of(const Names *names, uint32_t symbol)
@@ -227,7 +227,7 @@ static void link_functions(Names *names, Arena *arena)
     for (uint32_t i = 0; i < program->function_count; i++) {
         const char *name = program->functions[i].name;
         if (program->functions[i].symbol == NO_INDEX)
-            *string_map_slot(arena, &names->stubs, name, strlen(name)) = i;
+            *string_map_slot(arena, &names->without_symbol, name, strlen(name)) = i;
     }
 }
 
@@ -304,22 +304,23 @@ static uint32_t find_by_stem(const Names *names, Bytes name, Arena *scratch)
     return global;
 }
 
-/* Stubs, the whole binary, and BOLT's name for a section of stubs that it cannot tell apart. */
+/* Stubs, unnamed functions, the whole binary, and BOLT's name for a section of stubs that it cannot
+ * tell apart. */
 static bool find_without_symbol(const Names *names, Bytes name, uint64_t *address, Arena *scratch)
 {
     static const char SECTION_PREFIX[] = "__BOLT_PSEUDO_";
-    uint32_t stub = string_map_get(&names->stubs, (const char *)name.data, name.size);
+    uint32_t function = string_map_get(&names->without_symbol, (const char *)name.data, name.size);
     const Section *section = NULL;
     if (text_starts(name, SECTION_PREFIX)) {
         Bytes rest = text_after(name, strlen(SECTION_PREFIX));
         section = image_section_named(names->program->image,
                                       arena_string(scratch, (const char *)rest.data, rest.size));
     }
-    if (stub != NO_INDEX)
-        *address = names->program->functions[stub].address;
+    if (function != NO_INDEX)
+        *address = names->program->functions[function].address;
     else
         *address = section ? section->header->sh_addr : 0;
-    return stub != NO_INDEX || section || text_is(name, names->build);
+    return function != NO_INDEX || section || text_is(name, names->build);
 }
 
 bool names_find(const Names *names, Bytes name, uint64_t *address, Arena *scratch)

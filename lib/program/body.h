@@ -17,7 +17,7 @@ enum {
     BLOCK_UNKNOWN_JUMP = 1 << 6,
     /* Runs only at its old address, as a probe site must. It is never copied or patched. */
     BLOCK_STAYS = 1 << 7,
-    /* Code takes its address, so tables must go on holding the same one. */
+    /* Its old address is held somewhere, so tables must go on holding the same one. */
     BLOCK_ADDRESS_TAKEN = 1 << 8,
 };
 
@@ -40,11 +40,14 @@ typedef struct {
     uint32_t kind; /* EdgeKind */
 } Edge;
 
-/* A table of code addresses. */
+/* A table through which an indirect jump may go. */
 typedef struct {
     uint64_t address;
     uint32_t count;
-    Form form;               /* FORM_ABSOLUTE_64; FORM_RELATIVE_32, from `address`; or FORM_FIXED */
+    uint32_t proved_count; /* the first so many entries may be patched */
+    Form form;             /* FORM_ABSOLUTE_64; FORM_RELATIVE_32, from `address`; or FORM_FIXED */
+    uint8_t entry_size;
+    bool is_whole;           /* every entry is proved, and nothing else reads it */
     const uint64_t *targets; /* of each entry */
 } JumpTable;
 
@@ -60,7 +63,7 @@ typedef struct {
     uint32_t edge_count;
     JumpTable *tables;
     uint32_t table_count;
-    bool keeps_address;  /* data before its entry may be found through its address */
+    bool keeps_address;  /* something suggests arithmetic with it */
     bool has_data;       /* some of its bytes are not instructions */
     bool computes_jumps; /* it may jump to an instruction that nothing names */
     bool is_far; /* new code cannot jump back into it, so it is copied whole or not at all */

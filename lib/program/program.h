@@ -18,6 +18,11 @@ typedef enum {
     PIN_UNDECODABLE,
     PIN_OWN_ADDRESS,
     PIN_READ_AS_DATA,
+    PIN_MARKED_RANGE,
+    PIN_RETURN_ADDRESS,
+    PIN_PATCH_SITE,
+    PIN_V8,
+    PIN_OCAML,
     PIN_TOO_LARGE,
     PIN_OUT_OF_REACH,
     PIN_BY_REQUEST,
@@ -31,8 +36,8 @@ const char *pin_reason(Pin pin);
 typedef struct {
     uint64_t address;
     uint32_t size;
-    uint32_t symbol;     /* in Program.symbols, a global if there is one; NO_INDEX for a PLT stub */
-    const char *name;    /* as in the symbol table; "name@PLT" for a stub */
+    uint32_t symbol;     /* in Program.symbols, a global if there is one; or NO_INDEX */
+    const char *name;    /* its symbol's; else "name@PLT" for a stub, or "func_<hex address>" */
     const uint8_t *code; /* its bytes in the file */
     const Fde *fde;      /* NULL if it has none */
     uint32_t parent;     /* for a compiler-made cold part, its function; else NO_INDEX */
@@ -40,6 +45,8 @@ typedef struct {
     uint8_t pin;         /* Pin; lifting may find further reasons */
     bool keeps_address;  /* some pointer to it cannot be changed */
     bool is_pointed_at;  /* something holds its address, or it is exported */
+    bool is_entered_anywhere; /* code adds a variable to its address */
+    bool is_continuation;     /* its FDE does not start in the state that a call leaves */
 } Function;
 
 typedef struct References References;
@@ -76,19 +83,16 @@ typedef struct {
     FunctionIndex index;
 } Program;
 
-/* Finds the functions from the symbols. This is quick, and enough to name addresses and to lift
- * code roughly. It accepts rivet's own output. */
+/* Finds the functions from the symbols and unwind records. This is quick, and enough to name
+ * addresses and to lift code roughly. It accepts rivet's own output. */
 bool program_discover(const Image *image, Program *program, Job *job);
 
-/* Reads the unwind tables, verifies the relocations and pins what is unsafe. Rewriting needs it.
+/* Verifies the relocations and pins what is unsafe. Rewriting needs it.
  * It refuses programs that must not be rewritten. */
 bool program_find_references(Program *program, Job *job);
 
 /* Lets no function's address move. */
 void program_keep_addresses(Program *program);
-
-/* Call it again if the size of a function changes. */
-void program_index_functions(Program *program, Arena *arena);
 
 /* The function that holds an address, or else the next one; `function_count` if there is none. */
 static inline uint32_t program_function_after(const Program *program, uint64_t address)
@@ -121,13 +125,42 @@ static inline uint32_t program_function_starting_at(const Program *program, uint
                : NO_INDEX;
 }
 
+/* The function that holds an address, or that function's parent if it is a cold part. */
+static inline uint32_t program_owner_at(const Program *program, uint64_t address)
+{
+    uint32_t index = program_function_at(program, address);
+    return index == NO_INDEX || program->functions[index].parent == NO_INDEX
+               ? index
+               : program->functions[index].parent;
+}
+
+/* Whether the symbols say that an address in a code section holds data. */
+bool program_marks_as_data(const Program *program, uint64_t address);
+
+/* False if the bytes at an address are not an instruction. */
+bool program_decode(const Program *program, Decoder *decoder, uint64_t address, Insn *insn);
+
 /* Whether control that arrives here keeps to the calling convention: it is the start of a function,
  * or code that has no symbol, such as a veneer. */
 bool program_is_entry(const Program *program, uint64_t address);
 
+/* Whether only an unwind record describes it. */
+static inline bool function_is_unnamed(const Function *function)
+{
+    return function->symbol == NO_INDEX && function->pin != PIN_STUB;
+}
+
 static inline Range function_range(const Function *function)
 {
     return (Range){function->address, function->address + function->size};
+}
+
+/* The first reason is the one that is reported. */
+static inline void function_pin(Function *function, Pin reason)
+{
+    function->keeps_address = true;
+    if (!function->pin)
+        function->pin = reason;
 }
 
 #endif

@@ -27,6 +27,38 @@ typedef struct {
 
 typedef VEC(Call) CallVec;
 
+/* How sure it is that a word of data means an address. */
+typedef enum {
+    EVIDENCE_RELOCATED,
+    EVIDENCE_STRONG, /* all 64 bits match, or its section is full of such words */
+    EVIDENCE_WEAK,   /* 32 bits that may be any number */
+} Evidence;
+
+/* A word of data that may name a place inside a function, or its end. */
+typedef struct {
+    uint64_t target, site;
+    uint8_t evidence; /* Evidence */
+    bool is_absolute;
+} LabelWord;
+
+typedef VEC(LabelWord) LabelWordVec;
+
+/* Code takes the address of a word that leads inside a function: the start of a table, perhaps. */
+typedef struct {
+    uint64_t address;
+    uint64_t function;  /* whose code does so, with its cold parts; NO_INDEX for other code */
+    uint32_t own_count; /* of the distances from `address` that lead into that same function */
+} TableUse;
+
+typedef VEC(TableUse) TableUseVec;
+
+/* With a pin, no byte of the range may change. With PIN_NONE, its functions keep their addresses.
+ */
+typedef struct {
+    Range range;
+    Pin pin;
+} RangeRestriction;
+
 typedef struct {
     const Section *section;
     const Elf64_Rela *rela;
@@ -41,25 +73,46 @@ typedef struct {
 } RelocationTally;
 
 struct References {
-    /* Addresses of code, and absolute addresses of data in code. Sorted by site. */
-    ReferenceVec pointers;
-    /* FORM_RELATIVE_32 words that lead near code. Sorted by site. */
-    ReferenceVec distances;
-    VEC(CallVec) calls; /* in batches */
+    /* Sorted by site. */
+    ReferenceVec pointers;  /* addresses of code that can be changed */
+    ReferenceVec distances; /* relocated FORM_RELATIVE_32 words that lead near code */
+    ReferenceVec takers;    /* instructions that take the address of code, or load it */
 
-    Bitmap entered;    /* code inside a function that another function or a symbol names */
-    Bitmap pointed_at; /* code inside a function that data points at */
-    Bitmap
-        named_data; /* data whose address code takes; a table starts at one, and ends at the next */
-    AddressVec probes; /* USDT probe sites, sorted */
+    VEC(CallVec) calls;      /* in batches */
+    LabelWordVec labels;     /* sorted by target; without the words that own_count counts */
+    TableUseVec table_uses;  /* sorted by address */
+    TableUseVec tables_used; /* the same, sorted by function */
+    AddressVec probes;       /* USDT probe sites, sorted */
+    VEC(RangeRestriction) restricted;
+    VEC(Range) frozen; /* those with a pin, sorted and joined */
+
+    /* By address. */
+    Bitmap entered;       /* code inside a function that something outside it names */
+    Bitmap read;          /* code that is read as data */
+    Bitmap markers;       /* code that has a label, and is not inside a function */
+    Bitmap named;         /* code or data that is named, other than by a branch */
+    Bitmap named_by_data; /* data that other data, or the symbol table, points at */
+    Bitmap holds_code;    /* words that hold the address of code */
+    Bitmap holds_label;   /* words that may lead inside a function */
+
+    /* By function. */
+    Bitmap reached;                /* something calls it, or names it */
+    _Atomic uint8_t *return_facts; /* what callee_returns_oddly has worked out so far */
+
     RelocationTally tally;
 };
 
 /* The references whose sites are in a range. */
 ReferenceVec references_within(const ReferenceVec *all, Range sites);
 
+/* The code whose address a word of data holds once the file is loaded, or 0. */
+uint64_t program_pointer_at(const Program *program, const References *references, uint64_t site);
+
 /* Whether something in a range holds the address of code. */
 bool program_names_code(const Program *program, Range sites);
+
+/* Whether the program reads or copies the code at an address, as part of a range. */
+bool program_is_frozen_at(const Program *program, uint64_t address);
 
 /* Adds the relocations of unloaded sections, which rewriting does not depend on, to a tally. */
 bool references_check_unloaded(const Program *program, RelocationTally *tally, Job *job);

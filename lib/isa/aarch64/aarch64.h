@@ -68,9 +68,7 @@ bool a64_set_target(uint32_t *word, uint64_t address, uint64_t target);
 
 uint64_t a64_register_role(const char *llvm_name);
 bool a64_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn);
-Dispatch a64_dispatch(Decoder *decoder, const Insn *insns, size_t count, const uint8_t *code);
-bool a64_offset_table(Decoder *decoder, const Insn *insns, size_t count, const uint8_t *code,
-                      OffsetTable *table);
+Operation a64_operation(Decoder *decoder, const Insn *insn, const uint8_t *bytes);
 
 bool a64_adjust(const Encoding *encoding, uint8_t *out);
 size_t a64_encode(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
@@ -79,7 +77,7 @@ void a64_fill_traps(uint8_t *out, size_t size);
 bool a64_retarget(Form form, uint64_t site, uint64_t from, uint64_t to, uint32_t *field);
 
 bool a64_stub_slot(Bytes code, uint64_t address, uint64_t *slot, uint32_t *size);
-void a64_scan(Bytes code, Range own, Range reach, CandidateVec *found, Arena *arena);
+void a64_scan(const ScanRequest *request, CandidateVec *found, Arena *arena);
 bool a64_may_branch_short(Bytes code, uint64_t address, Range targets);
 bool a64_checks_landings(const Image *image);
 

@@ -10,7 +10,7 @@ uint64_t a64_register_role(const char *llvm_name)
         uint64_t role;
     } special[] = {{"FP", UINT64_C(1) << 29},
                    {"LR", UINT64_C(1) << 30 | ROLE_STACK},
-                   {"SP", ROLE_STACK},
+                   {"SP", UINT64_C(1) << 31 | ROLE_STACK},
                    {"NZCV", ROLE_FLAGS}};
     for (size_t i = 0; i < COUNT_OF(special); i++)
         if (strcmp(llvm_name, special[i].name) == 0)
@@ -43,6 +43,14 @@ static unsigned exclusive_traits(uint32_t word)
     if ((word & 0x3f800000) != 0x08000000 || is_pair_swap)
         return 0;
     return bits_of(word, 22, 1) ? INSN_EXCLUSIVE_LOAD : INSN_EXCLUSIVE_STORE;
+}
+
+/* FEAT_PAuth_LR signs a return address with the address of the signing instruction. */
+static bool signs_with_own_address(uint32_t word)
+{
+    const uint32_t pacm = 0xd50324ff, pacnbiasppc = 0xdac183fe, paciasppc = 0xdac1a3fe,
+                   b_key = 1 << 10;
+    return word == pacm || (word & ~b_key) == pacnbiasppc || (word & ~b_key) == paciasppc;
 }
 
 static unsigned traits_of(uint32_t word, A64Shape shape, const McInsn *mc, uint64_t read,
@@ -93,6 +101,10 @@ bool a64_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn)
     insn->traits =
         traits_of(word, shape, &mc, registers_read(decoder, &mc), registers_written(decoder, &mc))
         & 0xffff;
+    bool passes_control_in_known_way = (word & 0xfe000000) == 0xd6000000 || insn->flow == FLOW_TRAP;
+    if (signs_with_own_address(word)
+        || (shape == SHAPE_OTHER && !passes_control_in_known_way && depends_on_address(&mc)))
+        insn->traits |= INSN_UNMOVABLE;
     if (shape == SHAPE_OTHER)
         return true;
     int64_t displacement = (int64_t)(a64_target(word, address) - address);

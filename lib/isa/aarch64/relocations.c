@@ -192,7 +192,7 @@ static RelocationFinding classify_got_load(const Subject *subject)
     VEC_EACH (slots, &subject->site->linkage->slots)
         for (uint64_t slot = page_of(slots->start) + offset; slot < slots->end; slot += 0x1000)
             if (is_slot_of_symbol(subject->site, slot))
-                return harmless(CLASS_GOT_SLOT);
+                return explained(CLASS_GOT_SLOT, FORM_MEMORY, subject->site->rela->r_offset, slot);
     return unexplained(subject->wanted, offset);
 }
 

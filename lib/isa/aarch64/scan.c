@@ -51,21 +51,43 @@ uint64_t a64_veneer_target(Bytes code, uint64_t address)
     return second == jump ? literal : 0;
 }
 
-void a64_scan(Bytes code, Range own, Range reach, CandidateVec *found, Arena *arena)
+/* Pairs an `add` or a load with the latest `adrp` into its base, whatever lies between. */
+static Candidate with_page(uint32_t word, uint64_t site, const uint64_t *pages)
 {
+    uint64_t page = pages[bits_of(word, 5, 5)];
+    uint64_t offset = bits_of(word, 10, 12);
+    if (page != UINT64_MAX && a64_is_add_immediate(word))
+        return (Candidate){site, page + offset, FORM_PAGE_OFFSET};
+    if (page != UINT64_MAX && a64_is_offset_access(word) && !bits_of(word, 26, 1))
+        return (Candidate){site, page + (offset << (word >> 30)), FORM_MEMORY};
+    return (Candidate){0};
+}
+
+void a64_scan(const ScanRequest *request, CandidateVec *found, Arena *arena)
+{
+    Range own = request->own;
+    uint64_t pages[REGISTER_COUNT];
+    memset(pages, 0xff, sizeof pages);
     for (uint64_t site = align_up(own.start, A64_WORD); site + A64_WORD <= own.end;
          site += A64_WORD) {
-        uint32_t word = word_at(code, site - own.start);
+        uint32_t word = word_at(request->code, site - own.start);
         A64Shape shape = a64_shape(word);
-        if (shape == SHAPE_OTHER || shape == SHAPE_ADRP)
-            continue;
-        uint64_t target = a64_target(word, site);
-        if (range_contains(reach, target) && (shape == SHAPE_ADR || !range_contains(own, target)))
-            VEC_PUSH(arena, found,
-                     (Candidate){site, target,
-                                 shape_is_branch(shape) ? FORM_BRANCH
-                                 : shape == SHAPE_ADR   ? FORM_FIXED
-                                                        : FORM_MEMORY});
+        Candidate candidate = {0};
+        if (shape == SHAPE_ADRP && request->lacks_relocations) {
+            pages[bits_of(word, 0, 5)] = a64_target(word, site);
+        } else if (shape == SHAPE_OTHER && request->lacks_relocations) {
+            candidate = with_page(word, site, pages);
+            if (candidate.form && bits_of(word, 0, 5) == bits_of(word, 5, 5))
+                pages[bits_of(word, 0, 5)] = UINT64_MAX;
+        } else if (shape == SHAPE_ADR) {
+            candidate = (Candidate){site, a64_target(word, site), FORM_FIXED};
+        } else if (shape != SHAPE_OTHER && shape != SHAPE_ADRP
+                   && !range_contains(own, a64_target(word, site))) {
+            candidate = (Candidate){site, a64_target(word, site),
+                                    shape_is_branch(shape) ? FORM_BRANCH : FORM_MEMORY};
+        }
+        if (candidate.form && range_contains(request->reach, candidate.target))
+            VEC_PUSH(arena, found, candidate);
     }
 }
 

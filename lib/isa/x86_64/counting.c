@@ -77,19 +77,20 @@ static void call_with_number(const Probe *probe, ProbeCode *code, uint16_t depth
 }
 
 /* Pushes the operand of a near indirect call or jump, with the stack pointer below the red zone. */
-static void push_target(const Probe *probe, ProbeCode *code, size_t prefix_count)
+static void push_target(const Probe *probe, ProbeCode *code, const Opcode *opcode)
 {
-    enum { PUSH = 6 << 3, LONG_DISPLACEMENT = 2 << 6, REX_B = 1, STACK = 4 };
-    const uint8_t *bytes = probe->insn_bytes, *modrm = bytes + prefix_count + 1;
-    size_t rest = probe->insn->size - prefix_count - 2;
-    uint8_t rex = prefix_count && (modrm[-2] & 0xf0) == 0x40 ? modrm[-2] : 0;
-    for (size_t i = 0; i < prefix_count; i++)
+    enum { PUSH = 6 << 3, LONG_DISPLACEMENT = 2 << 6, STACK = 4 };
+    const uint8_t *bytes = probe->insn_bytes, *modrm = opcode->modrm;
+    size_t rest = probe->insn->size - opcode->prefix_count - 2;
+    size_t rex_size = (size_t)opcode->has_rex + opcode->has_rex2;
+    for (size_t i = 0; i < opcode->prefix_count - rex_size; i++)
         if (bytes[i] == 0x64 || bytes[i] == 0x65 || bytes[i] == 0x67) /* fs, gs, address size */
             probe_put(code, 1, bytes[i]);
-    probe_put(code, rex != 0, rex);
+    put_bytes(code, modrm - 1 - rex_size, rex_size);
     probe_put(code, 1, OP_INDIRECT);
 
-    if (*modrm >> 6 != 3 && (*modrm & 7) == STACK && (modrm[1] & 7) == STACK && !(rex & REX_B)) {
+    if (*modrm >> 6 != 3 && (*modrm & 7) == STACK && (modrm[1] & 7) == STACK
+        && !(opcode->rex & (REX_B | REX_B << 4))) {
         int64_t old = rest > 1 ? sign_extend(load_le(modrm + 2, rest - 1), 8 * (rest - 1)) : 0;
         probe_put(code, 1, LONG_DISPLACEMENT | PUSH | STACK);
         probe_put(code, 1, modrm[1]);
@@ -105,12 +106,12 @@ static void push_target(const Probe *probe, ProbeCode *code, size_t prefix_count
 
 static void write_transfer(const Probe *probe, ProbeCode *code)
 {
-    size_t prefix_count = x86_prefix_count(probe->insn_bytes, probe->insn->size);
-    bool is_far = probe->insn_bytes[prefix_count + 1] & 1 << 3;
-    if (is_far)
+    Opcode opcode = x86_opcode(probe->insn_bytes, probe->insn->size);
+    bool is_far = opcode.second & 1 << 3;
+    if (opcode.first != OP_INDIRECT || is_far)
         return;
     skip_red_zone(code);
-    push_target(probe, code, prefix_count);
+    push_target(probe, code, &opcode);
     probe_set_depth(code, RED_ZONE + WORD);
     call_with_number(probe, code, TRANSFER_DEPTH);
     if (probe->kind == PROBE_DISPATCH)
@@ -171,8 +172,8 @@ static FlagUse flag_use(const Insn *insn, const uint8_t *bytes)
     uint8_t reads = insn->traits & INSN_READS_FLAGS ? ALL_FLAGS : 0;
     if (insn->traits & INSN_KILLS_FLAGS)
         return (FlagUse){reads, ALL_FLAGS};
-    size_t at = x86_prefix_count(bytes, insn->size);
-    uint8_t first = bytes[at], second = at + 1 < insn->size ? bytes[at + 1] : 0;
+    Opcode opcode = x86_opcode(bytes, insn->size);
+    uint8_t first = opcode.first, second = opcode.second;
     unsigned operation = first < 0x40 ? first >> 3 : second >> 3 & 7;
     if (first == OP_ESCAPE)
         return flag_use_after_escape(second, reads);

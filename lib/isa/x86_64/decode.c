@@ -3,36 +3,37 @@
 
 enum { MAX_INSN_SIZE = 15 };
 
-size_t x86_prefix_count(const uint8_t *bytes, size_t size)
+Opcode x86_opcode(const uint8_t *bytes, size_t size)
 {
-    size_t count = 0;
-    while (count < size && x86_is_prefix(bytes[count]))
-        count++;
-    return count;
+    Opcode opcode = {.prefixes = bytes};
+    size_t at = 0;
+    for (; at < size && x86_is_prefix(bytes[at]); at++)
+        opcode.has_rex = (bytes[at] & 0xf0) == 0x40;
+    opcode.rex = opcode.has_rex ? bytes[at - 1] & 15 : 0;
+    if (at + 2 < size && bytes[at] == OP_REX2) {
+        opcode.has_rex = opcode.has_rex2 = true;
+        opcode.rex = bytes[at + 1];
+        at += 2;
+    }
+    opcode.prefix_count = at;
+    opcode.first = opcode.rex & REX2_MAP_1 ? OP_ESCAPE : at < size ? bytes[at++] : 0;
+    opcode.second = at < size ? bytes[at] : 0;
+    opcode.modrm = bytes + at + (opcode.first == OP_ESCAPE);
+    return opcode;
 }
 
 uint64_t x86_register_role(const char *llvm_name)
 {
     static const char *const general[] = {"RAX", "RCX", "RDX", "RBX", "RSP", "RBP", "RSI", "RDI",
-                                          "R8",  "R9",  "R10", "R11", "R12", "R13", "R14", "R15"};
+                                          "R8",  "R9",  "R10", "R11", "R12", "R13", "R14", "R15",
+                                          "R16", "R17", "R18", "R19", "R20", "R21", "R22", "R23",
+                                          "R24", "R25", "R26", "R27", "R28", "R29", "R30", "R31"};
     for (size_t i = 0; i < COUNT_OF(general); i++)
         if (strcmp(llvm_name, general[i]) == 0)
             return UINT64_C(1) << i | (strcmp(llvm_name, "RSP") == 0 ? ROLE_STACK : 0);
     return strcmp(llvm_name, "EFLAGS") == 0 ? ROLE_FLAGS
            : strcmp(llvm_name, "RIP") == 0  ? ROLE_PC
                                             : 0;
-}
-
-/* The opcode and what follows it, with zeros past the instruction's end. */
-typedef struct {
-    const uint8_t *prefixes;
-    size_t prefix_count;
-    uint8_t first, second;
-} Opcode;
-
-static bool has_prefix(const Opcode *opcode, uint8_t prefix)
-{
-    return memchr(opcode->prefixes, prefix, opcode->prefix_count) != NULL;
 }
 
 static unsigned extension(const Opcode *opcode)
@@ -57,7 +58,8 @@ static Flow flow_of(const Opcode *opcode)
     case 0xca:
     case 0xcb:
     case 0xcf: return FLOW_RETURN;
-    case 0xf4: return FLOW_TRAP; /* hlt */
+    case 0xf4: return FLOW_TRAP;                                         /* hlt */
+    case 0xa1: return opcode->has_rex2 ? FLOW_INDIRECT_JUMP : FLOW_NEXT; /* jmpabs */
     case OP_INDIRECT:
         return extension(opcode) / 2 == 1   ? FLOW_INDIRECT_CALL
                : extension(opcode) / 2 == 2 ? FLOW_INDIRECT_JUMP
@@ -90,13 +92,6 @@ static bool is_padding(const Opcode *opcode)
     return opcode->first == OP_NOP || (opcode->first == OP_ESCAPE && opcode->second == 0x1f);
 }
 
-/* `cmp %fs:0x70, REG` starts a split-stack prologue, whose helper returns past an instruction. */
-static bool checks_split_stack(const Opcode *opcode, const Insn *insn)
-{
-    return insn->size == 9 && opcode->prefixes[0] == 0x64 && opcode->first == 0x3b
-           && load_le(opcode->prefixes + 4, 5) == 0x7025;
-}
-
 static unsigned traits_of(const Opcode *opcode, const Insn *insn, const McInsn *mc, uint64_t read,
                           uint64_t written)
 {
@@ -121,9 +116,9 @@ static unsigned traits_of(const Opcode *opcode, const Insn *insn, const McInsn *
         traits |= INSN_MAY_FAULT;
     if (is_system_call)
         traits |= INSN_SYSTEM_CALL;
-    if (opcode->first == OP_RET && !has_prefix(opcode, 0x66))
+    if (opcode->first == OP_RET && !x86_has_prefix(opcode, 0x66))
         traits |= INSN_PLAIN_RETURN;
-    if (checks_split_stack(opcode, insn))
+    if (insn->flow == FLOW_NEXT && depends_on_address(mc) && !is_system_call)
         traits |= INSN_UNMOVABLE;
     return traits;
 }
@@ -144,7 +139,8 @@ static void find_target(const Opcode *opcode, const McInsn *mc, size_t skipped, 
         set_target(insn, opcode->prefixes, field, USE_CONTROL);
     } else if (read & ROLE_PC && !(insn->traits & INSN_PADDING)) {
         size_t field = skipped + mc->displacement_offset;
-        bool is_understood = field && field + FIELD_SIZE <= insn->size && !has_prefix(opcode, 0x67)
+        bool is_understood = field && field + FIELD_SIZE <= insn->size
+                             && !x86_has_prefix(opcode, 0x67)
                              && modrm_is_rip_relative(opcode->prefixes[field - 1]);
         if (is_understood)
             set_target(insn, opcode->prefixes, field,
@@ -157,7 +153,7 @@ static void find_target(const Opcode *opcode, const McInsn *mc, size_t skipped, 
 bool x86_decode_anew(Decoder *decoder, Bytes code, uint64_t address, Insn *insn)
 {
     size_t limit = MIN(code.size, MAX_INSN_SIZE);
-    Opcode opcode = {.prefixes = code.data, .prefix_count = x86_prefix_count(code.data, limit)};
+    size_t prefix_count = x86_opcode(code.data, limit).prefix_count;
 
     /* LLVM returns `lock`, and prefixes that mean nothing, as instructions of their own. */
     McInsn mc = {.size = 0};
@@ -168,11 +164,10 @@ bool x86_decode_anew(Decoder *decoder, Bytes code, uint64_t address, Insn *insn)
             || !mc_decode(decoder->mc, code.data + skipped, limit - skipped, address + skipped,
                           &mc))
             return false;
-    } while (skipped + mc.size <= opcode.prefix_count);
+    } while (skipped + mc.size <= prefix_count);
 
     size_t size = skipped + mc.size;
-    opcode.first = code.data[opcode.prefix_count];
-    opcode.second = opcode.prefix_count + 1 < size ? code.data[opcode.prefix_count + 1] : 0;
+    Opcode opcode = x86_opcode(code.data, size);
     uint64_t read = registers_read(decoder, &mc);
     *insn = (Insn){.address = address, .size = size & 15, .flow = flow_of(&opcode)};
     insn->traits = traits_of(&opcode, insn, &mc, read, registers_written(decoder, &mc)) & 0xffff;

@@ -3,7 +3,7 @@
  */
 #include "isa/x86_64/x86_64.h"
 
-enum { MAX_KEY_SIZE = 7, FS = 0x64 };
+enum { MAX_KEY_SIZE = 7 };
 
 static bool surely_lacks_modrm(const uint8_t *opcode)
 {
@@ -17,12 +17,11 @@ static bool surely_lacks_modrm(const uint8_t *opcode)
 static uint64_t key_of(const uint8_t *bytes)
 {
     size_t size = 0;
-    for (; size < MAX_KEY_SIZE && x86_is_prefix(bytes[size]); size++)
-        if (bytes[size] == FS)
-            return 0;
+    while (size < MAX_KEY_SIZE && x86_is_prefix(bytes[size]))
+        size++;
     const uint8_t *opcode = bytes + size;
-    bool is_extended =
-        (opcode[0] & 0xfe) == 0xc4 || opcode[0] == 0x62 || opcode[0] == 0x8f || opcode[0] == 0xd5;
+    bool is_extended = (opcode[0] & 0xfe) == 0xc4 || opcode[0] == 0x62 || opcode[0] == 0x8f
+                       || opcode[0] == OP_REX2;
     if (is_extended || (opcode[0] == OP_ESCAPE && opcode[1] == OP_ESCAPE))
         return 0;
     size += opcode[0] != OP_ESCAPE ? 1 : (opcode[1] & 0xfd) == 0x38 ? 3 : 2;

@@ -4,7 +4,20 @@
 #include "isa/x86_64/x86_64.h"
 
 /* APX's forms, which older C libraries do not name. */
-enum { CODE_4_GOTPCRELX = 43, CODE_4_GOTTPOFF, CODE_4_GOTPC32_TLSDESC };
+enum {
+    CODE_4_GOTPCRELX = 43,
+    CODE_4_GOTTPOFF,
+    CODE_4_GOTPC32_TLSDESC,
+    CODE_5_GOTPCRELX,
+    CODE_5_GOTTPOFF,
+    CODE_5_GOTPC32_TLSDESC,
+    CODE_6_GOTPCRELX,
+    CODE_6_GOTTPOFF,
+    CODE_6_GOTPC32_TLSDESC
+};
+
+/* GNU ld marks a relocation that it has relaxed, and RHEL 8's leaves the mark in the file. */
+enum { CONVERTED_BIT = 0x80 };
 
 const char *x86_relocation_name(uint32_t type)
 {
@@ -100,7 +113,7 @@ static RelocationFinding classify_got_load(const RelocationSite *site)
     uint64_t place = site->rela->r_offset;
     uint64_t symbol = site_wanted(site) + FIELD_SIZE;
     if (is_slot_of_symbol(site, named_address(site)))
-        return harmless(CLASS_GOT_SLOT);
+        return explained(CLASS_GOT_SLOT, FORM_MEMORY, place, named_address(site));
     if (has_immediate(site))
         return expect(site, 4, symbol,
                       explained(CLASS_GOT_RELAXED, FORM_ABSOLUTE_32, place, symbol));
@@ -210,7 +223,7 @@ RelocationFinding x86_classify(const RelocationSite *site)
 {
     if (is_removed_tls_call(site))
         return harmless(CLASS_TLS_RELAXED);
-    switch (ELF64_R_TYPE(site->rela->r_info)) {
+    switch (ELF64_R_TYPE(site->rela->r_info) & ~(uint32_t)CONVERTED_BIT) {
     case R_X86_64_PC32:
     case R_X86_64_PLT32: return classify_pc32(site);
     case R_X86_64_64: return explain_absolute(site, 8);
@@ -224,13 +237,19 @@ RelocationFinding x86_classify(const RelocationSite *site)
     case R_X86_64_GOTPCREL:
     case R_X86_64_GOTPCRELX:
     case R_X86_64_REX_GOTPCRELX:
-    case CODE_4_GOTPCRELX: return classify_got_load(site);
+    case CODE_4_GOTPCRELX:
+    case CODE_5_GOTPCRELX:
+    case CODE_6_GOTPCRELX: return classify_got_load(site);
     case R_X86_64_TLSGD:
     case R_X86_64_TLSLD:
     case R_X86_64_GOTTPOFF:
     case R_X86_64_GOTPC32_TLSDESC:
     case CODE_4_GOTTPOFF:
-    case CODE_4_GOTPC32_TLSDESC: return classify_tls_slot(site);
+    case CODE_4_GOTPC32_TLSDESC:
+    case CODE_5_GOTTPOFF:
+    case CODE_5_GOTPC32_TLSDESC:
+    case CODE_6_GOTTPOFF:
+    case CODE_6_GOTPC32_TLSDESC: return classify_tls_slot(site);
     case R_X86_64_TPOFF32: return classify_tls_offset(site, 4, false);
     case R_X86_64_TPOFF64: return classify_tls_offset(site, 8, false);
     case R_X86_64_DTPOFF32: return classify_tls_offset(site, 4, true);

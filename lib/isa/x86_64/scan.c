@@ -38,54 +38,86 @@ static Lanes load_lanes(const uint8_t *bytes)
     return lanes;
 }
 
-/* For each of 16 places, whether a call, jump, long branch or lea may have its field there. */
-static Lanes find_fields(const uint8_t *first)
+/* For each of 16 places, whether a call, jump, long branch or pc-relative operand may have its
+ * field there, or with `numbers` an instruction that puts a number in a register or compares with
+ * one. */
+static Lanes find_fields(const uint8_t *first, bool numbers)
 {
     Lanes before = load_lanes(first - 1);
     Lanes two_before = load_lanes(first - 2);
-    return (Lanes)(((before & 0xfe) == OP_CALL)
-                   | ((two_before == OP_ESCAPE) & ((before & 0xf0) == OP_JCC_NEAR))
-                   | ((two_before == OP_LEA) & ((before & 0xc7) == 0x05)));
+    Lanes hits = (Lanes)(((before & 0xfe) == OP_CALL) | ((before & 0xc7) == 0x05)
+                         | ((two_before == OP_ESCAPE) & ((before & 0xf0) == OP_JCC_NEAR)));
+    return numbers ? hits | (Lanes)(((before & 0xf8) == 0xb8) | (before >= 0xc0)) : hits;
 }
 
-typedef struct {
-    Bytes code;
-    Range own, reach;
-    CandidateVec *found;
-    Arena *arena;
-} ByteScan;
-
-static void consider(const ByteScan *scan, size_t field)
+/* The usual ways to read or write an integer or a vector. Others are too easily seen by chance. */
+static bool accesses_memory(uint8_t before_opcode, uint8_t opcode)
 {
-    const uint8_t *bytes = scan->code.data + field;
-    uint64_t site = scan->own.start + field;
-    uint64_t target = target_of_field(bytes, site);
-    if (!range_contains(scan->reach, target))
-        return;
+    if (before_opcode == OP_ESCAPE)
+        return (opcode & 0xf6) == 0xb6 || opcode == 0x10 || opcode == 0x28 || opcode == 0x6f;
+    return (opcode & 0xfc) == 0x88 || opcode == 0x63 || (opcode & 0xfc) == 0x38
+           || (opcode & 0xfc) == 0x80 || (opcode & 0xfe) == 0xc6;
+}
+
+static bool takes_number(uint8_t two_before, uint8_t before)
+{
+    enum { CMP_EAX = 0x3d };
+    return (before & 0xf8) == 0xb8 || before == CMP_EAX
+           || (before >= 0xc0 && (two_before == OP_MOV_IMMEDIATE || two_before == 0x81));
+}
+
+/* In the large code model, an address is a 64-bit distance back from the GOT. */
+static void consider_wide_number(const ScanRequest *request, uint64_t site, uint64_t number,
+                                 CandidateVec *found, Arena *arena)
+{
+    if ((int64_t)number < 0 && range_contains(request->reach, request->got + number))
+        VEC_PUSH(arena, found, (Candidate){site, request->got + number, FORM_ABSOLUTE_64});
+}
+
+static void consider(const ScanRequest *request, size_t field, CandidateVec *found, Arena *arena)
+{
+    const uint8_t *bytes = request->code.data + field;
     uint8_t two_before = field >= 2 ? bytes[-2] : 0;
+    Candidate candidate = {.site = request->own.start + field};
+    uint64_t number = load_le(bytes, FIELD_SIZE);
+    if (request->lacks_relocations && request->is_at_fixed_address
+        && takes_number(two_before, bytes[-1]) && range_contains(request->reach, number))
+        VEC_PUSH(arena, found, (Candidate){candidate.site, number, FORM_ABSOLUTE_32});
+    if (request->lacks_relocations && (two_before & 0xfe) == 0x48 && (bytes[-1] & 0xf8) == 0xb8
+        && field + 8 <= request->code.size)
+        consider_wide_number(request, candidate.site, load_le(bytes, 8), found, arena);
+    candidate.target = target_of_field(bytes, candidate.site);
+    if (!range_contains(request->reach, candidate.target))
+        return;
     if (two_before == OP_LEA && modrm_is_rip_relative(bytes[-1]))
-        VEC_PUSH(scan->arena, scan->found, (Candidate){site, target, FORM_PC_ADDRESS});
-    else if (!range_contains(scan->own, target)
-             && ((bytes[-1] & 0xfe) == OP_CALL
-                 || (two_before == OP_ESCAPE && (bytes[-1] & 0xf0) == OP_JCC_NEAR)))
-        VEC_PUSH(scan->arena, scan->found, (Candidate){site, target, FORM_BRANCH});
+        candidate.form = FORM_PC_ADDRESS;
+    else if (range_contains(request->own, candidate.target))
+        return;
+    else if ((bytes[-1] & 0xfe) == OP_CALL
+             || (two_before == OP_ESCAPE && (bytes[-1] & 0xf0) == OP_JCC_NEAR))
+        candidate.form = FORM_BRANCH;
+    else if (modrm_is_rip_relative(bytes[-1])
+             && accesses_memory(field >= 3 ? bytes[-3] : 0, two_before))
+        candidate.form = FORM_MEMORY;
+    if (candidate.form)
+        VEC_PUSH(arena, found, candidate);
 }
 
-void x86_scan(Bytes code, Range own, Range reach, CandidateVec *found, Arena *arena)
+void x86_scan(const ScanRequest *request, CandidateVec *found, Arena *arena)
 {
-    ByteScan scan = {code, own, reach, found, arena};
+    Bytes code = request->code;
     if (code.size <= FIELD_SIZE)
         return;
-    consider(&scan, 1);
+    consider(request, 1, found, arena);
     size_t field = 2;
     for (; field + sizeof(Lanes) + FIELD_SIZE <= code.size; field += sizeof(Lanes)) {
-        Lanes hits = find_fields(code.data + field) & 1;
+        Lanes hits = find_fields(code.data + field, request->lacks_relocations) & 1;
         for (size_t half = 0; half < sizeof hits; half += 8)
             for (uint64_t bits = load_le((uint8_t *)&hits + half, 8); bits; bits &= bits - 1)
-                consider(&scan, field + half + (size_t)__builtin_ctzll(bits) / 8);
+                consider(request, field + half + (size_t)__builtin_ctzll(bits) / 8, found, arena);
     }
     for (; field + FIELD_SIZE <= code.size; field++)
-        consider(&scan, field);
+        consider(request, field, found, arena);
 }
 
 bool x86_may_branch_short(Bytes code, uint64_t address, Range targets)

@@ -12,7 +12,13 @@ const Isa X86_64 = {
     .short_reach = 130,
     .register_role = x86_register_role,
     .decode = x86_decode,
-    .dispatch = x86_dispatch,
+    .operation = x86_operation,
+    .convention = {.stack = 4,
+                   .frame = 5,
+                   .link = NO_REGISTER,
+                   .arguments = {7, 6, 2, 1, 8, 9}, /* rdi, rsi, rdx, rcx, r8, r9 */
+                   .results = 0x0005,               /* rax, rdx */
+                   .preserved = 0xf038},            /* rbx, rsp, rbp, r12 to r15 */
     .adjust = x86_adjust,
     .encode = x86_encode,
     .encode_through_slot = x86_encode_through_slot,

@@ -16,6 +16,7 @@ enum {
     OP_RET = 0xc3,
     OP_MOV_IMMEDIATE = 0xc7,
     OP_INT3 = 0xcc,
+    OP_REX2 = 0xd5,   /* APX's prefix, with a byte of register bits after it */
     OP_LOOPNE = 0xe0, /* then loope, loop and jrcxz */
     OP_CALL = 0xe8,
     OP_JMP = 0xe9,
@@ -59,13 +60,30 @@ static inline void x86_read_target(Insn *insn, const uint8_t *bytes)
         insn->traits |= INSN_UNMOVABLE;
 }
 
-/* How many of the bytes are legacy and REX prefixes. */
-size_t x86_prefix_count(const uint8_t *bytes, size_t size);
+enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8, REX2_MAP_1 = 0x80 };
+
+/* The start of an instruction, with zeros past its end. */
+typedef struct {
+    const uint8_t *prefixes;
+    size_t prefix_count;   /* legacy, REX and REX2 */
+    const uint8_t *modrm;  /* where that would be after an opcode of one byte, or of two */
+    uint8_t first, second; /* `first` is OP_ESCAPE also where REX2 only implies it */
+    uint8_t rex;           /* REX_*; REX2 has the registers' fifth bits four places higher */
+    bool has_rex, has_rex2;
+} Opcode;
+
+Opcode x86_opcode(const uint8_t *bytes, size_t size);
+
+static inline bool x86_has_prefix(const Opcode *opcode, uint8_t prefix)
+{
+    return memchr(opcode->prefixes, prefix, opcode->prefix_count - (opcode->has_rex2 ? 2 : 0))
+           != NULL;
+}
 
 uint64_t x86_register_role(const char *llvm_name);
 bool x86_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn);
 bool x86_decode_anew(Decoder *decoder, Bytes code, uint64_t address, Insn *insn);
-Dispatch x86_dispatch(Decoder *decoder, const Insn *insns, size_t count, const uint8_t *code);
+Operation x86_operation(Decoder *decoder, const Insn *insn, const uint8_t *bytes);
 
 bool x86_adjust(const Encoding *encoding, uint8_t *out);
 size_t x86_encode(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
@@ -76,7 +94,7 @@ void x86_fill_traps(uint8_t *out, size_t size);
 bool x86_retarget(Form form, uint64_t site, uint64_t from, uint64_t to, uint32_t *field);
 
 bool x86_stub_slot(Bytes code, uint64_t address, uint64_t *slot, uint32_t *size);
-void x86_scan(Bytes code, Range own, Range reach, CandidateVec *found, Arena *arena);
+void x86_scan(const ScanRequest *request, CandidateVec *found, Arena *arena);
 bool x86_may_branch_short(Bytes code, uint64_t address, Range targets);
 
 const char *x86_relocation_name(uint32_t type);

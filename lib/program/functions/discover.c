@@ -1,7 +1,8 @@
-/* Finds the functions from the symbol table and the PLT. */
+/* Finds the functions from the symbol table, the PLT and the unwind records. */
 #include "program/program.h"
 
-#include "support/map.h"
+#include "program/functions/cold_parts.h"
+#include "program/functions/unwind_records.h"
 #include "support/sort.h"
 
 enum { MAX_FUNCTION_SIZE = 128 << 20 };
@@ -13,7 +14,7 @@ typedef enum { MARK_FUNCTION, MARK_DATA, MARK_CODE, MARK_LABEL } CodeSymbolKind;
 typedef struct {
     uint64_t address;
     uint32_t symbol;
-    uint32_t kind; /* MarkKind */
+    uint32_t kind; /* CodeSymbolKind */
 } CodeSymbol;
 
 typedef VEC(CodeSymbol) CodeSymbolVec;
@@ -177,76 +178,24 @@ static void find_functions(Program *program, Arena *arena)
 
     program->functions = functions.items;
     VEC_EACH (function, &functions) {
-        function->parent = function->next_part = NO_INDEX;
-        if (function->size > MAX_FUNCTION_SIZE)
-            function->pin = PIN_TOO_LARGE;
         /* Only sections that overlap can make these overlap. */
         size_t count = program->function_count;
         if (!count || function->address >= function_range(&functions.items[count - 1]).end)
             functions.items[program->function_count++] = *function;
     }
+    add_unwind_records(program, arena);
+    for (size_t i = 0; i < program->function_count; i++)
+        if (program->functions[i].size > MAX_FUNCTION_SIZE)
+            program->functions[i].pin = PIN_TOO_LARGE;
 }
 
-/* The length of the parent's name in "name.cold" or "name.cold.2", or 0. */
-static size_t cold_part_stem(const char *name)
-{
-    const char *suffix = strstr(name, ".cold");
-    if (!suffix)
-        return 0;
-    const char *rest = suffix + strlen(".cold");
-    return rest[strspn(rest, ".0123456789")] ? 0 : (size_t)(suffix - name);
-}
-
-static uint32_t symbol_distance(const Function *first, const Function *second)
-{
-    return MAX(first->symbol, second->symbol) - MIN(first->symbol, second->symbol);
-}
-
-/* A wrong pairing costs speed, never correctness. Of local functions that share a name, the parent
- * is the nearest in the symbol table, since that is grouped by file. */
-static void pair_cold_parts(Program *program, Arena *arena)
-{
-    enum { MAX_NAMESAKES = 64 };
-    Function *functions = program->functions;
-    StringMap parts_by_stem = {0};
-    for (uint32_t i = 0; i < program->function_count; i++) {
-        size_t length = cold_part_stem(functions[i].name);
-        if (!length || functions[i].symbol == NO_INDEX)
-            continue;
-        uint32_t *first = string_map_slot(arena, &parts_by_stem, functions[i].name, length);
-        functions[i].next_part = *first;
-        *first = i;
-    }
-    for (uint32_t i = 0; parts_by_stem.count && i < program->function_count; i++) {
-        const Function *parent = &functions[i];
-        uint32_t part = string_map_get(&parts_by_stem, parent->name, strlen(parent->name));
-        for (int tried = 0; part != NO_INDEX && tried < MAX_NAMESAKES; tried++) {
-            Function *cold = &functions[part];
-            if (cold->parent == NO_INDEX
-                || symbol_distance(cold, parent) < symbol_distance(cold, &functions[cold->parent]))
-                cold->parent = i;
-            part = cold->next_part;
-        }
-    }
-    for (uint32_t i = 0; i < program->function_count; i++)
-        functions[i].next_part = NO_INDEX;
-    for (size_t i = program->function_count; i--;) {
-        if (functions[i].parent == NO_INDEX)
-            continue;
-        functions[i].next_part = functions[functions[i].parent].next_part;
-        functions[functions[i].parent].next_part = (uint32_t)i;
-    }
-}
-
-void program_index_functions(Program *program, Arena *arena)
+static void index_functions(Program *program, Arena *arena)
 {
     uint64_t base = program->code.start;
     size_t count = ((program->code.end - base) >> NEAR_SHIFT) + 1;
     FunctionIndex *index = &program->index;
-    if (!index->near) {
-        index->near = ARENA_NEW(arena, uint32_t, count);
-        index->bounds = ARENA_NEW(arena, Bounds, program->function_count + 1);
-    }
+    index->near = ARENA_NEW(arena, uint32_t, count);
+    index->bounds = ARENA_NEW(arena, Bounds, program->function_count + 1);
     for (size_t i = 0; i < program->function_count; i++) {
         Range range = function_range(&program->functions[i]);
         index->bounds[i] = (Bounds){(uint32_t)(range.start - base), (uint32_t)(range.end - base)};
@@ -260,12 +209,25 @@ void program_index_functions(Program *program, Arena *arena)
     }
 }
 
+bool program_marks_as_data(const Program *program, uint64_t address)
+{
+    const Range *data = program->data_in_code.items;
+    size_t at = LOWER_BOUND(data, program->data_in_code.count, end, address + 1);
+    return at < program->data_in_code.count && data[at].start <= address;
+}
+
+bool program_decode(const Program *program, Decoder *decoder, uint64_t address, Insn *insn)
+{
+    return program->isa->decode(decoder, image_bytes_from(program->image, address), address, insn);
+}
+
 bool program_is_entry(const Program *program, uint64_t address)
 {
     uint32_t index = program_function_at(program, address);
     return index == NO_INDEX
            || (program->functions[index].address == address
-               && program->functions[index].parent == NO_INDEX);
+               && program->functions[index].parent == NO_INDEX
+               && !program->functions[index].is_continuation);
 }
 
 static bool find_code(Program *program, Job *job)
@@ -295,14 +257,16 @@ static bool find_code(Program *program, Job *job)
 bool program_discover(const Image *image, Program *program, Job *job)
 {
     *program = (Program){.image = image, .isa = isa_of(image, job)};
-    if (!program->isa || !find_code(program, job))
+    if (!program->isa || !find_code(program, job) || !frames_read(image, &program->frames, job))
         return false;
     program->symbols = image->symtab.section ? &image->symtab : &image->dynsym;
     program->has_relocations &= image->symtab.section && !program->has_foreign_relocations;
     linkage_read(image, &program->linkage, job->arena);
     find_functions(program, job->arena);
-    pair_cold_parts(program, job->arena);
-    program_index_functions(program, job->arena);
+    index_functions(program, job->arena);
     program->decoders = decoders_create(program->isa, job);
-    return program->decoders != NULL;
+    if (!program->decoders)
+        return false;
+    join_cold_parts(program, job->arena);
+    return true;
 }

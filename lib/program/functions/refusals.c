@@ -1,36 +1,37 @@
 #include "program/functions/refusals.h"
 
 #include "elf/address_map.h"
+#include "program/functions/runtimes.h"
 
 #include <inttypes.h>
 
 /* New code follows the last segment, and must reach the first with 32-bit distances. */
 #define MAX_LOADED_SPAN (UINT64_C(3) << 29)
 
+/* Linux 6.1 maps an interpreter's .bss only if it is in the last segment. Such a file can
+ * be started, and needs no other. */
+static bool is_program_interpreter(const Image *image)
+{
+    const Elf64_Dyn *flags = image_dynamic_entry(image, DT_FLAGS_1);
+    return image->header->e_type == ET_DYN && image->header->e_entry
+           && !image_segment_of_type(image, PT_INTERP) && !image_dynamic_entry(image, DT_NEEDED)
+           && !(flags && flags->d_un.d_val & DF_1_PIE);
+}
+
 static bool check_origin(const Image *image, Job *job)
 {
-    static const char GO[] =
-        "is a Go program, whose runtime looks its code up by address\n"
-        "use the Go compiler's own profile-guided optimisation (go build -pgo)";
-    static const char GRAAL[] = "is a GraalVM native image, whose runtime looks its code up by "
-                                "address\nuse native-image's own profile-guided optimisation";
-    static const char BOLT[] = "was written by BOLT\ngive the file as the linker wrote it";
-    static const struct {
-        const char *section, *message;
-    } origins[] = {
-        {".gopclntab", GO},        {".data.rel.ro.gopclntab", GO}, {".go.buildinfo", GO},
-        {".note.go.buildid", GO},  {".svm_heap", GRAAL},           {".svm_text", GRAAL},
-        {".note.bolt_info", BOLT}, {".bolt.org.text", BOLT},       {".bolt.org.eh_frame", BOLT},
-    };
     if (image_is_rewritten(image))
         return job_fail(job,
                         "%s was written by rivet\ngive the original file that it was made from; "
                         "a recording of this one serves as its profile",
                         image->path);
-    for (size_t i = 0; i < COUNT_OF(origins); i++)
-        if (image_section_named(image, origins[i].section))
-            return job_fail(job, "%s %s", image->path, origins[i].message);
-    return true;
+    if (is_program_interpreter(image))
+        return job_fail(job,
+                        "%s is a program interpreter, which the kernel loads by rules of its "
+                        "own\nleave it as it is, and optimise the programs that it loads",
+                        image->path);
+    const char *refusal = runtime_refusal(image);
+    return !refusal || job_fail(job, "%s %s", image->path, refusal);
 }
 
 /* A program finds an appended archive or signature by its place in the file, which would change. */
@@ -53,10 +54,10 @@ static bool check_appended_data(const Image *image, Job *job)
     return true;
 }
 
-static bool has_named_function(const Program *program)
+static bool has_function(const Program *program)
 {
     for (size_t i = 0; i < program->function_count; i++)
-        if (program->functions[i].symbol != NO_INDEX)
+        if (program->functions[i].pin != PIN_STUB)
             return true;
     return false;
 }
@@ -71,10 +72,10 @@ bool program_may_be_rewritten(const Program *program, Job *job)
                         "%s takes over 1.5 GiB of addresses, so new code could not reach the old\n"
                         "allocate its largest arrays at run time, or split it into shared objects",
                         image->path);
-    if (!has_named_function(program))
+    if (!has_function(program))
         return job_fail(job,
-                        "%s has no function symbols\n"
-                        "link it with -Wl,--emit-relocs, and strip it only after optimising",
+                        "%s has no function symbols and no unwind records\n"
+                        "strip it only after optimising",
                         image->path);
     return true;
 }

@@ -57,7 +57,7 @@ static void add_table_edges(const Lifter *lifter, EdgeVec *edges, uint32_t from,
                             const IndirectJump *jump, uint32_t *last_source)
 {
     Block *block = &lifter->body->blocks[from];
-    if (!jump->is_sure && !(jump->dispatch == DISPATCH_RELATIVE && jump->tables.count))
+    if (!jump->is_sure && !(jump->is_computed && jump->tables.count))
         block->flags |= BLOCK_UNKNOWN_JUMP;
     VEC_EACH (index, &jump->tables) {
         const JumpTable *table = &lifter->tables.items[*index];

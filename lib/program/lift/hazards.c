@@ -33,23 +33,6 @@ static void check_insn(const Lifter *lifter, const Block *block, const Insn *ins
     }
 }
 
-/* Data that points inside a function is for its indirect jumps. If it has none, or the place is a
- * return address, the data is a table in which something looks the program counter up. */
-static void check_pointers(const Lifter *lifter, const Part *part)
-{
-    const Bitmap *pointed_at = &lifter->program->references->pointed_at;
-    Range range = function_range(part->function);
-    for (uint64_t at = range.start; (at = bitmap_next(pointed_at, at, range.end)) < range.end;
-         at++) {
-        if (part->marks[at - range.start] & BLOCK_TABLE_TARGET)
-            continue;
-        const Insn *insn = body_insn_at(lifter->body, at);
-        bool follows_call = insn && insn > lifter->body->insns && insn_is_call(insn - 1);
-        if (!lifter->jumps.count || follows_call)
-            lifter_pin(lifter, PIN_SIDE_TABLE);
-    }
-}
-
 /* A label on a return address is there to be compared with one, as load hardening does, unless
  * it is a function of its own that only passes control on. */
 static bool names_return_address(const Body *body, const Block *block)
@@ -63,58 +46,31 @@ static bool names_return_address(const Body *body, const Block *block)
     return first->flow != FLOW_JUMP || block->edge_count;
 }
 
-static bool is_only_padding(const Lifter *lifter, Range gap, const uint8_t *end)
+static void check_reads(const Lifter *lifter, const Part *part)
 {
-    enum { MAX_GAP = 256 };
-    const Isa *isa = lifter->program->isa;
-    for (Insn insn; gap.start < gap.end; gap.start += insn.size) {
-        Bytes bytes = {end - (gap.end - gap.start), gap.end - gap.start};
-        if (bytes.size > MAX_GAP)
-            return false;
-        if (is_filler(isa, bytes))
-            return true;
-        if (!isa->decode(lifter->decoder, bytes, gap.start, &insn)
-            || !(insn.traits & INSN_PADDING
-                 || (insn.flow == FLOW_JUMP && insn_target(&insn) == gap.end)))
-            return false;
-    }
-    return true;
+    const Bitmap *read = &lifter->program->references->read;
+    Range range = function_range(part->function);
+    for (uint64_t at = range.start; (at = bitmap_next(read, at, range.end)) < range.end; at++)
+        if (is_proved_code(lifter->body, at))
+            lifter_pin(lifter, PIN_READ_AS_DATA);
 }
 
-/* A symbol may take in the prefix of the next function: kCFI gives each one a symbol, and one with
- * no stated size is taken to reach the next. */
-static uint64_t end_of_code(const Lifter *lifter, const Function *function)
+/* No-ops at an entry whose address is known are there to be patched at run time, unless they align
+ * a loop. One instruction's worth is what a linker leaves when it relaxes. */
+static bool has_patch_site(const Lifter *lifter)
 {
-    enum { MAX_PREFIX_SIZE = 64 };
-    const Program *program = lifter->program;
-    Range range = function_range(function);
-    if (function->fde || function->symbol == NO_INDEX
-        || (program->symbols->items[function->symbol].st_size > MAX_PREFIX_SIZE))
-        return range.end;
-    uint64_t end = range.start;
-    Insn insn;
-    for (size_t at = 0;
-         at < function->size
-         && program->isa->decode(lifter->decoder, (Bytes){function->code + at, function->size - at},
-                                 range.start + at, &insn);
-         at += insn.size)
-        end = insn.flow == FLOW_NEXT ? end : insn_end(&insn);
-    return end;
-}
-
-/* Type hashes and other prefix data sit just before the entry, and callers find them from there. */
-static bool has_prefix_data(const Lifter *lifter)
-{
-    const Program *program = lifter->program;
-    const Function *function = &program->functions[lifter->body->function];
-    const Section *section = image_section_at(program->image, function->address);
-    if (!section)
+    const Body *body = lifter->body;
+    const Function *function = &lifter->program->functions[body->function];
+    if (body->entry == NO_INDEX
+        || !bitmap_has(&lifter->program->references->named, function->address))
         return false;
-    Range gap = {section_range(section).start, function->address};
-    const Function *previous = lifter->body->function ? function - 1 : NULL;
-    if (previous && previous->address >= gap.start)
-        gap.start = end_of_code(lifter, previous);
-    return !is_only_padding(lifter, gap, function->code);
+    const Insn *insn = &body->insns[body->blocks[body->entry].first_insn];
+    const Insn *last = block_last_insn(body, &body->blocks[body->entry]);
+    insn += insn < last && insn->traits & INSN_LANDING;
+    uint64_t start = insn->address;
+    while (insn < last && insn->traits & INSN_PADDING)
+        insn++;
+    return !(insn->traits & INSN_PADDING) && insn->address - start > FIELD_SIZE;
 }
 
 static bool is_far(const Program *program, uint64_t address)
@@ -169,8 +125,9 @@ void find_hazards(const Lifter *lifter)
     if (!lifter->program->references)
         return;
     VEC_EACH (part, &lifter->parts)
-        check_pointers(lifter, part);
+        check_reads(lifter, part);
+    if (has_patch_site(lifter))
+        lifter_pin(lifter, PIN_PATCH_SITE);
     if (is_far(lifter->program, lifter->program->code.start))
         check_reach(lifter);
-    body->keeps_address = has_prefix_data(lifter);
 }

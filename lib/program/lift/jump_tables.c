@@ -1,240 +1,237 @@
-/* A jump table is a run of relocated words that starts where the function's code points, and whose
- * every entry is one of the function's instructions. Missing one is safe: its jump lands in old
- * code. */
-#include "program/lift/lifter.h"
+/* Jump tables, and which of their entries may be pointed at the copies.
+ *
+ * Patching a word that is not an entry destroys data, so an entry is proved only if
+ *
+ *   - a jump of this function is seen to go through the table (dispatch.c);
+ *   - it leads to one of the function's instructions;
+ *   - no other name lies between the table's start and it, since another object may start there;
+ *   - it has a relocation; or the file has none, the index is bounded, and every entry up to the
+ *     bound is as good;
+ *   - no other code can read it, and compare it with an address that has not moved.
+ *
+ * Any other entry is left as it is. It leads to old code, which still works, and on through a
+ * door. Such entries only shape the graph, so a wrong one costs speed. */
+#include "program/lift/dispatch.h"
 #include "program/references.h"
 #include "support/map.h"
+#include "support/sort.h"
 
-enum { MAX_SLICE = 24, MAX_GUESSED_EDGES = 1 << 18 };
+enum { MAX_ENTRIES = 1 << 16, MAX_ROUNDS = 6 };
 
 typedef struct {
     Lifter *lifter;
     Arena *arena;
-    bool has[DISPATCH_RELATIVE + 1]; /* by Dispatch: some jump is of this kind */
-    IntMap tried;                    /* by address: the table, or NO_INDEX - 1 if it is none */
-    IndexVec named_by;               /* by instruction: the table whose address it holds */
+    DataFlow flow;
+    IntMap by_address; /* the table; or NO_INDEX - 1 if there is none */
 } TableSearch;
 
-/* The first of the instructions that lead straight to the one at `index`. */
-static uint32_t slice_start(const Lifter *lifter, const Part *part, uint32_t index)
+static Form form_of(const Dispatch *dispatch)
 {
-    const Insn *insns = lifter->insns.items;
-    uint32_t first = index;
-    while (first > part->first_insn && index - first < MAX_SLICE
-           && insn_falls_through(&insns[first - 1])
-           && insn_end(&insns[first - 1]) == insns[first].address)
-        first--;
-    return first;
+    if (dispatch->entry_size == 8 && !dispatch->origin && !dispatch->shift)
+        return FORM_ABSOLUTE_64;
+    return dispatch->entry_size == 4 && dispatch->is_signed && !dispatch->shift
+                   && dispatch->origin == dispatch->table
+               ? FORM_RELATIVE_32
+               : FORM_FIXED;
 }
 
-/* Its entries are too narrow to reach a copy, so they go on leading to old code, and from there
- * through doors. A wrong guess only adds edges. */
-static void add_offset_table(TableSearch *search, const Part *part, IndirectJump *jump)
+static uint64_t entry_target(const Program *program, const Dispatch *dispatch, Bytes entries,
+                             uint64_t offset)
 {
-    enum { MAX_ENTRIES = 1 << 16 };
-    Lifter *lifter = search->lifter;
+    if (form_of(dispatch) == FORM_ABSOLUTE_64)
+        return program_pointer_at(program, program->references, dispatch->table + offset);
+    uint64_t entry = load_le(entries.data + offset, dispatch->entry_size);
+    if (dispatch->is_signed)
+        entry = (uint64_t)sign_extend(entry, dispatch->entry_size * 8U);
+    return dispatch->origin + (entry << dispatch->shift);
+}
+
+static bool is_relocated(const Program *program, const JumpTable *table, uint64_t site)
+{
+    const References *references = program->references;
+    ReferenceVec found = references_within(table->form == FORM_RELATIVE_32 ? &references->distances
+                                                                           : &references->pointers,
+                                           (Range){site, site + 1});
+    return found.count && found.items->form == table->form;
+}
+
+static bool has_other_readers(const Lifter *lifter, Range sites)
+{
+    const References *references = lifter->program->references;
+    const TableUseVec *uses = &references->table_uses;
+    for (size_t i = LOWER_BOUND(uses->items, uses->count, address, sites.start);
+         i < uses->count && uses->items[i].address < sites.end; i++)
+        if (uses->items[i].function != lifter->body->function)
+            return true;
+    return bitmap_next(&references->named_by_data, sites.start, sites.end) < sites.end;
+}
+
+static void prove_entries(const Lifter *lifter, const Dispatch *dispatch, JumpTable *table)
+{
     const Program *program = lifter->program;
-    const Insn *first = &lifter->insns.items[part->first_insn];
-    OffsetTable found;
-    if (!program->references || !program->marks_its_data || !program->isa->offset_table
-        || !program->isa->offset_table(
-            lifter->decoder, first, jump->insn - part->first_insn + 1,
-            part->function->code + (first->address - part->function->address), &found))
+    uint64_t end = table->address + (uint64_t)table->count * table->entry_size;
+    uint64_t next_name = bitmap_next(&program->references->named, table->address + 1, end);
+    uint32_t unnamed_count = (uint32_t)((next_name - table->address) / table->entry_size);
+    const Section *section = image_section_at(program->image, table->address);
+    bool is_constant = section && !(section->header->sh_flags & (SHF_WRITE | SHF_EXECINSTR));
+    if (table->form == FORM_FIXED || has_other_readers(lifter, (Range){table->address, next_name}))
         return;
-    Bytes entries = image_bytes_from(program->image, found.address);
-    uint64_t limit = found.address + MIN(entries.size, (size_t)MAX_ENTRIES * found.entry_size);
-    uint64_t size =
-        bitmap_next(&program->references->named_data, found.address + 1, limit) - found.address;
+    while (table->proved_count < unnamed_count
+           && is_relocated(program, table,
+                           table->address + (uint64_t)table->proved_count * table->entry_size))
+        table->proved_count++;
+    if (!program->has_relocations && !table->proved_count && is_constant
+        && dispatch->bound == table->count)
+        table->proved_count = unnamed_count;
+    bool ends_cleanly = dispatch->bound == table->count
+                        || (program->has_relocations && !is_relocated(program, table, end));
+    table->is_whole = is_constant && table->proved_count == table->count && ends_cleanly;
+}
+
+static bool read_table(const TableSearch *search, const Dispatch *dispatch, JumpTable *table)
+{
+    const Lifter *lifter = search->lifter;
+    const Program *program = lifter->program;
+    Bytes entries = image_bytes_from(program->image, dispatch->table);
+    uint64_t size = MIN(entries.size, (uint64_t)(dispatch->bound ? dispatch->bound : MAX_ENTRIES)
+                                          * dispatch->entry_size);
+    if (!dispatch->is_checked)
+        size = bitmap_next(&program->references->named, dispatch->table + 1, dispatch->table + size)
+               - dispatch->table;
     AddressVec targets = {0};
-    for (size_t at = 0; at + found.entry_size <= size; at += found.entry_size) {
-        uint64_t entry = load_le(entries.data + at, found.entry_size);
-        if (found.is_signed)
-            entry = (uint64_t)sign_extend(entry, found.entry_size * 8U);
-        const uint16_t *marks = lifter_marks(lifter, found.base + (entry << found.shift));
-        if (!marks || !(*marks & MARK_INSN))
+    bool leads_inside = false;
+    for (uint64_t at = 0; at + dispatch->entry_size <= size; at += dispatch->entry_size) {
+        uint64_t target = entry_target(program, dispatch, entries, at);
+        if (!lifter_is_place(lifter, target))
             break;
-        VEC_PUSH(lifter->scratch, &targets, found.base + (entry << found.shift));
-        lifter_mark_leader(lifter, *VEC_LAST(&targets), BLOCK_ENTERED);
+        leads_inside |= lifter_marks(lifter, target)
+                        && target != program->functions[lifter->body->function].address;
+        VEC_PUSH(lifter->scratch, &targets, target);
     }
-    if (!targets.count)
-        return;
-    VEC_PUSH(lifter->scratch, &jump->tables, (uint32_t)lifter->tables.count);
-    VEC_PUSH(lifter->scratch, &lifter->tables,
-             (JumpTable){found.address, (uint32_t)targets.count, FORM_FIXED,
-                         arena_copy(search->arena, targets.items, targets.count, 8)});
+    if (!leads_inside)
+        return false;
+    *table = (JumpTable){
+        .address = dispatch->table,
+        .count = (uint32_t)targets.count,
+        .form = form_of(dispatch),
+        .entry_size = dispatch->entry_size,
+        .targets = arena_copy(search->arena, targets.items, targets.count, sizeof(uint64_t))};
+    prove_entries(lifter, dispatch, table);
+    /* An entry past the end might lead into data, which would then pass for code. */
+    return table->proved_count || dispatch->bound == table->count || !lifter->body->has_data
+           || program->marks_its_data;
 }
 
-static void find_jumps(TableSearch *search, const Part *part)
+static bool has_table(const IndirectJump *jump, uint32_t table)
 {
-    Lifter *lifter = search->lifter;
-    const Insn *insns = lifter->insns.items;
-    for (uint32_t i = part->first_insn; i < part->end_insn; i++) {
-        if (insns[i].flow != FLOW_INDIRECT_JUMP)
-            continue;
-        uint32_t first = slice_start(lifter, part, i);
-        const uint8_t *code =
-            part->function->code + (insns[first].address - part->function->address);
-        IndirectJump jump = {.insn = i};
-        jump.dispatch =
-            lifter->program->isa->dispatch(lifter->decoder, &insns[first], i - first + 1, code);
-        if (jump.dispatch == DISPATCH_COMPUTED)
-            add_offset_table(search, part, &jump);
-        search->has[jump.dispatch] |= !jump.tables.count;
-        lifter->body->computes_jumps |= jump.dispatch == DISPATCH_COMPUTED;
-        VEC_PUSH(lifter->scratch, &lifter->jumps, jump);
-    }
-}
-
-/* A case that cannot happen may have its label at the very end of a part. */
-static bool is_end_of_part(const Lifter *lifter, uint64_t address)
-{
-    VEC_EACH (part, &lifter->parts)
-        if (address == function_range(part->function).end)
+    VEC_EACH (known, &jump->tables)
+        if (*known == table)
             return true;
     return false;
 }
 
-static bool read_table(const TableSearch *search, uint64_t address, Form form, JumpTable *table)
-{
-    const Lifter *lifter = search->lifter;
-    const References *references = lifter->program->references;
-    uint64_t entry_size = form == FORM_RELATIVE_32 ? 4 : 8;
-    ReferenceVec entries =
-        references_within(form == FORM_RELATIVE_32 ? &references->distances : &references->pointers,
-                          (Range){address, UINT64_MAX});
-    uint64_t own_address = lifter->program->functions[lifter->body->function].address;
-    AddressVec targets = {0};
-    bool leads_inside = false;
-    VEC_EACH (entry, &entries) {
-        uint64_t offset = targets.count * entry_size;
-        if (entry->site != address + offset || entry->form != form
-            || (offset && bitmap_has(&references->named_data, entry->site)))
-            break;
-        uint64_t target = reference_target(entry) - (form == FORM_RELATIVE_32 ? offset : 0);
-        const uint16_t *marks = lifter_marks(lifter, target);
-        if (!marks && !is_end_of_part(lifter, target))
-            break;
-        if (marks && !(*marks & MARK_INSN))
-            return false;
-        leads_inside |= marks && target != own_address;
-        VEC_PUSH(lifter->scratch, &targets, target);
-    }
-    if (leads_inside)
-        *table = (JumpTable){address, (uint32_t)targets.count, form,
-                             arena_copy(search->arena, targets.items, targets.count, 8)};
-    return leads_inside;
-}
-
-static void try_address(TableSearch *search, uint32_t insn, uint64_t address)
+/* Returns the table, or NULL. */
+static const JumpTable *attach_table(TableSearch *search, IndirectJump *jump,
+                                     const Dispatch *dispatch)
 {
     enum { NOT_A_TABLE = NO_INDEX - 1 };
     Lifter *lifter = search->lifter;
-    if (lifter_marks(lifter, address))
-        return;
-    uint32_t *index = int_map_slot(lifter->scratch, &search->tried, address);
-    if (*index == NO_INDEX) {
-        /* Where a jump does arithmetic, a pointer to a label may be the base of differences. */
-        bool takes_pointers = search->has[DISPATCH_POINTER] && !search->has[DISPATCH_COMPUTED];
-        JumpTable table;
-        bool found = (search->has[DISPATCH_RELATIVE]
-                      && read_table(search, address, FORM_RELATIVE_32, &table))
-                     || (takes_pointers && read_table(search, address, FORM_ABSOLUTE_64, &table));
-        *index = found ? (uint32_t)lifter->tables.count : NOT_A_TABLE;
-        if (found)
-            VEC_PUSH(lifter->scratch, &lifter->tables, table);
+    uint32_t *slot = int_map_slot(lifter->scratch, &search->by_address, dispatch->table);
+    JumpTable found;
+    if (*slot == NO_INDEX) {
+        *slot = read_table(search, dispatch, &found) ? (uint32_t)lifter->tables.count : NOT_A_TABLE;
+        if (*slot != NOT_A_TABLE)
+            VEC_PUSH(lifter->scratch, &lifter->tables, found);
     }
-    if (*index != NOT_A_TABLE)
-        search->named_by.items[insn] = *index;
-}
-
-static void find_tables(TableSearch *search, const Part *part)
-{
-    const Lifter *lifter = search->lifter;
-    ReferenceVec absolute =
-        references_within(&lifter->program->references->pointers, function_range(part->function));
-    size_t next = 0;
-    for (uint32_t i = part->first_insn; i < part->end_insn; i++) {
-        const Insn *insn = &lifter->insns.items[i];
-        if (insn->use == USE_ADDRESS || insn->use == USE_MEMORY)
-            try_address(search, i, insn_target(insn));
-        for (; next < absolute.count && absolute.items[next].site < insn_end(insn); next++)
-            try_address(search, i, reference_target(&absolute.items[next]));
+    if (*slot == NOT_A_TABLE)
+        return NULL;
+    JumpTable *table = &lifter->tables.items[*slot];
+    if (table->form != form_of(dispatch) || table->entry_size != dispatch->entry_size)
+        table->proved_count = 0;
+    table->is_whole &=
+        table->proved_count && (!dispatch->is_checked || dispatch->bound <= table->count);
+    if (has_table(jump, *slot))
+        return table;
+    VEC_PUSH(lifter->scratch, &jump->tables, *slot);
+    for (uint32_t i = 0; i < table->count && search->flow.budget; i++, search->flow.budget--) {
+        uint32_t to = lifter_insn_at(lifter, table->targets[i]);
+        if (to != NO_INDEX)
+            data_flow_add_jump(&search->flow, jump->insn, to);
     }
+    return table;
 }
 
-static bool suits(const JumpTable *table, const IndirectJump *jump)
+/* Returns whether it has found a table that the jump did not have. */
+static bool resolve_jump(TableSearch *search, IndirectJump *jump)
 {
-    return table->form != FORM_FIXED
-           && jump->dispatch
-                  == (table->form == FORM_RELATIVE_32 ? DISPATCH_RELATIVE : DISPATCH_POINTER);
-}
-
-/* The table that the code just before a jump names, in the same block. */
-static uint32_t table_before(const TableSearch *search, const IndirectJump *jump)
-{
-    const Lifter *lifter = search->lifter;
-    for (uint32_t i = jump->insn; jump->insn - i < MAX_SLICE; i--) {
-        uint32_t table = search->named_by.items[i];
-        if (table != NO_INDEX && suits(&lifter->tables.items[table], jump))
-            return table;
-        if (!i || !insn_falls_through(&lifter->insns.items[i - 1]))
-            break;
+    size_t count_before = jump->tables.count;
+    JumpSources sources = dispatch_find(&search->flow, jump->insn);
+    jump->is_computed = sources.is_computed;
+    jump->is_sure = !sources.has_other_targets;
+    VEC_EACH (dispatch, &sources.dispatches) {
+        const JumpTable *table = attach_table(search, jump, dispatch);
+        bool is_complete =
+            table
+            && (dispatch->is_checked ? table->count >= dispatch->bound
+                                     : table->proved_count || table->count == dispatch->bound);
+        jump->is_sure &= is_complete;
     }
-    return NO_INDEX;
+    return jump->tables.count > count_before;
 }
 
-/* A jump whose table's address was loaded long before may use any table that could be its own.
- * This shapes the graph only: entries are redirected by their targets. */
-static void guess_tables(Lifter *lifter, IndirectJump *jump, const bool *is_claimed, size_t *budget)
+/* A switch inside a case of another is reached only through that one's table. */
+static void resolve_jumps(TableSearch *search)
 {
-    for (int take_claimed = 0; take_claimed < 2 && !jump->tables.count; take_claimed++) {
-        for (uint32_t i = 0; i < lifter->tables.count && *budget; i++) {
-            const JumpTable *table = &lifter->tables.items[i];
-            bool fits = suits(table, jump) && is_claimed[i] == take_claimed;
-            *budget -= MIN(*budget, fits ? table->count : 1);
-            if (fits)
-                VEC_PUSH(lifter->scratch, &jump->tables, i);
+    for (unsigned round = 0; round < MAX_ROUNDS; round++) {
+        bool has_grown = false, has_open = false;
+        VEC_EACH (jump, &search->lifter->jumps) {
+            has_grown |= !jump->tables.count && resolve_jump(search, jump);
+            has_open |= !jump->tables.count;
         }
+        if (!has_open || (!has_grown && search->flow.crosses_doubtful_calls))
+            return;
+        search->flow.crosses_doubtful_calls |= !has_grown;
     }
 }
 
-static void assign_tables(const TableSearch *search)
+static bool names_a_table(const Lifter *lifter)
 {
-    Lifter *lifter = search->lifter;
-    bool *is_claimed = ARENA_NEW(lifter->scratch, bool, lifter->tables.count);
-    VEC_EACH (jump, &lifter->jumps) {
-        uint32_t table = table_before(search, jump);
-        jump->is_sure = table != NO_INDEX;
-        if (jump->is_sure) {
-            VEC_PUSH(lifter->scratch, &jump->tables, table);
-            is_claimed[table] = true;
-        }
-    }
-    size_t budget = MAX_GUESSED_EDGES + lifter->insns.count;
-    VEC_EACH (jump, &lifter->jumps) {
-        if (!jump->is_sure && lifter->insns.items[jump->insn].use == USE_NONE)
-            guess_tables(lifter, jump, is_claimed, &budget);
-        lifter->body->computes_jumps |= jump->dispatch == DISPATCH_RELATIVE && !jump->is_sure;
-    }
+    const TableUseVec *uses = &lifter->program->references->tables_used;
+    size_t first = LOWER_BOUND(uses->items, uses->count, function, lifter->body->function);
+    return first < uses->count && uses->items[first].function == lifter->body->function;
+}
+
+/* Most indirect jumps are tail calls through a pointer, and are not worth a search. */
+static bool is_plain_pointer_jump(const Lifter *lifter, const Part *part, const Insn *insn)
+{
+    Operation operation = lifter->program->isa->operation(
+        lifter->decoder, insn, part->function->code + (insn->address - part->function->address));
+    return operation.right.in_memory && operation.right.index == NO_REGISTER
+           && !names_a_table(lifter);
 }
 
 void find_jump_tables(Lifter *lifter, Arena *arena)
 {
-    TableSearch search = {.lifter = lifter, .arena = arena};
-    VEC_EACH (part, &lifter->parts)
-        find_jumps(&search, part);
-    if (!lifter->jumps.count || !lifter->program->references)
+    bool may_have_tables = false;
+    VEC_EACH (part, &lifter->parts) {
+        for (uint32_t i = part->first_insn; i < part->end_insn; i++) {
+            const Insn *insn = &lifter->insns.items[i];
+            if (insn->flow != FLOW_INDIRECT_JUMP)
+                continue;
+            VEC_PUSH(lifter->scratch, &lifter->jumps, (IndirectJump){.insn = i});
+            may_have_tables =
+                may_have_tables
+                || (lifter->program->references && !is_plain_pointer_jump(lifter, part, insn));
+        }
+    }
+    if (!may_have_tables)
         return;
-    VEC_RESERVE(lifter->scratch, &search.named_by, lifter->insns.count);
-    memset(search.named_by.items, 0xff, lifter->insns.count * sizeof(uint32_t));
-    VEC_EACH (part, &lifter->parts)
-        find_tables(&search, part);
-    assign_tables(&search);
-
+    TableSearch search = {lifter, arena, data_flow_create(lifter), {0}};
+    resolve_jumps(&search);
+    VEC_EACH (jump, &lifter->jumps)
+        lifter->body->computes_jumps |= jump->is_computed && !jump->is_sure;
+    /* Where a jump does arithmetic, a pointer to a label may be the base of differences. */
     VEC_EACH (table, &lifter->tables)
-        for (uint32_t i = 0; i < table->count; i++)
-            lifter_mark_leader(lifter, table->targets[i], BLOCK_TABLE_TARGET);
-    lifter->body->tables =
-        arena_copy(arena, lifter->tables.items, lifter->tables.count, sizeof(JumpTable));
-    lifter->body->table_count = (uint32_t)lifter->tables.count;
+        if (table->form == FORM_ABSOLUTE_64 && lifter->body->computes_jumps)
+            table->proved_count = 0;
 }

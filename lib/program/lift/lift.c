@@ -14,6 +14,7 @@ static void add_parts(Lifter *lifter, uint32_t first)
         part.marks = ARENA_NEW(lifter->scratch, uint16_t, (size_t)function->size + 1);
         part.marks[0] = MARK_LEADER | MARK_SURE_TARGET | BLOCK_FUNCTION_START | BLOCK_ENTERED;
         lifter_pin(lifter, function->pin);
+        lifter->body->computes_jumps |= function->is_entered_anywhere;
 
         VEC_PUSH(lifter->scratch, &lifter->parts, part);
         Part *place = VEC_LAST(&lifter->parts);
@@ -61,14 +62,32 @@ static void mark_outside_entries(const Lifter *lifter, const Function *function)
         lifter_mark_leader(lifter, probes->items[at], BLOCK_ENTERED | BLOCK_STAYS);
 }
 
-/* After the tables are known: a pointer that is in none of them is another way in. */
-static void mark_other_pointers(const Lifter *lifter, const Part *part)
+const Insn *lifter_call_before(const Lifter *lifter, uint64_t address)
 {
-    const Bitmap *pointed_at = &lifter->program->references->pointed_at;
-    Range range = function_range(part->function);
-    for (uint64_t at = range.start; (at = bitmap_next(pointed_at, at, range.end)) < range.end; at++)
-        if (!(part->marks[at - range.start] & BLOCK_TABLE_TARGET))
-            lifter_mark_leader(lifter, at, BLOCK_ENTERED);
+    size_t after = LOWER_BOUND(lifter->insns.items, lifter->insns.count, address, address);
+    const Insn *insn = after ? &lifter->insns.items[after - 1] : NULL;
+    return insn && insn_is_call(insn) && insn_end(insn) == address ? insn : NULL;
+}
+
+bool lifter_is_unreached(const Lifter *lifter, uint32_t insn)
+{
+    const Insn *insns = lifter->insns.items;
+    for (;
+         !(*lifter_marks(lifter, insns[insn].address) & (MARK_BRANCHED_TO | BLOCK_FUNCTION_START));
+         insn--) {
+        if (!insn || insn_end(&insns[insn - 1]) != insns[insn].address
+            || !insn_falls_through(&insns[insn - 1]))
+            return true;
+        if (!(insns[insn - 1].traits & INSN_PADDING))
+            break;
+    }
+    return false;
+}
+
+void lifter_leave_in_place(const Lifter *lifter, const Insn *insn)
+{
+    lifter_mark_leader(lifter, insn->address, BLOCK_STAYS | BLOCK_ENTERED);
+    lifter_mark_leader(lifter, insn_end(insn), BLOCK_ENTERED);
 }
 
 Body *body_lift(const Program *program, uint32_t function, Arena *arena, Worker *worker)
@@ -95,10 +114,15 @@ Body *body_lift(const Program *program, uint32_t function, Arena *arena, Worker 
     body->insn_count = (uint32_t)lifter.insns.count;
 
     find_jump_tables(&lifter, arena);
-    if (program->references)
-        VEC_EACH (part, &lifter.parts)
-            mark_other_pointers(&lifter, part);
+    if (program->references) {
+        mark_labels(&lifter, arena);
+        mark_odd_calls(&lifter);
+    }
     build_graph(&lifter, arena);
+    if (program->references) {
+        find_side_tables(&lifter);
+        body->keeps_address |= address_may_be_computed_with(&lifter);
+    }
     find_hazards(&lifter);
     return body;
 }

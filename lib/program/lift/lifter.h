@@ -10,6 +10,7 @@ enum {
     MARK_INSN = 1 << 12,        /* an instruction starts here */
     MARK_LEADER = 1 << 13,      /* a block starts here, if an instruction does */
     MARK_SURE_TARGET = 1 << 14, /* code that is surely code branches here */
+    MARK_BRANCHED_TO = 1 << 15,
 };
 
 typedef struct {
@@ -21,9 +22,9 @@ typedef struct {
 
 typedef struct {
     uint32_t insn;
-    Dispatch dispatch;
-    IndexVec tables; /* that it may go through */
-    bool is_sure;    /* it goes through one of them */
+    bool is_computed; /* its target is worked out, and not just a pointer */
+    bool is_sure;     /* it goes through one of its tables */
+    IndexVec tables;  /* that it may go through */
 } IndirectJump;
 
 typedef struct {
@@ -35,6 +36,7 @@ typedef struct {
     VEC(Insn) insns;
     VEC(IndirectJump) jumps;
     VEC(JumpTable) tables;
+    AddressVec side_table_places; /* that data names, and not as the targets of jumps */
 } Lifter;
 
 /* The marks of an address, or NULL if it is in no part. */
@@ -59,16 +61,51 @@ static inline void lifter_pin(const Lifter *lifter, Pin pin)
         lifter->body->pin = pin;
 }
 
+/* The index of the instruction that starts at an address, or NO_INDEX. */
+static inline uint32_t lifter_insn_at(const Lifter *lifter, uint64_t address)
+{
+    const Insn *insn = body_insn_at(lifter->body, address);
+    return insn ? (uint32_t)(insn - lifter->body->insns) : NO_INDEX;
+}
+
+/* Whether an instruction starts here, or a part ends, as it may for a case that cannot happen. */
+static inline bool lifter_is_place(const Lifter *lifter, uint64_t address)
+{
+    const uint16_t *marks = lifter_marks(lifter, address);
+    return marks ? *marks & MARK_INSN : lifter_marks(lifter, address - 1) != NULL;
+}
+
+/* The call that returns to an address, or NULL. */
+const Insn *lifter_call_before(const Lifter *lifter, uint64_t address);
+
+/* Whether no branch leads to an instruction, and the code before does not run into it. */
+bool lifter_is_unreached(const Lifter *lifter, uint32_t insn);
+
+/* Makes an instruction a block that runs only at its old address. */
+void lifter_leave_in_place(const Lifter *lifter, const Insn *insn);
+
 /* Decodes a part from start to end, and marks the targets of its branches. */
 void sweep_part(Lifter *lifter, Part *part);
 
 /* Finds the indirect jumps and their tables, and marks the tables' targets. */
 void find_jump_tables(Lifter *lifter, Arena *arena);
 
+/* Marks what the other words that name the body's places lead to. */
+void mark_labels(Lifter *lifter, Arena *arena);
+
+/* Leaves in place each call that may not simply return to the next instruction. */
+void mark_odd_calls(const Lifter *lifter);
+
 /* Makes the body's blocks and edges from the marks, and finds which blocks are surely code. */
 void build_graph(Lifter *lifter, Arena *arena);
 
 /* Pins a body whose copy could behave differently. */
 void find_hazards(const Lifter *lifter);
+
+/* Pins a body whose places a side table names. */
+void find_side_tables(const Lifter *lifter);
+
+/* Whether something suggests arithmetic with the body's address. */
+bool address_may_be_computed_with(const Lifter *lifter);
 
 #endif

@@ -32,7 +32,8 @@ static void add_insn(Sweep *sweep, const Insn *insn)
     if (marks[0] & BLOCK_STAYS)
         marks[insn->size] |= BLOCK_ENTERED;
     if (insn->use == USE_CONTROL)
-        lifter_mark_leader(lifter, insn_target(insn), sweep->is_sure ? MARK_SURE_TARGET : 0);
+        lifter_mark_leader(lifter, insn_target(insn),
+                           MARK_BRANCHED_TO | (sweep->is_sure ? MARK_SURE_TARGET : 0));
     else if (insn->use == USE_ADDRESS)
         lifter_mark_leader(lifter, insn_target(insn), BLOCK_ENTERED | BLOCK_ADDRESS_TAKEN);
 }

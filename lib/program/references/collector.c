@@ -3,7 +3,7 @@
 
 #include "support/sort.h"
 
-enum { MAX_UNEXPLAINED_LISTED = 100, MAX_PREFIX_SIZE = 64 };
+enum { MAX_UNEXPLAINED_LISTED = 100, MAX_PREFIX_SIZE = 64, MAX_BIAS = 8 };
 
 static bool starts_with_any(const char *name, const char *const *prefixes)
 {
@@ -56,7 +56,13 @@ void collect_restriction(Collector *collector, uint64_t address, Pin pin)
     uint32_t function = program_function_at(collector->program, address);
     if (function != NO_INDEX)
         VEC_PUSH(&collector->worker->arena, &collector->restrictions,
-                 (Restriction){function, (uint8_t)pin});
+                 (Restriction){function, (uint8_t)pin, false});
+}
+
+void collect_range(Collector *collector, Range range, Pin pin)
+{
+    if (range.start < range.end)
+        VEC_PUSH(&collector->worker->arena, &collector->ranges, (RangeRestriction){range, pin});
 }
 
 static void keep(Collector *collector, ReferenceVec *vec, Form form, uint64_t site, uint64_t target)
@@ -66,78 +72,138 @@ static void keep(Collector *collector, ReferenceVec *vec, Form form, uint64_t si
                  (Reference){site, (int32_t)(target - site), (uint8_t)form});
 }
 
-static uint32_t owner_of(const Program *program, uint64_t address)
-{
-    uint32_t index = program_function_at(program, address);
-    return index == NO_INDEX || program->functions[index].parent == NO_INDEX
-               ? index
-               : program->functions[index].parent;
-}
-
-/* No-ops at an entry that a table names are there to be patched at run time. */
-static bool starts_with_padding(const Collector *collector, const Function *function)
-{
-    Decoder *decoder = collector->program->decoders[collector->worker->index];
-    Insn insn = {.traits = INSN_LANDING};
-    for (size_t at = 0; insn.traits & INSN_LANDING; at += insn.size)
-        if (!decoder->isa->decode(decoder, (Bytes){function->code + at, function->size - at},
-                                  function->address + at, &insn))
-            return false;
-    return insn.traits & INSN_PADDING;
-}
-
 static bool is_pointer_form(Form form)
 {
     return form != FORM_FIXED && form != FORM_MEMORY && form != FORM_RELATIVE_32;
 }
 
-static void collect_entry(Collector *collector, Holder holder, Form form, uint64_t site,
-                          const Function *function)
+void collect_label(Collector *collector, LabelWord word)
 {
     const Program *program = collector->program;
-    uint64_t entry = function->address;
-    if (holder == HOLDER_LOOKUP
-        || (holder == HOLDER_CUSTOM && starts_with_padding(collector, function)))
-        collect_restriction(collector, entry, PIN_SIDE_TABLE);
-    else if (form == FORM_MEMORY)
-        collect_restriction(collector, entry, PIN_READ_AS_DATA);
-    /* A function that takes its own address may use it as the base of label differences. */
-    else if (!is_pointer_form(form) || owner_of(program, site) == owner_of(program, entry))
-        collect_restriction(collector, entry, PIN_NONE);
+    bitmap_add(&collector->shared->named, word.target);
+    if (program_function_starting_at(program, word.target) == NO_INDEX
+        && program_function_at(program, word.target - 1) != NO_INDEX
+        && !program_marks_as_data(program, word.target))
+        VEC_PUSH(&collector->worker->arena, &collector->labels, word);
 }
 
-static bool is_marked_as_data(const Program *program, uint64_t address)
+void collect_taker(Collector *collector, Form form, uint64_t site, uint64_t target)
 {
-    const Range *data = program->data_in_code.items;
-    size_t at = LOWER_BOUND(data, program->data_in_code.count, end, address + 1);
-    return at < program->data_in_code.count && data[at].start <= address;
+    keep(collector, &collector->takers, form, site, target);
 }
 
-static void collect_interior(Collector *collector, Holder holder, Form form, uint64_t site,
-                             uint64_t target)
+/* Without relocations, a table of distances shows by its first entry. */
+static bool leads_back(const Program *program, uint64_t table, uint32_t owner)
+{
+    Bytes first = image_bytes_from(program->image, table);
+    if (owner == NO_INDEX || table % 4 || first.size < 4)
+        return false;
+    uint64_t target = table + (uint64_t)sign_extend(load_le(first.data, 4), 32);
+    return program_owner_at(program, target) == owner
+           || program_owner_at(program, target - 1) == owner;
+}
+
+void collect_data_use(Collector *collector, Form form, uint64_t site, uint64_t target)
 {
     const Program *program = collector->program;
-    if (is_marked_as_data(program, target))
+    const References *shared = collector->shared;
+    bitmap_add(&shared->named, target);
+    if (form == FORM_PAGE)
         return;
-    bitmap_add(holder == HOLDER_DATA ? &collector->shared->pointed_at : &collector->shared->entered,
-               target);
-    if (holder == HOLDER_CUSTOM || holder == HOLDER_LOOKUP)
-        collect_restriction(collector, target, PIN_SIDE_TABLE);
-    else if (holder == HOLDER_CODE && owner_of(program, site) != owner_of(program, target))
+    if (form == FORM_MEMORY && bitmap_has(&shared->holds_code, target))
+        collect_taker(collector, form, site, target);
+    bool holds_label = bitmap_has(&shared->holds_label, target);
+    if (!holds_label && (program->has_relocations || form == FORM_MEMORY))
+        return;
+    uint32_t owner = program_owner_at(program, site);
+    if (holds_label || leads_back(program, target, owner))
+        VEC_PUSH(&collector->worker->arena, &collector->table_uses, (TableUse){target, owner, 0});
+}
+
+/* Whether the address is where the file, or all its code, starts or ends. A program that names one
+ * asks which addresses are its own, and the new code lies beyond them all. */
+static bool is_bound_of_program(const Program *program, uint64_t address)
+{
+    if (address == program->image->loaded.start || address == program->code.end)
+        return true;
+    const Section *text =
+        program_function_at(program, address) == NO_INDEX && range_contains(program->code, address)
+            ? image_section_at(program->image, address - 1)
+            : NULL;
+    return text && section_range(text).end == address && strcmp(text->name, ".text") == 0;
+}
+
+/* A pointer may be biased, or carry a tag, and so lie a little before the function that it means.
+ */
+static void keep_next_address(Collector *collector, uint64_t target, uint64_t reach, Pin pin)
+{
+    const Program *program = collector->program;
+    uint32_t next = program_function_after(program, target);
+    next += next < program->function_count && program->functions[next].address < target;
+    if (next < program->function_count && program->functions[next].address - target <= reach)
+        collect_restriction(collector, program->functions[next].address, pin);
+}
+
+static void collect_from_code(Collector *collector, Form form, uint64_t site, uint64_t target)
+{
+    const Program *program = collector->program;
+    uint32_t index = program_function_at(program, target);
+    bool is_own = program_owner_at(program, site) == program_owner_at(program, target);
+    if (program_marks_as_data(program, target) || index == NO_INDEX)
+        collect_data_use(collector, form, site, target);
+    if (program_marks_as_data(program, target))
+        return;
+    if (form != FORM_MEMORY && form != FORM_PAGE)
+        collect_taker(collector, form, site, target);
+    if (index != NO_INDEX && program->functions[index].address == target) {
+        /* A function that takes its own address may use it as the base of label differences. */
+        if (!is_pointer_form(form) || is_own)
+            collect_restriction(collector, target,
+                                form == FORM_MEMORY ? PIN_READ_AS_DATA : PIN_NONE);
+        return;
+    }
+    bitmap_add(&collector->shared->entered, target);
+    if (index == NO_INDEX) {
+        /* This may be the end of a function, whose start is subtracted from it. */
+        collect_restriction(collector, target - 1, PIN_NONE);
+        keep_next_address(collector, target, MAX_PREFIX_SIZE, PIN_NONE);
+    } else if (!is_own) {
         collect_restriction(collector, target,
                             form == FORM_MEMORY ? PIN_READ_AS_DATA : PIN_OWN_ADDRESS);
+        keep_next_address(collector, target, MAX_BIAS, PIN_NONE);
+    }
 }
 
-static void collect_between_functions(Collector *collector, Holder holder, uint64_t target)
+static void collect_from_data(Collector *collector, Holder holder, Form form, uint64_t site,
+                              uint64_t target)
 {
     const Program *program = collector->program;
-    bitmap_add(&collector->shared->entered, target);
-    uint32_t next = program_function_after(program, target);
-    if (holder == HOLDER_CODE) /* the end of a function, whose start may be subtracted from it */
-        collect_restriction(collector, target - 1, PIN_NONE);
-    else if (holder != HOLDER_DATA && next < program->function_count
-             && program->functions[next].address - target <= MAX_PREFIX_SIZE)
-        collect_restriction(collector, program->functions[next].address, PIN_SIDE_TABLE);
+    const References *shared = collector->shared;
+    uint32_t index = program_function_at(program, target);
+    if (program_marks_as_data(program, target))
+        return;
+    if (form == FORM_ABSOLUTE_64)
+        bitmap_add(&shared->holds_code, site);
+    if (index != NO_INDEX && program->functions[index].address == target) {
+        if (holder == HOLDER_LOOKUP || !is_pointer_form(form))
+            collect_restriction(collector, target,
+                                holder == HOLDER_LOOKUP ? PIN_SIDE_TABLE : PIN_NONE);
+        if (program->functions[index].parent != NO_INDEX)
+            bitmap_add(&shared->holds_label, site);
+        return;
+    }
+    bitmap_add(&shared->holds_label, site);
+    if (holder == HOLDER_DATA) {
+        collect_label(collector,
+                      (LabelWord){target, site, EVIDENCE_RELOCATED, form == FORM_ABSOLUTE_64});
+    } else {
+        bitmap_add(&shared->entered, target);
+        collect_restriction(collector, target - 1, PIN_SIDE_TABLE);
+    }
+    if (index == NO_INDEX)
+        bitmap_add(&shared->entered, target);
+    keep_next_address(collector, target, index == NO_INDEX ? MAX_PREFIX_SIZE : MAX_BIAS,
+                      holder == HOLDER_DATA || index != NO_INDEX ? PIN_NONE : PIN_SIDE_TABLE);
 }
 
 static void collect_branch(Collector *collector, uint64_t site, uint64_t target)
@@ -145,10 +211,11 @@ static void collect_branch(Collector *collector, uint64_t site, uint64_t target)
     const Program *program = collector->program;
     uint32_t callee = program_function_starting_at(program, target);
     if (callee == NO_INDEX) {
-        uint32_t owner = owner_of(program, target);
-        if (owner == NO_INDEX || owner != owner_of(program, site))
+        uint32_t owner = program_owner_at(program, target);
+        if (owner == NO_INDEX || owner != program_owner_at(program, site))
             bitmap_add(&collector->shared->entered, target);
     } else if (range_contains(program->code, site)) {
+        bitmap_add(&collector->shared->reached, callee);
         VEC_PUSH(&collector->worker->arena, &collector->calls,
                  (Call){(uint32_t)(site - program->code.start), callee});
     }
@@ -158,32 +225,39 @@ void collect_reference(Collector *collector, Holder holder, Form form, uint64_t 
                        uint64_t target)
 {
     /* The far entries of a relative table seem to lead past the end of the code. */
-    enum { MAX_TABLE_SIZE = 1 << 22 };
+    enum { MAX_TABLE_SIZE = 1 << 22, TAG_SHIFT = 48 };
     const Program *program = collector->program;
+    const References *shared = collector->shared;
     if (form == FORM_BRANCH) {
         collect_branch(collector, site, target);
         return;
     }
-    if (form == FORM_RELATIVE_32 && holder == HOLDER_DATA) {
-        if (range_contains((Range){program->code.start, program->code.end + MAX_TABLE_SIZE},
-                           target))
-            keep(collector, &collector->distances, form, site, target);
+    if (form == FORM_RELATIVE_32 && holder == HOLDER_DATA
+        && range_contains((Range){program->code.start, program->code.end + MAX_TABLE_SIZE},
+                          target)) {
+        keep(collector, &collector->distances, form, site, target);
+        bitmap_add(&shared->holds_label, site);
         return;
     }
-    uint32_t index = program_function_at(program, target);
-    bool near_code = target >= program->code.start && target <= program->code.end;
-    bool names_data = index == NO_INDEX && holder == HOLDER_CODE && is_pointer_form(form);
-    if (names_data)
-        bitmap_add(&collector->shared->named_data, target);
-    if (is_pointer_form(form) && holder != HOLDER_LOOKUP
-        && (near_code || (names_data && form != FORM_PC_ADDRESS && form != FORM_PAGE)))
+    if (target >> TAG_SHIFT)
+        collect_restriction(collector, target & ((UINT64_C(1) << TAG_SHIFT) - 1), PIN_NONE);
+    if (is_bound_of_program(program, target) && form != FORM_MEMORY && site)
+        collect_range(collector, program->code, PIN_NONE);
+    bitmap_add(&shared->named, target);
+    if (target < program->code.start || target > program->code.end) {
+        if (holder == HOLDER_CODE)
+            collect_data_use(collector, form, site, target);
+        else
+            bitmap_add(&shared->named_by_data, target);
+        return;
+    }
+    bitmap_add(&shared->reached, program_function_at(program, target));
+    if (is_pointer_form(form) && holder != HOLDER_LOOKUP)
         keep(collector, &collector->pointers, form, site, target);
-    if (index != NO_INDEX && program->functions[index].address == target)
-        collect_entry(collector, holder, form, site, &program->functions[index]);
-    else if (index != NO_INDEX)
-        collect_interior(collector, holder, form, site, target);
-    else if (near_code)
-        collect_between_functions(collector, holder, target);
+    if (holder == HOLDER_CODE)
+        collect_from_code(collector, form, site, target);
+    else
+        collect_from_data(collector, holder, form, site, target);
 }
 
 Collector *collectors_add(CollectorVec *collectors, size_t count, const Program *program,
@@ -206,34 +280,47 @@ void relocation_tally_add(RelocationTally *total, const RelocationTally *part, A
             VEC_PUSH(arena, &total->unexplained, *item);
 }
 
-static void merge_one(Collector *collector, Program *program, References *references, Arena *arena)
+static void merge_restrictions(const Collector *collector, Program *program, References *references,
+                               Arena *arena)
 {
     VEC_EACH (restriction, &collector->restrictions) {
         Function *function = &program->functions[restriction->function];
-        function->keeps_address = true;
-        if (!function->pin)
-            function->pin = restriction->pin;
+        function_pin(function, restriction->pin);
+        function->is_entered_anywhere |= restriction->is_entered_anywhere;
     }
     VEC_EACH (pointer, &collector->pointers) {
         uint32_t index = program_function_starting_at(program, reference_target(pointer));
         if (index != NO_INDEX)
             program->functions[index].is_pointed_at = true;
     }
+    VEC_APPEND(arena, &references->restricted, collector->ranges.items, collector->ranges.count);
+}
+
+static void merge_one(Collector *collector, Program *program, References *references, Arena *arena)
+{
+#define MOVE_ALL(member)                                                                       \
+    (VEC_APPEND(arena, &references->member, collector->member.items, collector->member.count), \
+     VEC_RELEASE(&collector->worker->arena, &collector->member))
+    merge_restrictions(collector, program, references, arena);
     relocation_tally_add(&references->tally, &collector->tally, arena);
-    VEC_APPEND(arena, &references->pointers, collector->pointers.items, collector->pointers.count);
-    VEC_APPEND(arena, &references->distances, collector->distances.items,
-               collector->distances.count);
+    MOVE_ALL(pointers);
+    MOVE_ALL(distances);
+    MOVE_ALL(takers);
+    MOVE_ALL(labels);
+    MOVE_ALL(table_uses);
     if (collector->calls.count)
         VEC_PUSH(arena, &references->calls, collector->calls);
-    VEC_RELEASE(&collector->worker->arena, &collector->pointers);
-    VEC_RELEASE(&collector->worker->arena, &collector->distances);
+#undef MOVE_ALL
 }
 
 void collectors_merge(CollectorVec *collectors, Program *program, References *references, Job *job)
 {
+    ReferenceVec *sorted[] = {&references->pointers, &references->distances, &references->takers};
+    size_t counts_before[] = {sorted[0]->count, sorted[1]->count, sorted[2]->count};
     VEC_EACH (collector, collectors)
         merge_one(collector, program, references, job->arena);
     collectors->count = 0;
-    SORT_BY(job->arena, references->pointers.items, references->pointers.count, site);
-    SORT_BY(job->arena, references->distances.items, references->distances.count, site);
+    for (size_t i = 0; i < COUNT_OF(sorted); i++)
+        if (sorted[i]->count != counts_before[i])
+            SORT_BY(job->arena, sorted[i]->items, sorted[i]->count, site);
 }

@@ -20,15 +20,19 @@ Holder holder_of(const Section *section);
 typedef struct {
     uint32_t function;
     uint8_t pin; /* PIN_NONE: only its address has to stay */
+    bool is_entered_anywhere;
 } Restriction;
 
 typedef struct {
     const Program *program;
     const References *shared; /* for its bitmaps */
     Worker *worker;
-    ReferenceVec pointers, distances;
+    ReferenceVec pointers, distances, takers;
     CallVec calls;
+    LabelWordVec labels;
+    TableUseVec table_uses;
     VEC(Restriction) restrictions;
+    VEC(RangeRestriction) ranges;
     RelocationTally tally;
 } Collector;
 
@@ -36,28 +40,52 @@ typedef VEC(Collector) CollectorVec;
 
 /* Restricts the function at an address, if there is one. */
 void collect_restriction(Collector *collector, uint64_t address, Pin pin);
+void collect_range(Collector *collector, Range range, Pin pin);
 
 /* Records that `site`, which is in a section of that kind, holds `target`. */
 void collect_reference(Collector *collector, Holder holder, Form form, uint64_t site,
                        uint64_t target);
 
-/* Adds what the batches found to the program and to `references`, and frees them. */
-void collectors_merge(CollectorVec *collectors, Program *program, References *references, Job *job);
+/* The part of that which is harmless if the instruction at `site` is not really there. */
+void collect_data_use(Collector *collector, Form form, uint64_t site, uint64_t target);
+void collect_taker(Collector *collector, Form form, uint64_t site, uint64_t target);
 
-/* The sources of references. Each appends its batches. */
-bool collect_static_relocations(const Program *program, const References *references,
-                                CollectorVec *collectors, Job *job);
-void collect_loader_references(const Program *program, const References *references,
-                               CollectorVec *collectors, Job *job);
-
-/* These need what the two above found, merged. */
-void collect_unrelocated(const Program *program, const References *references,
-                         CollectorVec *collectors, Job *job);
-void collect_distance_targets(const Program *program, const References *references,
-                              CollectorVec *collectors, Job *job);
+/* Records a word of data that may name a place in a function, if it does. */
+void collect_label(Collector *collector, LabelWord word);
 
 /* Appends `count` empty batches and returns the first. */
 Collector *collectors_add(CollectorVec *collectors, size_t count, const Program *program,
                           const References *references, Job *job);
+
+/* Adds what the batches found to the program and to `references`, and frees them. */
+void collectors_merge(CollectorVec *collectors, Program *program, References *references, Job *job);
+
+/* The sources of references, each of which appends its batches. Each group needs what those before
+ * it found, merged. First, what data holds: */
+bool collect_relocations_of_data(const Program *program, const References *references,
+                                 CollectorVec *collectors, Job *job);
+void collect_loader_references(const Program *program, const References *references,
+                               CollectorVec *collectors, Job *job);
+
+/* What a program at a fixed address holds with no relocation: */
+void collect_fixed_pointers(const Program *program, const References *references,
+                            CollectorVec *collectors, Job *job);
+
+/* What code names, with relocations and then without: */
+bool collect_relocations_of_code(const Program *program, const References *references,
+                                 CollectorVec *collectors, Job *job);
+void collect_unrelocated_code(const Program *program, const References *references,
+                              CollectorVec *collectors, Job *job);
+
+/* What all that means: */
+void measure_tables(const Program *program, References *references, Job *job);
+void collect_short_words(const Program *program, const References *references,
+                         CollectorVec *collectors, Job *job);
+void collect_address_uses(const Program *program, const References *references,
+                          CollectorVec *collectors, Job *job);
+void collect_marked_ranges(Collector *collector);
+
+/* Restricts the code between two addresses that the program uses together. */
+void collect_bounds(Collector *collector, Range range, bool is_read);
 
 #endif

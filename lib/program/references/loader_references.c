@@ -29,6 +29,10 @@ static void collect_relocation(Collector *collector, Holder holder,
         collect_restriction(collector, symbol->st_value, PIN_NONE);
         collect_reference(collector, holder, FORM_FIXED, site,
                           symbol->st_value + (uint64_t)rela->r_addend);
+    } else if (symbol && symbol->st_shndx != SHN_UNDEF && kind == DYNAMIC_SYMBOL
+               && range_contains(program->code, symbol->st_value)) {
+        bitmap_add(&collector->shared->holds_code, site);
+        bitmap_add(&collector->shared->named, symbol->st_value);
     }
 }
 

@@ -17,63 +17,27 @@ ReferenceVec references_within(const ReferenceVec *all, Range sites)
                               LOWER_BOUND(items, MIN(limit, all->count - first), site, sites.end)};
 }
 
-static void pin(Function *function, Pin reason)
-{
-    if (!function->pin)
-        function->pin = reason;
-}
-
-static void attach_frames(Program *program)
-{
-    const Fde *fde = program->frames.fdes;
-    size_t left = program->frames.fde_count;
-    for (size_t i = 0; i < program->function_count; i++) {
-        Function *function = &program->functions[i];
-        Range range = function_range(function);
-        for (; left && fde->end <= range.start; left--)
-            fde++;
-        if (!left || fde->start >= range.end)
-            continue;
-        bool size_is_a_guess =
-            function->symbol != NO_INDEX && !program->symbols->items[function->symbol].st_size;
-        if (size_is_a_guess && fde->start == range.start && fde->end < range.end)
-            function->size = (uint32_t)(fde->end - range.start);
-        if (fde->start <= range.start && fde->end >= function_range(function).end)
-            function->fde = fde;
-        else
-            pin(function, PIN_UNWIND_TABLE);
-    }
-}
-
-/* A program that names the start of a code section tests whether addresses are in it. */
-static void pin_bracketed_section(Program *program, const char *symbol_name)
-{
-    static const char PREFIX[] = "__start_";
-    if (strncmp(symbol_name, PREFIX, strlen(PREFIX)) != 0)
-        return;
-    const Section *section = image_section_named(program->image, symbol_name + strlen(PREFIX));
-    if (!section || !section_is_code(section))
-        return;
-    Range range = section_range(section);
-    for (size_t i = program_function_after(program, range.start);
-         i < program->function_count && program->functions[i].address < range.end; i++)
-        pin(&program->functions[i], PIN_OWN_ADDRESS);
-}
-
 static void note_symbols(Program *program, const SymbolTable *table, const References *references)
 {
     bool are_exported = table == &program->image->dynsym;
     for (const Elf64_Sym *symbol = table->items; symbol < table->items + table->count; symbol++) {
         unsigned type = ELF64_ST_TYPE(symbol->st_info);
+        uint64_t address = symbol->st_value;
         if (symbol->st_shndx == SHN_UNDEF || type == STT_SECTION || type == STT_TLS
-            || !range_contains(program->code, symbol->st_value))
+            || type == STT_FILE)
             continue;
-        if (type == STT_NOTYPE)
-            pin_bracketed_section(program, symbol_name(table, symbol));
-        uint32_t index = program_function_starting_at(program, symbol->st_value);
+        if (are_exported)
+            bitmap_add(&references->named_by_data, address);
+        if (address < program->code.start || address > program->code.end)
+            continue;
+        uint32_t index = program_function_starting_at(program, address);
+        bool is_inside = index == NO_INDEX && program_function_at(program, address) != NO_INDEX;
+        if (type == STT_NOTYPE && !is_inside && symbol_name(table, symbol)[0] != '$')
+            bitmap_add(&references->markers, address);
         if (index == NO_INDEX) {
-            bitmap_add(&references->entered, symbol->st_value);
+            bitmap_add(&references->entered, address);
         } else if (are_exported) {
+            bitmap_add(&references->reached, index);
             program->functions[index].is_pointed_at = true;
             program->functions[index].keeps_address |= type != STT_FUNC && type != STT_GNU_IFUNC;
         }
@@ -94,36 +58,114 @@ static void find_probes(const Image *image, References *references, Arena *arena
     sort_by_key(arena, references->probes.items, references->probes.count, sizeof(uint64_t), 0);
 }
 
-bool program_find_references(Program *program, Job *job)
+static References *references_create(const Program *program, Arena *arena)
 {
-    const Image *image = program->image;
-    if (!program_may_be_rewritten(program, job) || !frames_read(image, &program->frames, job))
-        return false;
-    attach_frames(program);
-    program_index_functions(program, job->arena);
+    Range code = {program->code.start, program->code.end + 1};
+    Range loaded = {program->image->loaded.start, program->image->loaded.end + 1};
+    References *references = ARENA_NEW(arena, References, 1);
+    references->entered = bitmap_create(arena, code);
+    references->read = bitmap_create(arena, code);
+    references->markers = bitmap_create(arena, code);
+    references->named = bitmap_create(arena, loaded);
+    references->named_by_data = bitmap_create(arena, loaded);
+    references->holds_code = bitmap_create(arena, loaded);
+    references->holds_label = bitmap_create(arena, loaded);
+    references->reached = bitmap_create(arena, (Range){0, program->function_count});
+    references->return_facts = ARENA_NEW(arena, _Atomic uint8_t, program->function_count);
+    bitmap_add(&references->reached, program_function_at(program, program->image->header->e_entry));
+    return references;
+}
 
-    References *references = ARENA_NEW(job->arena, References, 1);
-    references->entered = bitmap_create(job->arena, program->code);
-    references->pointed_at = bitmap_create(job->arena, program->code);
-    references->named_data = bitmap_create(job->arena, image->loaded);
-    note_symbols(program, &image->symtab, references);
-    note_symbols(program, &image->dynsym, references);
-    find_probes(image, references, job->arena);
-
+static bool collect_all(Program *program, References *references, Job *job)
+{
     CollectorVec collectors = {0};
-    if (!collect_static_relocations(program, references, &collectors, job))
+    if (!collect_relocations_of_data(program, references, &collectors, job))
         return false;
     collect_loader_references(program, references, &collectors, job);
     collectors_merge(&collectors, program, references, job);
-    collect_unrelocated(program, references, &collectors, job);
-    collect_distance_targets(program, references, &collectors, job);
+    collect_fixed_pointers(program, references, &collectors, job);
+    if (!collect_relocations_of_code(program, references, &collectors, job))
+        return false;
+    collectors_merge(&collectors, program, references, job);
+    collect_unrelocated_code(program, references, &collectors, job);
     collectors_merge(&collectors, program, references, job);
 
-    if (!program->has_relocations || references->tally.has_misplaced)
+    measure_tables(program, references, job);
+    collect_short_words(program, references, &collectors, job);
+    collect_marked_ranges(collectors_add(&collectors, 1, program, references, job));
+    collect_address_uses(program, references, &collectors, job);
+    collectors_merge(&collectors, program, references, job);
+    SORT_BY(job->arena, references->labels.items, references->labels.count, target);
+    return true;
+}
+
+/* Ranges may be many and nested, so each function is visited once for each pin at most. */
+static void restrict_ranges(Program *program, References *references, Arena *arena)
+{
+    uint64_t done_until[PIN_COUNT] = {0};
+    SORT_BY(arena, references->restricted.items, references->restricted.count, range.start);
+    VEC_EACH (restriction, &references->restricted) {
+        Range range = restriction->range;
+        for (size_t i =
+                 program_function_after(program, MAX(range.start, done_until[restriction->pin]));
+             i < program->function_count && program->functions[i].address < range.end; i++) {
+            Function *function = &program->functions[i];
+            /* A runtime's name tells more than the signs that it leaves. */
+            if (restriction->pin == PIN_V8 || restriction->pin == PIN_OCAML)
+                function->pin = restriction->pin;
+            function_pin(function, restriction->pin);
+        }
+        done_until[restriction->pin] = MAX(done_until[restriction->pin], range.end);
+        Range *last = references->frozen.count ? VEC_LAST(&references->frozen) : NULL;
+        if (restriction->pin && last && range.start <= last->end)
+            last->end = MAX(last->end, range.end);
+        else if (restriction->pin)
+            VEC_PUSH(arena, &references->frozen, range);
+    }
+}
+
+bool program_find_references(Program *program, Job *job)
+{
+    const Image *image = program->image;
+    if (!program_may_be_rewritten(program, job))
+        return false;
+    References *references = references_create(program, job->arena);
+    note_symbols(program, &image->symtab, references);
+    note_symbols(program, &image->dynsym, references);
+    find_probes(image, references, job->arena);
+    if (!collect_all(program, references, job))
+        return false;
+    restrict_ranges(program, references, job->arena);
+
+    /* At a fixed address, any number may be a pointer. Elsewhere the loader is told of each. */
+    bool knows_all_pointers =
+        program->has_relocations
+        || (image->header->e_type == ET_DYN && !program->has_foreign_relocations);
+    if (!knows_all_pointers || references->tally.has_misplaced)
         program_keep_addresses(program);
     program->references = references;
     input_forget(image->file, image->file->bytes);
     return true;
+}
+
+uint64_t program_pointer_at(const Program *program, const References *references, uint64_t site)
+{
+    if (!bitmap_has(&references->holds_code, site))
+        return 0;
+    const DynamicRelocation *dynamic = linkage_relocation_at(&program->linkage, site);
+    const Elf64_Sym *symbol = dynamic ? linkage_symbol(&program->linkage, dynamic->rela) : NULL;
+    if (dynamic && dynamic->rela)
+        return (symbol ? symbol->st_value : 0) + (uint64_t)dynamic->rela->r_addend;
+    Bytes word = image_bytes_from(program->image, site);
+    return word.size >= 8 ? load_le(word.data, 8) : 0;
+}
+
+bool program_is_frozen_at(const Program *program, uint64_t address)
+{
+    const Range *frozen = program->references->frozen.items;
+    size_t count = program->references->frozen.count;
+    size_t at = LOWER_BOUND(frozen, count, end, address + 1);
+    return at < count && frozen[at].start <= address;
 }
 
 bool program_names_code(const Program *program, Range sites)

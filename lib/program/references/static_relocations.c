@@ -15,6 +15,8 @@ typedef struct {
 
 typedef VEC(RelocationBatch) BatchVec;
 
+typedef enum { OF_DATA, OF_CODE, OF_DESCRIPTIONS } RelocationGroup;
+
 typedef struct {
     RelocationBatch *batches;
     Collector *collectors;
@@ -79,6 +81,10 @@ static void note_finding(Collector *collector, Holder holder, const RelocationSi
     }
     if (finding->form != FORM_BRANCH)
         note_label(collector, site);
+    /* Whatever its addend, a pointer is to its symbol. */
+    if (ELF64_ST_TYPE(site->symbol->st_info) == STT_FUNC && finding->form > FORM_BRANCH
+        && finding->class == CLASS_AGREES && finding->target != site->symbol->st_value)
+        collect_restriction(collector, site->symbol->st_value, PIN_NONE);
     if (finding->form != FORM_NONE && range_contains(collector->program->code, finding->target)
         && counts_from_data(collector->program->image, site->symbol))
         collect_restriction(collector, finding->target, PIN_NONE);
@@ -119,7 +125,15 @@ static void check_batch(void *context, size_t index, Worker *worker)
                                                (batch->end - batch->first) * sizeof *relas});
 }
 
-static BatchVec make_batches(const Image *image, bool of_descriptions, Arena *arena)
+static RelocationGroup group_of(const Section *section)
+{
+    Holder holder = holder_of(section);
+    return holder == HOLDER_CODE          ? OF_CODE
+           : holder == HOLDER_DESCRIPTION ? OF_DESCRIPTIONS
+                                          : OF_DATA;
+}
+
+static BatchVec make_batches(const Image *image, RelocationGroup group, Arena *arena)
 {
     BatchVec batches = {0};
     for (size_t i = 0; image->symtab.section && i < image->section_count; i++) {
@@ -128,8 +142,8 @@ static BatchVec make_batches(const Image *image, bool of_descriptions, Arena *ar
             continue;
         const Section *section = &image->sections[image->sections[i].header->sh_info];
         /* The offsets into a compressed section count its expanded bytes. */
-        if ((holder_of(section) == HOLDER_DESCRIPTION) != of_descriptions
-            || section->header->sh_flags & SHF_COMPRESSED || strncmp(section->name, ".z", 2) == 0)
+        if (group_of(section) != group || section->header->sh_flags & SHF_COMPRESSED
+            || strncmp(section->name, ".z", 2) == 0)
             continue;
         for (size_t first = 0; first < table.count; first += BATCH_SIZE)
             VEC_PUSH(arena, &batches,
@@ -140,9 +154,9 @@ static BatchVec make_batches(const Image *image, bool of_descriptions, Arena *ar
 }
 
 static bool check_relocations(const Program *program, const References *references,
-                              bool of_descriptions, CollectorVec *collectors, Job *job)
+                              RelocationGroup group, CollectorVec *collectors, Job *job)
 {
-    BatchVec batches = make_batches(program->image, of_descriptions, job->arena);
+    BatchVec batches = make_batches(program->image, group, job->arena);
     RelocationChecks work = {batches.items,
                              collectors_add(collectors, batches.count, program, references, job)};
     parallel_for(job, batches.count, check_batch, &work);
@@ -154,16 +168,22 @@ static bool check_relocations(const Program *program, const References *referenc
     return true;
 }
 
-bool collect_static_relocations(const Program *program, const References *references,
-                                CollectorVec *collectors, Job *job)
+bool collect_relocations_of_data(const Program *program, const References *references,
+                                 CollectorVec *collectors, Job *job)
 {
-    return check_relocations(program, references, false, collectors, job);
+    return check_relocations(program, references, OF_DATA, collectors, job);
+}
+
+bool collect_relocations_of_code(const Program *program, const References *references,
+                                 CollectorVec *collectors, Job *job)
+{
+    return check_relocations(program, references, OF_CODE, collectors, job);
 }
 
 bool references_check_unloaded(const Program *program, RelocationTally *tally, Job *job)
 {
     CollectorVec collectors = {0};
-    if (!check_relocations(program, program->references, true, &collectors, job))
+    if (!check_relocations(program, program->references, OF_DESCRIPTIONS, &collectors, job))
         return false;
     VEC_EACH (collector, &collectors)
         relocation_tally_add(tally, &collector->tally, job->arena);

@@ -1,5 +1,6 @@
-/* References that have no relocation: the assembler resolves those within one section, and the
- * linker fills the GOT of a fixed-address program itself. They are found by scanning the bytes. */
+/* References in code that have no relocation: all of them in a file without, and in any file those
+ * that the assembler resolved within one section. The bytes are scanned for whatever could be one,
+ * and only a function that seems to name other code is decoded, to see whether it really does. */
 #include "program/body.h"
 #include "program/references/collector.h"
 #include "support/parallel.h"
@@ -26,39 +27,62 @@ static bool body_confirms(const Body *body, const Candidate *candidate)
 {
     size_t after = LOWER_BOUND(body->insns, body->insn_count, address, candidate->site + 1);
     const Insn *insn = after ? &body->insns[after - 1] : NULL;
-    return insn && insn->use == USE_ADDRESS && insn->address + insn->field == candidate->site
+    return insn && insn->use == (candidate->form == FORM_MEMORY ? USE_MEMORY : USE_ADDRESS)
+           && insn->address + insn->field == candidate->site
            && insn_target(insn) == candidate->target
            && (!body->has_data
                || body->blocks[body_block_at(body, insn->address)].flags & BLOCK_PROVED);
+}
+
+static Form unchangeable(Form form)
+{
+    return form == FORM_MEMORY ? form : FORM_FIXED;
+}
+
+/* It may be a reference, so what it names stays where it is. It may not, so its bytes stay too. */
+static void collect_doubtful(Collector *collector, const Candidate *candidate)
+{
+    collect_reference(collector, HOLDER_CODE, unchangeable(candidate->form), candidate->site,
+                      candidate->target);
 }
 
 static void weigh_address(Collector *collector, const Candidate *candidate, Range own,
                           const Body **body)
 {
     const Program *program = collector->program;
-    uint64_t target = candidate->target;
+    uint64_t site = candidate->site, target = candidate->target;
+    if (program->has_relocations && is_known(collector, site))
+        return;
+    if (target > own.start && target < own.end
+        && program_function_at(program, target) != NO_INDEX) {
+        collect_taker(collector, candidate->form, site, target);
+        return;
+    }
     bool touches_function = program_function_at(program, target) != NO_INDEX
                             || program_function_at(program, target - 1) != NO_INDEX;
-    if (!touches_function)
-        bitmap_add(&collector->shared->entered, target);
-    if (!touches_function || (target > own.start && target < own.end)
-        || is_known(collector, candidate->site))
-        return;
-    uint32_t function = program_function_at(program, candidate->site);
-    if (!*body && function != NO_INDEX)
+    /* Only what is relative to the program counter shows in a decoded instruction. */
+    bool can_tell = candidate->form == FORM_PC_ADDRESS || candidate->form == FORM_MEMORY;
+    bool is_number = candidate->form == FORM_ABSOLUTE_32 || candidate->form == FORM_ABSOLUTE_64;
+    uint32_t function = program_function_at(program, site);
+    if (!*body && function != NO_INDEX && touches_function && can_tell)
         *body = body_lift(program, function, &collector->worker->scratch, collector->worker);
-    bool can_change = *body && body_confirms(*body, candidate);
-    if (!can_change && *body && !(*body)->has_data && (*body)->insn_count
-        && candidate->form == FORM_PC_ADDRESS)
-        return;
-    collect_reference(collector, HOLDER_CODE, can_change ? candidate->form : FORM_FIXED,
-                      candidate->site, target);
+    if (!touches_function || (can_tell && *body && body_confirms(*body, candidate)))
+        collect_reference(collector, HOLDER_CODE,
+                          touches_function ? candidate->form : unchangeable(candidate->form), site,
+                          target);
+    else if (is_number && program_function_starting_at(program, target) == NO_INDEX)
+        collect_taker(collector, FORM_FIXED, site, target);
+    else if (!can_tell || !*body || (*body)->has_data || !(*body)->insn_count)
+        collect_doubtful(collector, candidate);
 }
 
 static void weigh_branch(const Collector *collector, uint64_t target)
 {
-    if (program_function_starting_at(collector->program, target) == NO_INDEX)
+    uint32_t callee = program_function_starting_at(collector->program, target);
+    if (callee == NO_INDEX)
         bitmap_add(&collector->shared->entered, target);
+    else
+        bitmap_add(&collector->shared->reached, callee);
 }
 
 /* Each function, and each gap between two, is scanned by itself. */
@@ -74,15 +98,21 @@ static Range next_function_or_gap(const Program *program, uint64_t start, uint64
 static void scan_code(Collector *collector, const ScanBatch *batch)
 {
     const Program *program = collector->program;
-    Range reach = {program->code.start, program->code.end + 1};
+    Range reach = program->has_relocations ? program->code : program->image->loaded;
+    ScanRequest request = {.reach = {reach.start, reach.end + 1},
+                           .got = program->linkage.got,
+                           .lacks_relocations = !program->has_relocations,
+                           .is_at_fixed_address = program->image->header->e_type == ET_EXEC};
     CandidateVec found = {0};
     for (Range own = {0, batch->range.start}; own.end < batch->range.end;) {
         own = next_function_or_gap(program, own.end, batch->range.end);
-        Bytes code = {batch->section->bytes.data + (own.start - batch->section->header->sh_addr),
-                      own.end - own.start};
+        request.own = own;
+        request.code =
+            (Bytes){batch->section->bytes.data + (own.start - batch->section->header->sh_addr),
+                    own.end - own.start};
         const Body *body = NULL;
         found.count = 0;
-        program->isa->scan(code, own, reach, &found, &collector->worker->scratch);
+        program->isa->scan(&request, &found, &collector->worker->scratch);
         VEC_EACH (candidate, &found) {
             if (candidate->form == FORM_BRANCH)
                 weigh_branch(collector, candidate->target);
@@ -92,48 +122,22 @@ static void scan_code(Collector *collector, const ScanBatch *batch)
     }
 }
 
-/* A word that equals a function's address is a pointer if it is a GOT slot, and may be elsewhere.
- */
-static void scan_data(Collector *collector, const ScanBatch *batch)
-{
-    const Program *program = collector->program;
-    for (uint64_t site = align_up(batch->range.start, 8); site + 8 <= batch->range.end; site += 8) {
-        uint64_t word = load_le(batch->section->bytes.data + (site - batch->range.start), 8);
-        uint32_t function = program_function_at(program, word);
-        if (function == NO_INDEX || is_known(collector, site))
-            continue;
-        if (linkage_is_slot(&program->linkage, site)
-            && !linkage_relocation_at(&program->linkage, site))
-            collect_reference(collector, HOLDER_DATA, FORM_ABSOLUTE_64, site, word);
-        else if (program->functions[function].address == word)
-            collect_restriction(collector, word, PIN_NONE);
-        else if (!program->has_relocations)
-            bitmap_add(&collector->shared->entered, word);
-    }
-}
-
 static void scan_batch(void *context, size_t index, Worker *worker)
 {
     const SectionScans *work = context;
     const ScanBatch *batch = &work->batches[index];
     work->collectors[index].worker = worker;
-    if (section_is_code(batch->section))
-        scan_code(&work->collectors[index], batch);
-    else
-        scan_data(&work->collectors[index], batch);
+    scan_code(&work->collectors[index], batch);
 }
 
-void collect_unrelocated(const Program *program, const References *references,
-                         CollectorVec *collectors, Job *job)
+void collect_unrelocated_code(const Program *program, const References *references,
+                              CollectorVec *collectors, Job *job)
 {
     const Image *image = program->image;
     VEC(ScanBatch) batches = {0};
     for (size_t i = 0; i < image->section_count; i++) {
         const Section *section = &image->sections[i];
         Range range = section_range(section);
-        if (image->header->e_type == ET_EXEC && section_is_loaded(section) && section->bytes.size
-            && holder_of(section) == HOLDER_DATA)
-            VEC_PUSH(job->arena, &batches, (ScanBatch){section, range});
         while (section_is_code(section) && range.start < range.end) {
             uint64_t end =
                 next_function_or_gap(program, MIN(range.start + BATCH_BYTES, range.end), range.end)

@@ -1,0 +1,31 @@
+/* All that rivet knows of particular runtimes and libraries. General evidence comes first: a row
+ * is added here only where nothing but the runtime's own marker can tell. */
+#ifndef RIVET_PROGRAM_FUNCTIONS_RUNTIMES_H
+#define RIVET_PROGRAM_FUNCTIONS_RUNTIMES_H
+
+#include "program/program.h"
+
+/* Why a file with such a section cannot be rewritten, and what to do instead; or NULL. */
+const char *runtime_refusal(const Image *image);
+
+/* A symbol at the start of code that has to stay as it is. */
+typedef struct {
+    const char *start; /* a pattern, as for fnmatch */
+    const char *size;  /* the symbol of a 32-bit size; NULL if a marker ends the code */
+    Pin pin;
+} RuntimeRange;
+
+/* NULL if the name marks none. */
+const RuntimeRange *runtime_range_of(const char *symbol_name);
+
+/* A library function that reads or writes the bytes at some of its arguments. */
+typedef struct {
+    const char *name;
+    uint8_t pointers; /* bit N for argument N */
+    uint8_t size;     /* the argument that says how many bytes */
+} ByteReader;
+
+/* NULL for other functions. The name may end in "@PLT". */
+const ByteReader *byte_reader_named(const char *name);
+
+#endif

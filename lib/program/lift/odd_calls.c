@@ -1,0 +1,49 @@
+/* Calls that may not simply return to the next instruction.
+ *
+ *     bl    fetch                  call  __morestack
+ *     .word 41                     ret
+ *     add   w0, w0, #1             ...the function's body, which __morestack calls
+ *
+ * In a copy, other bytes would follow the call. The callee may show this, and then the caller is
+ * pinned. Where the callee cannot be seen, the caller shows it by what follows the call: data, or
+ * one instruction and then code that nothing leads to. Such a call stays in place, with that
+ * instruction, so that the return address is the old one and the old bytes follow it. */
+#include "program/lift/lifter.h"
+#include "program/tracer.h"
+
+static bool precedes_unreached_code(const Lifter *lifter, const Part *part, uint32_t index)
+{
+    const unsigned ways_in = BLOCK_LANDING_PAD | BLOCK_TABLE_TARGET | BLOCK_ENTERED;
+    const Insn *insns = lifter->insns.items;
+    uint32_t next = index + 1;
+    while (next < part->end_insn && insns[next].traits & INSN_PADDING)
+        next++;
+    return !insn_falls_through(&insns[index]) && next < part->end_insn
+           && insns[next].flow != FLOW_TRAP
+           && !(*lifter_marks(lifter, insns[next].address) & ways_in)
+           && lifter_is_unreached(lifter, next);
+}
+
+static void check_call(const Lifter *lifter, const Part *part, uint32_t index)
+{
+    const Insn *call = &lifter->insns.items[index];
+    if (call->flow == FLOW_CALL
+        && callee_returns_oddly(lifter->program, lifter->decoder, insn_target(call)))
+        lifter_pin(lifter, PIN_RETURN_ADDRESS);
+    if (insn_end(call) == function_range(part->function).end)
+        return;
+    if (index + 1 == part->end_insn || call[1].address != insn_end(call)) {
+        lifter_leave_in_place(lifter, call);
+    } else if (precedes_unreached_code(lifter, part, index + 1)) {
+        lifter_leave_in_place(lifter, call);
+        lifter_leave_in_place(lifter, call + 1);
+    }
+}
+
+void mark_odd_calls(const Lifter *lifter)
+{
+    VEC_EACH (part, &lifter->parts)
+        for (uint32_t i = part->first_insn; i < part->end_insn; i++)
+            if (insn_is_call(&lifter->insns.items[i]))
+                check_call(lifter, part, i);
+}

@@ -1,0 +1,147 @@
+/* Ranges of code that a program marks out, in order to checksum them, copy them, or ask whether an
+ * address lies in them:
+ *
+ *     module_begin:  ...functions...  module_end:        hash(module_begin, module_end);
+ *
+ * Such a range is frozen: none of it is copied, and no byte of it is patched. The markers are
+ * labels that are not inside a function. Two belong together if they are named side by side, if
+ * their names say so, or if the tracer sees one compared with the other. */
+#include "program/functions/runtimes.h"
+#include "program/references/collector.h"
+#include "support/map.h"
+
+void collect_bounds(Collector *collector, Range range, bool is_read)
+{
+    /* The bounds of all the code tell which addresses are the program's, and are seldom read. */
+    enum { NEARLY_ALL_PERCENT = 95 };
+    Range code = collector->program->code;
+    range = (Range){MAX(range.start, code.start), MIN(range.end, code.end)};
+    bool is_all =
+        range.start < range.end
+        && (range.end - range.start) * 100 >= (code.end - code.start) * NEARLY_ALL_PERCENT;
+    collect_range(collector, is_all && !is_read ? code : range,
+                  is_all && !is_read ? PIN_NONE : PIN_MARKED_RANGE);
+}
+
+static void pair_neighbours(Collector *collector, const ReferenceVec *references,
+                            uint64_t most_apart)
+{
+    const Reference *last = NULL;
+    VEC_EACH (reference, references) {
+        uint64_t target = reference_target(reference);
+        if (!bitmap_has(&collector->shared->markers, target))
+            continue;
+        if (last && reference->site - last->site <= most_apart)
+            collect_bounds(
+                collector,
+                (Range){MIN(target, reference_target(last)), MAX(target, reference_target(last))},
+                false);
+        last = reference;
+    }
+}
+
+typedef struct {
+    Collector *collector;
+    const SymbolTable *table;
+    StringMap by_name; /* all symbols but functions */
+} MarkerSearch;
+
+static const Elf64_Sym *symbol_named(const MarkerSearch *search, const char *name)
+{
+    uint32_t index = string_map_get(&search->by_name, name, strlen(name));
+    return index == NO_INDEX ? NULL : &search->table->items[index];
+}
+
+/* The symbol whose name has "end" or "stop" where this has "start" or "begin". */
+static const Elf64_Sym *end_marker_of(const MarkerSearch *search, const char *name)
+{
+    static const char *const words[][2] = {{"start", "end"}, {"start", "stop"}, {"begin", "end"},
+                                           {"Start", "End"}, {"Begin", "End"},  {"START", "END"},
+                                           {"BEGIN", "END"}};
+    const Elf64_Sym *end = NULL;
+    for (size_t i = 0; !end && i < COUNT_OF(words); i++)
+        for (const char *word = name; !end && (word = strstr(word, words[i][0])); word++)
+            end = symbol_named(search, arena_format(&search->collector->worker->scratch, "%.*s%s%s",
+                                                    (int)(word - name), name, words[i][1],
+                                                    word + strlen(words[i][0])));
+    const Range code = search->collector->program->code;
+    return end && end->st_value > code.start && end->st_value <= code.end ? end : NULL;
+}
+
+static uint64_t end_of_runtime_range(const MarkerSearch *search, const RuntimeRange *known,
+                                     const Elf64_Sym *start)
+{
+    const Image *image = search->collector->program->image;
+    const Elf64_Sym *other = known->size ? symbol_named(search, known->size)
+                                         : end_marker_of(search, symbol_name(search->table, start));
+    Bytes size = other && known->size ? image_bytes_from(image, other->st_value) : (Bytes){0};
+    if (other && (!known->size || size.size >= 4))
+        return known->size ? start->st_value + load_le(size.data, 4) : other->st_value;
+    return section_range(&image->sections[start->st_shndx]).end;
+}
+
+static void weigh_marker(const MarkerSearch *search, const Elf64_Sym *symbol)
+{
+    static const char SECTION_START[] = "__start_";
+    Collector *collector = search->collector;
+    const Image *image = collector->program->image;
+    const char *name = symbol_name(search->table, symbol);
+    const RuntimeRange *known = runtime_range_of(name);
+    if (known) {
+        collect_range(collector,
+                      (Range){symbol->st_value, end_of_runtime_range(search, known, symbol)},
+                      known->pin);
+        return;
+    }
+    /* The linker defines these only for a program that asks for them. */
+    const Section *section = strncmp(name, SECTION_START, strlen(SECTION_START)) == 0
+                                 ? image_section_named(image, name + strlen(SECTION_START))
+                                 : NULL;
+    if (section)
+        collect_range(collector, section_range(section), PIN_MARKED_RANGE);
+    const Elf64_Sym *end =
+        search->table == &image->dynsym || bitmap_has(&collector->shared->named, symbol->st_value)
+            ? end_marker_of(search, name)
+            : NULL;
+    if (end)
+        collect_bounds(collector, (Range){symbol->st_value, end->st_value}, false);
+}
+
+static bool is_label(const Image *image, const SymbolTable *table, const Elf64_Sym *symbol)
+{
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    return (type == STT_NOTYPE || type == STT_OBJECT) && symbol->st_shndx != SHN_UNDEF
+           && symbol->st_shndx < image->section_count && symbol_name(table, symbol)[0] != '$';
+}
+
+static void pair_by_name(Collector *collector, const SymbolTable *table)
+{
+    const Program *program = collector->program;
+    Arena *scratch = &collector->worker->scratch;
+    MarkerSearch search = {collector, table, {0}};
+    IndexVec starts = {0};
+    for (uint32_t i = 0; i < table->count; i++)
+        if (is_label(program->image, table, &table->items[i])
+            && range_contains(program->code, table->items[i].st_value))
+            VEC_PUSH(scratch, &starts, i);
+    for (uint32_t i = 0; starts.count && i < table->count; i++) {
+        const Elf64_Sym *symbol = &table->items[i];
+        const char *name = symbol_name(table, symbol);
+        if (is_label(program->image, table, symbol)
+            && (symbol->st_value <= program->code.end || symbol->st_size <= 4))
+            *string_map_slot(scratch, &search.by_name, name, strlen(name)) = i;
+    }
+    VEC_EACH (index, &starts)
+        weigh_marker(&search, &table->items[*index]);
+    arena_reset(scratch);
+}
+
+void collect_marked_ranges(Collector *collector)
+{
+    enum { NEAR_IN_CODE = 128, NEAR_IN_DATA = 16 };
+    const Image *image = collector->program->image;
+    pair_by_name(collector, &image->symtab);
+    pair_by_name(collector, &image->dynsym);
+    pair_neighbours(collector, &collector->shared->takers, NEAR_IN_CODE);
+    pair_neighbours(collector, &collector->shared->pointers, NEAR_IN_DATA);
+}

@@ -1,0 +1,489 @@
+/* Follows one address of code, the subject, forward through registers and the stack.
+ *
+ * A pointer that is only stored, called and compared for equality may lead to a copy. These may
+ * not:
+ *
+ *     lea stubs(%rip), %rax          fetch:  ldr w0, [x30]      reads the word after its call
+ *     add %rdi, %rax                         add x30, x30, #4
+ *     call *%rax                             ret                and returns past it
+ *
+ * The tracer runs the instructions on symbolic values, down both sides of each branch and into
+ * direct calls, until the subject is dead or a budget is spent. It finds signs, and proves nothing:
+ * a path that cannot happen only keeps some code in place. */
+#include "program/tracer.h"
+
+#include "program/functions/runtimes.h"
+
+enum { MAX_SLOTS = 8, MAX_PENDING = 12, MAX_VISITED = 64 };
+
+typedef enum {
+    VALUE_UNKNOWN,
+    VALUE_NUMBER,
+    VALUE_STACK,   /* `number` from where the stack pointer started */
+    VALUE_CODE,    /* another address of code */
+    VALUE_SUBJECT, /* the subject, if `number` is Trace.address, or a known distance from it */
+    VALUE_DERIVED, /* worked out from the subject, and not known */
+} ValueKind;
+
+typedef struct {
+    uint64_t number;
+    ValueKind kind;
+} Value;
+
+typedef struct {
+    uint64_t offset;
+    Value value;
+} StackSlot;
+
+typedef struct {
+    uint64_t next; /* the instruction to run */
+    Value registers[REGISTER_COUNT];
+    StackSlot slots[MAX_SLOTS];
+    Value compared[2];
+    bool has_stored_subject;
+} Path;
+
+typedef struct {
+    const Program *program;
+    const References *references;
+    Decoder *decoder;
+    const Reference *taker; /* NULL if the subject is a return address */
+    Trace trace;
+    unsigned budget, pending_count, visited_count;
+    Path pending[MAX_PENDING];
+    uint64_t visited[MAX_VISITED];
+} Tracer;
+
+/* One instruction, and the address of code that it takes, if any. */
+typedef struct {
+    Insn insn;
+    Operation operation;
+    uint64_t named; /* that address, or the word that it is loaded from */
+    Value taken;
+    bool is_loaded;
+} Step;
+
+static bool is_traced(Value value)
+{
+    return value.kind >= VALUE_SUBJECT;
+}
+
+static bool is_known_code(Value value)
+{
+    return value.kind == VALUE_CODE || value.kind == VALUE_SUBJECT;
+}
+
+static void widen_span(Tracer *tracer, Value value)
+{
+    Range *span = &tracer->trace.span;
+    if (is_known_code(value))
+        *span = (Range){MIN(span->start, value.number), MAX(span->end, value.number)};
+}
+
+static void note_order(Tracer *tracer, Value left, Value right)
+{
+    if (!is_traced(left) && !is_traced(right))
+        return;
+    tracer->trace.uses |= TRACE_ORDERS;
+    widen_span(tracer, left);
+    widen_span(tracer, right);
+}
+
+static Value add_values(Tracer *tracer, Value a, Value b)
+{
+    if (a.kind == VALUE_NUMBER || b.kind == VALUE_NUMBER) {
+        Value sum = {a.number + b.number, a.kind == VALUE_NUMBER ? b.kind : a.kind};
+        if (sum.kind == VALUE_SUBJECT && sum.number != tracer->trace.address)
+            tracer->trace.uses |= TRACE_CHANGES;
+        return sum;
+    }
+    if (!is_traced(a) && !is_traced(b))
+        return (Value){0};
+    tracer->trace.uses |= TRACE_CHANGES | TRACE_INDEXES;
+    return (Value){0, VALUE_DERIVED};
+}
+
+static Value register_value(const Path *path, uint8_t number)
+{
+    return number == NO_REGISTER ? (Value){0, VALUE_NUMBER} : path->registers[number];
+}
+
+static Value address_of_term(Tracer *tracer, const Path *path, const Step *step, const Term *term)
+{
+    Value index = register_value(path, term->index);
+    if (term->shift)
+        index = index.kind == VALUE_NUMBER ? (Value){index.number << term->shift, VALUE_NUMBER}
+                                           : (Value){0};
+    Value base = register_value(path, term->base);
+    Value offset = {term->offset, VALUE_NUMBER};
+    if (step->taken.kind && !step->is_loaded && term->offset == step->named)
+        offset = step->taken;
+    return add_values(tracer, add_values(tracer, offset, base), index);
+}
+
+static StackSlot *slot_at(Path *path, uint64_t offset)
+{
+    for (StackSlot *slot = path->slots; slot < path->slots + MAX_SLOTS; slot++)
+        if (slot->value.kind && slot->offset == offset)
+            return slot;
+    return NULL;
+}
+
+static Value load(Tracer *tracer, Path *path, Value address)
+{
+    if (is_traced(address))
+        tracer->trace.uses |= TRACE_READS;
+    const StackSlot *slot = address.kind == VALUE_STACK ? slot_at(path, address.number) : NULL;
+    return slot ? slot->value : (Value){0};
+}
+
+static void store(Tracer *tracer, Path *path, Value address, Value value)
+{
+    if (is_traced(address))
+        tracer->trace.uses |= TRACE_READS;
+    if (address.kind != VALUE_STACK) {
+        path->has_stored_subject |= is_traced(value);
+        return;
+    }
+    bool is_return_slot =
+        !tracer->taker && !address.number && tracer->program->isa->convention.link == NO_REGISTER;
+    if (is_return_slot && is_traced(value)
+        && (value.kind == VALUE_DERIVED || value.number != tracer->trace.address))
+        tracer->trace.uses |= TRACE_JUMPS_PAST;
+    StackSlot *slot = slot_at(path, address.number);
+    for (size_t i = 0; !slot && i < MAX_SLOTS; i++)
+        slot = path->slots[i].value.kind ? NULL : &path->slots[i];
+    if (slot)
+        *slot = (StackSlot){address.number, value.kind >= VALUE_CODE ? value : (Value){0}};
+}
+
+static Value value_of(Tracer *tracer, Path *path, const Step *step, const Term *term)
+{
+    if (step->is_loaded && term->in_memory)
+        return step->taken;
+    Value value = address_of_term(tracer, path, step, term);
+    return term->in_memory ? load(tracer, path, value) : value;
+}
+
+static Value compute(Tracer *tracer, Path *path, const Step *step)
+{
+    const Operation *operation = &step->operation;
+    Value right = value_of(tracer, path, step, &operation->right);
+    if (operation->kind == OPERATION_MOVE || operation->kind == OPERATION_STORE)
+        return operation->width >= 4 ? right : (Value){0};
+    Value left = value_of(tracer, path, step, &operation->left);
+    switch (operation->kind) {
+    case OPERATION_ADD: return add_values(tracer, left, right);
+    case OPERATION_SELECT: return is_traced(left) ? left : is_traced(right) ? right : (Value){0};
+    case OPERATION_SUBTRACT:
+        if (right.kind == VALUE_NUMBER)
+            return add_values(tracer, left, (Value){-right.number, VALUE_NUMBER});
+        note_order(tracer, left, right);
+        return is_known_code(left) && is_known_code(right)
+                   ? (Value){left.number - right.number, VALUE_NUMBER}
+                   : (Value){0};
+    case OPERATION_COMPARE:
+        path->compared[0] = left;
+        path->compared[1] = right;
+        return (Value){0};
+    case OPERATION_AND:
+    case OPERATION_MIX:
+        if (is_traced(left) || is_traced(right))
+            tracer->trace.uses |= TRACE_CHANGES;
+        /* Clearing low bits finds the start of a page or a word. Anything else is a hash. */
+        return operation->kind == OPERATION_AND && is_traced(left) && right.kind == VALUE_NUMBER
+                       && (int32_t)right.number < 0
+                   ? (Value){0, VALUE_DERIVED}
+                   : (Value){0};
+    case OPERATION_TRANSFER:
+        if (is_traced(right)
+            && (right.kind == VALUE_DERIVED || right.number != tracer->trace.address))
+            tracer->trace.uses |= TRACE_JUMPS_PAST;
+        return (Value){0};
+    default: return (Value){0};
+    }
+}
+
+static void forget_registers(Path *path, uint32_t registers)
+{
+    for (; registers; registers &= registers - 1)
+        path->registers[__builtin_ctz(registers)] = (Value){0};
+}
+
+static void execute(Tracer *tracer, Path *path, const Step *step)
+{
+    const Operation *operation = &step->operation;
+    if (operation->condition > CONDITION_EQUALITY)
+        note_order(tracer, path->compared[0], path->compared[1]);
+    if (operation->written & ROLE_FLAGS)
+        path->compared[0] = path->compared[1] = (Value){0};
+    Value result = compute(tracer, path, step);
+
+    const Term *memory = operation->left.in_memory ? &operation->left : &operation->right;
+    bool stores = operation->left.in_memory && operation->kind != OPERATION_COMPARE;
+    Value place = memory->in_memory && !step->is_loaded
+                      ? address_of_term(tracer, path, step, memory)
+                      : (Value){0};
+    Value second_place = {place.number + operation->width, place.kind};
+    Value second = {0};
+    if (stores)
+        store(tracer, path, place, result);
+    if (operation->second != NO_REGISTER && stores)
+        store(tracer, path, second_place, path->registers[operation->second]);
+    else if (operation->second != NO_REGISTER)
+        second = load(tracer, path, second_place);
+
+    Value base = register_value(path, memory->base);
+    if (!insn_is_call(&step->insn))
+        forget_registers(path, (uint32_t)operation->written);
+    if (operation->base_step && memory->base != NO_REGISTER)
+        path->registers[memory->base] =
+            (Value){base.number + (uint64_t)(int64_t)operation->base_step, base.kind};
+    if (operation->result != NO_REGISTER)
+        path->registers[operation->result] = result;
+    if (operation->second != NO_REGISTER && !stores)
+        path->registers[operation->second] = second;
+}
+
+/* An address in two halves is whole at the second. */
+static void note_taker(const Tracer *tracer, Step *step)
+{
+    const References *references = tracer->references;
+    ReferenceVec own =
+        references_within(&references->takers, (Range){step->insn.address, insn_end(&step->insn)});
+    if (!own.count)
+        return;
+    const Reference *taker = own.items;
+    step->named = reference_target(taker);
+    step->is_loaded = taker->form == FORM_MEMORY;
+    step->taken =
+        (Value){step->is_loaded ? program_pointer_at(tracer->program, references, step->named)
+                                : step->named,
+                taker->site == tracer->taker->site ? VALUE_SUBJECT : VALUE_CODE};
+    Term *term = &step->operation.right;
+    if (!step->is_loaded && tracer->program->isa->insn_alignment > 1)
+        *term = (Term){step->named, NO_REGISTER, NO_REGISTER, .in_memory = term->in_memory};
+}
+
+static uint32_t traced_registers(const Path *path)
+{
+    uint32_t registers = 0;
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        registers |= (uint32_t)is_traced(path->registers[i]) << i;
+    return registers;
+}
+
+static bool holds_subject(const Path *path)
+{
+    bool holds =
+        traced_registers(path) || is_traced(path->compared[0]) || is_traced(path->compared[1]);
+    for (size_t i = 0; i < MAX_SLOTS; i++)
+        holds |= is_traced(path->slots[i].value);
+    return holds;
+}
+
+static Path *fork_path(Tracer *tracer, const Path *path, uint64_t target)
+{
+    for (unsigned i = 0; i < tracer->visited_count; i++)
+        if (tracer->visited[i] == target)
+            return NULL;
+    if (tracer->pending_count == MAX_PENDING || tracer->visited_count == MAX_VISITED
+        || !range_contains(tracer->program->code, target))
+        return NULL;
+    tracer->visited[tracer->visited_count++] = target;
+    Path *fork = &tracer->pending[tracer->pending_count++];
+    *fork = *path;
+    fork->next = target;
+    return fork;
+}
+
+static void pass_to_reader(Tracer *tracer, const Path *path, const ByteReader *reader)
+{
+    const uint8_t *arguments = tracer->program->isa->convention.arguments;
+    Value size = path->registers[arguments[reader->size]];
+    for (unsigned i = 0; reader->pointers >> i; i++) {
+        Value pointer = path->registers[arguments[i]];
+        if (!(reader->pointers >> i & 1) || !is_traced(pointer))
+            continue;
+        tracer->trace.uses |= TRACE_READS;
+        if (size.kind == VALUE_NUMBER)
+            widen_span(tracer, (Value){pointer.number + size.number, pointer.kind});
+    }
+}
+
+/* Returns whether the callee's own code is worth following. */
+static bool pass_arguments(Tracer *tracer, const Path *path, uint64_t target)
+{
+    const Program *program = tracer->program;
+    const Convention *convention = &program->isa->convention;
+    bool passes = false;
+    for (unsigned i = 0; i < ARGUMENT_COUNT; i++)
+        passes |= is_traced(path->registers[convention->arguments[i]]);
+    uint32_t callee = passes ? program_function_starting_at(program, target) : NO_INDEX;
+    const ByteReader *reader =
+        callee == NO_INDEX ? NULL : byte_reader_named(program->functions[callee].name);
+    if (reader)
+        pass_to_reader(tracer, path, reader);
+    bool is_import = linkage_is_stub(&program->linkage, target);
+    if (passes && is_import)
+        tracer->trace.uses |= TRACE_EXPORTS;
+    return passes && !reader && !is_import;
+}
+
+static void call(Tracer *tracer, Path *path, const Insn *insn)
+{
+    const Convention *convention = &tracer->program->isa->convention;
+    Path *callee =
+        insn->flow == FLOW_CALL && pass_arguments(tracer, path, insn_target(insn)) && tracer->taker
+            ? fork_path(tracer, path, insn_target(insn))
+            : NULL;
+    if (callee) {
+        memset(callee->slots, 0, sizeof callee->slots);
+        forget_registers(callee, convention->preserved & ~register_bit(convention->stack));
+    }
+    forget_registers(path, ~(convention->preserved | register_bit(convention->stack)));
+    path->compared[0] = path->compared[1] = (Value){0};
+}
+
+/* Returns whether the path goes on to the next instruction. */
+static bool follow_control(Tracer *tracer, Path *path, const Insn *insn)
+{
+    const Program *program = tracer->program;
+    if (insn_is_call(insn)) {
+        call(tracer, path, insn);
+        /* One that ends its function does not return. */
+        return program_function_at(program, insn_end(insn))
+               == program_function_at(program, insn->address);
+    }
+    if (insn->flow == FLOW_RETURN && traced_registers(path) & program->isa->convention.results
+        && !path->has_stored_subject)
+        tracer->trace.uses |= TRACE_RETURNS;
+    if (insn->use == USE_CONTROL) {
+        uint64_t target = insn_target(insn);
+        bool is_tail_call =
+            program_owner_at(program, target) != program_owner_at(program, insn->address);
+        if (!is_tail_call || pass_arguments(tracer, path, target)
+            || (!tracer->taker && !linkage_is_stub(&program->linkage, target)))
+            fork_path(tracer, path, target);
+    }
+    return insn_falls_through(insn);
+}
+
+static void run(Tracer *tracer)
+{
+    const Program *program = tracer->program;
+    while (tracer->pending_count) {
+        Path path = tracer->pending[--tracer->pending_count];
+        Bytes code = image_bytes_from(program->image, path.next);
+        for (bool goes_on = true; goes_on && tracer->budget; tracer->budget--) {
+            Step step = {0};
+            if (!program->isa->decode(tracer->decoder, code, path.next, &step.insn))
+                break;
+            step.operation = program->isa->operation(tracer->decoder, &step.insn, code.data);
+            if (tracer->taker)
+                note_taker(tracer, &step);
+            execute(tracer, &path, &step);
+            goes_on = follow_control(tracer, &path, &step.insn)
+                      && (!tracer->taker || holds_subject(&path));
+            path.next += step.insn.size;
+            code = (Bytes){code.data + step.insn.size, code.size - step.insn.size};
+        }
+    }
+}
+
+static Path *start_path(Tracer *tracer, uint64_t address)
+{
+    Path *path = &tracer->pending[tracer->pending_count++];
+    *path = (Path){.next = address};
+    path->registers[tracer->program->isa->convention.stack] = (Value){0, VALUE_STACK};
+    return path;
+}
+
+/* Tracer.pending is large, and is left as it is. */
+static void start_tracer(Tracer *tracer, const Program *program, const References *references,
+                         Decoder *decoder, uint64_t subject)
+{
+    tracer->program = program;
+    tracer->references = references;
+    tracer->decoder = decoder;
+    tracer->taker = NULL;
+    tracer->trace = (Trace){.address = subject, .span = {subject, subject}};
+    tracer->pending_count = tracer->visited_count = 0;
+}
+
+/* The instruction that holds a field. It is found from the start of its function where that is
+ * near, and otherwise from some way before: decoding soon falls into step. */
+static bool find_holder(const Program *program, Decoder *decoder, uint64_t site, Insn *insn)
+{
+    enum { RUN_UP = 64 };
+    if (program->isa->insn_alignment > 1)
+        return program_decode(program, decoder, site, insn);
+    uint32_t function = program_function_at(program, site);
+    uint64_t start =
+        function != NO_INDEX ? program->functions[function].address : program->code.start;
+    for (uint64_t at = MAX(start, site - MIN(site, RUN_UP)); at <= site;) {
+        bool is_valid = program_decode(program, decoder, at, insn);
+        if (is_valid && insn_end(insn) > site)
+            return at < site && insn_end(insn) >= site + FIELD_SIZE;
+        at += is_valid ? insn->size : 1;
+    }
+    return false;
+}
+
+Trace trace_taken_address(const Program *program, const References *references, Decoder *decoder,
+                          const Reference *taker)
+{
+    enum { BUDGET = 160 };
+    /* Far from the stack pointer, since nothing tells how far apart the two are. */
+    const Value frame = {UINT64_C(1) << 40, VALUE_STACK};
+    uint64_t named = reference_target(taker);
+    Tracer tracer;
+    start_tracer(&tracer, program, references, decoder,
+                 taker->form == FORM_MEMORY ? program_pointer_at(program, references, named)
+                                            : named);
+    tracer.taker = taker;
+    tracer.budget = BUDGET;
+    Insn first;
+    if (tracer.trace.address && find_holder(program, decoder, taker->site, &first)) {
+        start_path(&tracer, first.address)->registers[program->isa->convention.frame] = frame;
+        run(&tracer);
+    }
+    return tracer.trace;
+}
+
+/* Such functions are written by hand, and are short or have no unwind rules. Of the others, only
+ * the start is looked at. */
+static bool traces_oddly(const Program *program, Decoder *decoder, uint64_t address,
+                         const Function *function)
+{
+    enum { SHORT_FUNCTION = 384, WHOLE = 512, START = 16 };
+    /* Any number will do that is no address. */
+    const Value subject = {UINT64_C(1) << 62, VALUE_SUBJECT};
+    Tracer tracer;
+    start_tracer(&tracer, program, program->references, decoder, subject.number);
+    tracer.budget = function && function->fde && function->size > SHORT_FUNCTION ? START : WHOLE;
+    Path *path = start_path(&tracer, address);
+    uint8_t link = program->isa->convention.link;
+    *(link == NO_REGISTER ? &path->slots[0].value : &path->registers[link]) = subject;
+    run(&tracer);
+    bool is_by_hand = !function || !function->fde;
+    return tracer.trace.uses & (TRACE_READS | TRACE_JUMPS_PAST | (is_by_hand ? TRACE_RETURNS : 0));
+}
+
+bool callee_returns_oddly(const Program *program, Decoder *decoder, uint64_t address)
+{
+    enum { NOT_TRACED, PLAIN, ODD };
+    uint32_t index = program_function_starting_at(program, address);
+    if (index == NO_INDEX)
+        return range_contains(program->code, address)
+               && !linkage_is_stub(&program->linkage, address)
+               && traces_oddly(program, decoder, address, NULL);
+    /* Threads that race here all store the same answer. */
+    _Atomic uint8_t *fact = &program->references->return_facts[index];
+    const Function *function = &program->functions[index];
+    if (*fact == NOT_TRACED)
+        *fact = function->pin != PIN_STUB && traces_oddly(program, decoder, address, function)
+                    ? ODD
+                    : PLAIN;
+    return *fact == ODD;
+}

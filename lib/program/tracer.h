@@ -1,0 +1,30 @@
+/* What code does with the address of code. */
+#ifndef RIVET_PROGRAM_TRACER_H
+#define RIVET_PROGRAM_TRACER_H
+
+#include "program/references.h"
+
+enum {
+    TRACE_READS = 1 << 0,      /* reads or writes memory through it */
+    TRACE_CHANGES = 1 << 1,    /* does any arithmetic with it */
+    TRACE_INDEXES = 1 << 2,    /* adds a variable to it */
+    TRACE_ORDERS = 1 << 3,     /* asks whether it is above another, or how far */
+    TRACE_JUMPS_PAST = 1 << 4, /* goes to a place that it has worked out from it */
+    TRACE_RETURNS = 1 << 5,    /* hands it to the caller, and to nothing else */
+    TRACE_EXPORTS = 1 << 6,    /* passes it to another file's function */
+};
+
+typedef struct {
+    unsigned uses;
+    uint64_t address;
+    Range span; /* from it to the addresses of code that it was compared with, or is read up to */
+} Trace;
+
+/* Follows the address that one of References.takers takes. */
+Trace trace_taken_address(const Program *program, const References *references, Decoder *decoder,
+                          const Reference *taker);
+
+/* Whether the function at an address does more with its return address than return there. */
+bool callee_returns_oddly(const Program *program, Decoder *decoder, uint64_t address);
+
+#endif
