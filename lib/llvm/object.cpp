@@ -1,5 +1,7 @@
 #include "llvm/object.h"
 
+#include "llvm/guard.h"
+
 #include <llvm/Object/ELF.h>
 
 namespace
@@ -39,21 +41,16 @@ bool check_entries(ObjectFile *file, const Elf &elf, const Header &header, Objec
                && take(file, elf.getStringTableForSymtab(header), &section->symbol_names);
     case llvm::ELF::SHT_RELA: return succeeded(file, elf.relas(header).takeError());
     case llvm::ELF::SHT_RELR: return succeeded(file, elf.relrs(header).takeError());
+    case llvm::ELF::SHT_CREL:
+        return succeeded(
+            file, llvm::object::decodeCrel<true>(
+                      {static_cast<const uint8_t *>(section->bytes.items), section->bytes.count},
+                      [](uint64_t, bool) {}, [](auto) {}));
     default: return true;
     }
 }
 
-} // namespace
-
-bool object_read(ObjectFile *file)
-{
-    auto elf = open_elf(file->data, file->size);
-    return succeeded(file, elf.takeError()) && take(file, elf->program_headers(), &file->segments)
-           && take(file, elf->sections(), &file->sections)
-           && take(file, elf->dynamicEntries(), &file->dynamic);
-}
-
-bool object_read_section(ObjectFile *file, size_t index, ObjectSection *section)
+bool read_section(ObjectFile *file, size_t index, ObjectSection *section)
 {
     Elf elf = llvm::cantFail(open_elf(file->data, file->size));
     const Header &header = static_cast<const Header *>(file->sections.items)[index];
@@ -68,13 +65,52 @@ bool object_read_section(ObjectFile *file, size_t index, ObjectSection *section)
            && check_entries(file, elf, header, section);
 }
 
+} // namespace
+
+bool object_read(ObjectFile *file)
+{
+    return guarded([&] {
+        auto elf = open_elf(file->data, file->size);
+        return succeeded(file, elf.takeError())
+               && take(file, elf->program_headers(), &file->segments)
+               && take(file, elf->sections(), &file->sections)
+               && take(file, elf->dynamicEntries(), &file->dynamic);
+    });
+}
+
+bool object_read_section(ObjectFile *file, size_t index, ObjectSection *section)
+{
+    return guarded([&] { return read_section(file, index, section); });
+}
+
 size_t object_unpack_relr(const uint8_t *file, size_t file_size, ObjectTable words,
                           uint64_t *addresses, size_t capacity)
 {
-    Elf elf = llvm::cantFail(open_elf(file, file_size));
-    auto unpacked =
-        elf.decode_relrs({static_cast<const Elf::Elf_Relr *>(words.items), words.count});
-    for (size_t i = 0; i < std::min(capacity, unpacked.size()); i++)
-        addresses[i] = unpacked[i].r_offset;
-    return unpacked.size();
+    return guarded([&] {
+        Elf elf = llvm::cantFail(open_elf(file, file_size));
+        auto unpacked =
+            elf.decode_relrs({static_cast<const Elf::Elf_Relr *>(words.items), words.count});
+        for (size_t i = 0; i < std::min(capacity, unpacked.size()); i++)
+            addresses[i] = unpacked[i].r_offset;
+        return unpacked.size();
+    });
+}
+
+size_t object_unpack_crel(ObjectTable bytes, void *relocations)
+{
+    return guarded([&] {
+        auto *unpacked = static_cast<Elf::Elf_Rela *>(relocations);
+        size_t count = 0;
+        llvm::consumeError(llvm::object::decodeCrel<true>(
+            {static_cast<const uint8_t *>(bytes.items), bytes.count}, [](uint64_t, bool) {},
+            [&](auto entry) {
+                if (unpacked != nullptr) {
+                    unpacked[count].r_offset = entry.r_offset;
+                    unpacked[count].setSymbolAndType(entry.r_symidx, entry.r_type, false);
+                    unpacked[count].r_addend = entry.r_addend;
+                }
+                count++;
+            }));
+        return count;
+    });
 }

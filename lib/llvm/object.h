@@ -39,6 +39,12 @@ bool object_read_section(ObjectFile *file, size_t index, ObjectSection *section)
 size_t object_unpack_relr(const uint8_t *file, size_t file_size, ObjectTable words,
                           uint64_t *addresses, size_t capacity);
 
+enum { OBJECT_CREL_SECTION = 0x40000014 }; /* SHT_CREL, which older <elf.h> lack */
+
+/* Returns how many relocations such a section has, and writes them as Elf64_Rela unless
+ * `relocations` is NULL. */
+size_t object_unpack_crel(ObjectTable bytes, void *relocations);
+
 #ifdef __cplusplus
 }
 #endif

@@ -74,7 +74,7 @@ static bool compare_copy(Checker *checker, const Instruction *original, Bytes co
                || proof_mismatch(checker, address, original->address);
     Instruction copy;
     uint64_t next;
-    if (!checker->proof->machine->decode(&checker->disassembler, code, address, &copy)
+    if (!checker->proof->machine->decode(checker->disassembler, code, address, &copy)
         || memcmp(copy.shape, original->shape, sizeof copy.shape) != 0)
         return proof_mismatch(checker, address, original->address);
     if (original->aim == AIM_JUMP && !proof_stands_for(checker->proof, address, original->address))
@@ -95,6 +95,10 @@ static bool check_copy(Checker *checker, const Span *span)
         if (!proof_decode(checker, proof->input, origin, &original) || original.size > code.size)
             return proof_mismatch(checker, address, origin);
         count_instruction(checker, address);
+        if (original.is_doubtful)
+            return differs(checker, address,
+                           "%s was copied, but may depend on its address, or be misread",
+                           proof_disassemble(checker, proof->input, origin));
         const FoundReference *pointer = pointer_in(proof, &original, &cursor);
         if (!(pointer ? compare_with_pointer(checker, &original, address, pointer)
                       : compare_copy(checker, &original, code, address)))
@@ -110,7 +114,7 @@ static bool decode_recoded(const Checker *checker, Bytes code, uint64_t address,
 {
     const Machine *machine = checker->proof->machine;
     return machine->decode_expansion(code, address, instruction)
-           || machine->decode(&checker->disassembler, code, address, instruction);
+           || machine->decode(checker->disassembler, code, address, instruction);
 }
 
 /* The rest of a span may hold only jumps and no-ops; whatever leads to them looks through them. */

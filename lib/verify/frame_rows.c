@@ -1,46 +1,15 @@
-/* Runs call frame instructions. */
-#include "support/hash.h"
+/* Turns the call frame instructions that LLVM has read into rules, as libgcc's unwinder does.
+ * LLVM's own rows would not do: they lack the size of pushed arguments, and forget the CFA's offset
+ * across an expression. */
 #include "verify/frames.h"
 
 #include <inttypes.h>
 
 enum { COLUMN_COUNT = 256, MAX_REMEMBERED = 1024 };
 
-/* The instructions, numbered as in DWARF. The first three have an operand in their low bits. */
-enum {
-    DO_ADVANCE = 0x40,
-    DO_OFFSET = 0x80,
-    DO_RESTORE = 0xc0,
-    DO_NOTHING = 0,
-    DO_ADVANCE_1 = 2,
-    DO_ADVANCE_2,
-    DO_ADVANCE_4,
-    DO_OFFSET_EXTENDED,
-    DO_RESTORE_EXTENDED,
-    DO_UNDEFINED,
-    DO_SAME_VALUE,
-    DO_REGISTER,
-    DO_REMEMBER,
-    DO_RECALL,
-    DO_CFA,
-    DO_CFA_REGISTER,
-    DO_CFA_OFFSET,
-    DO_CFA_EXPRESSION,
-    DO_EXPRESSION,
-    DO_OFFSET_SIGNED,
-    DO_CFA_SIGNED,
-    DO_CFA_OFFSET_SIGNED,
-    DO_VALUE_OFFSET,
-    DO_VALUE_OFFSET_SIGNED,
-    DO_VALUE_EXPRESSION,
-    DO_NEGATE_SIGNING = 0x2d,
-    DO_ARGUMENTS_SIZE,
-    DO_NEGATIVE_OFFSET,
-};
-
 typedef struct {
     uint64_t value; /* an offset, a register, or the digest of an expression */
-    uint8_t kind;   /* the plainest instruction that gives it; DO_NOTHING if there is no rule */
+    uint8_t kind;   /* the plainest instruction that gives it; DW_CFA_nop if there is no rule */
 } ColumnRule;
 
 typedef struct Rules {
@@ -54,7 +23,7 @@ typedef struct Rules {
 typedef struct {
     const FrameRecord *record;
     Arena *arena;
-    Reader reader;
+    bool failed;
     Rules rules, initial;
     uint64_t address, arguments_size;
     size_t depth;
@@ -86,7 +55,7 @@ static void set_rule(Interpreter *state, uint64_t column, uint8_t kind, uint64_t
 {
     Rules *rules = &state->rules;
     if (column >= COLUMN_COUNT) {
-        reader_fail(&state->reader);
+        state->failed = true;
         return;
     }
     while (rules->column_count <= column)
@@ -107,7 +76,7 @@ static void remember(Interpreter *state)
     Rules copy = copy_rules(state);
     state->rules.remembered = arena_copy(state->arena, &copy, 1, sizeof copy);
     if (++state->depth > MAX_REMEMBERED)
-        reader_fail(&state->reader);
+        state->failed = true;
 }
 
 static void recall(Interpreter *state)
@@ -115,7 +84,7 @@ static void recall(Interpreter *state)
     const Rules *saved = state->rules.remembered;
     ColumnRule *columns = state->rules.columns;
     if (!saved) {
-        reader_fail(&state->reader);
+        state->failed = true;
         return;
     }
     for (size_t i = 0; i < saved->column_count; i++)
@@ -125,80 +94,51 @@ static void recall(Interpreter *state)
     state->depth--;
 }
 
-static uint64_t read_expression(Reader *reader)
+static void set_cfa_register(Rules *rules, uint64_t number)
 {
-    Bytes expression = read_bytes(reader, read_uleb(reader));
-    return hash_bytes(expression.data, expression.size, 0) | 1;
-}
-
-static void run_column_instruction(Interpreter *state, uint8_t opcode)
-{
-    Reader *reader = &state->reader;
-    uint64_t factor = state->record->common->data_factor;
-    uint64_t column = read_uleb(reader);
-    switch (opcode) {
-    case DO_RESTORE_EXTENDED: restore_rule(state, column); break;
-    case DO_UNDEFINED:
-    case DO_SAME_VALUE: set_rule(state, column, opcode, 0); break;
-    case DO_REGISTER: set_rule(state, column, opcode, read_uleb(reader)); break;
-    case DO_EXPRESSION:
-    case DO_VALUE_EXPRESSION: set_rule(state, column, opcode, read_expression(reader)); break;
-    case DO_OFFSET_EXTENDED: set_rule(state, column, DO_OFFSET, read_uleb(reader) * factor); break;
-    case DO_NEGATIVE_OFFSET: set_rule(state, column, DO_OFFSET, -read_uleb(reader) * factor); break;
-    case DO_OFFSET_SIGNED:
-        set_rule(state, column, DO_OFFSET, read_leb(reader, true) * factor);
-        break;
-    case DO_VALUE_OFFSET:
-    case DO_VALUE_OFFSET_SIGNED:
-        set_rule(state, column, DO_VALUE_OFFSET,
-                 read_leb(reader, opcode == DO_VALUE_OFFSET_SIGNED) * factor);
-        break;
-    default: reader_fail(reader);
-    }
-}
-
-static void run_cfa_instruction(Interpreter *state, uint8_t opcode)
-{
-    Reader *reader = &state->reader;
-    Rules *rules = &state->rules;
-    if (opcode == DO_CFA || opcode == DO_CFA_SIGNED || opcode == DO_CFA_REGISTER) {
-        rules->cfa_register = read_uleb(reader);
-        rules->cfa_expression = 0;
-    }
-    if (opcode == DO_CFA || opcode == DO_CFA_OFFSET)
-        rules->cfa_offset = read_uleb(reader);
-    else if (opcode != DO_CFA_REGISTER)
-        rules->cfa_offset = read_leb(reader, true) * state->record->common->data_factor;
+    rules->cfa_register = number;
+    rules->cfa_expression = 0;
 }
 
 /* Returns by how many units the address advances. */
-static uint64_t run_instruction(Interpreter *state)
+static uint64_t run_instruction(Interpreter *state, const DwarfCfi *instruction)
 {
-    Reader *reader = &state->reader;
-    uint8_t byte = (uint8_t)read_le(reader, 1);
-    uint8_t opcode = byte & 0xc0 ? byte & 0xc0 : byte;
-    uint8_t operand = byte & 0x3f;
+    Rules *rules = &state->rules;
+    uint8_t opcode = (uint8_t)instruction->opcode;
+    uint64_t first = instruction->operands[0];
+    uint64_t second = instruction->operands[1];
+    uint64_t factor = state->record->common->fields.data_factor;
     switch (opcode) {
-    case DO_NOTHING: break;
-    case DO_ADVANCE: return operand;
-    case DO_ADVANCE_1:
-    case DO_ADVANCE_2:
-    case DO_ADVANCE_4: return read_le(reader, 1U << (opcode - DO_ADVANCE_1));
-    case DO_OFFSET:
-        set_rule(state, operand, DO_OFFSET, read_uleb(reader) * state->record->common->data_factor);
+    case DW_CFA_advance_loc:
+    case DW_CFA_advance_loc1:
+    case DW_CFA_advance_loc2:
+    case DW_CFA_advance_loc4: return first;
+    case DW_CFA_offset:
+    case DW_CFA_offset_extended:
+    case DW_CFA_offset_extended_sf: set_rule(state, first, DW_CFA_offset, second * factor); break;
+    case DW_CFA_val_offset:
+    case DW_CFA_val_offset_sf: set_rule(state, first, DW_CFA_val_offset, second * factor); break;
+    case DW_CFA_undefined:
+    case DW_CFA_same_value:
+    case DW_CFA_register:
+    case DW_CFA_expression:
+    case DW_CFA_val_expression: set_rule(state, first, opcode, second); break;
+    case DW_CFA_restore:
+    case DW_CFA_restore_extended: restore_rule(state, first); break;
+    case DW_CFA_remember_state: remember(state); break;
+    case DW_CFA_restore_state: recall(state); break;
+    case DW_CFA_def_cfa:
+    case DW_CFA_def_cfa_sf:
+        set_cfa_register(rules, first);
+        rules->cfa_offset = opcode == DW_CFA_def_cfa ? second : second * factor;
         break;
-    case DO_RESTORE: restore_rule(state, operand); break;
-    case DO_REMEMBER: remember(state); break;
-    case DO_RECALL: recall(state); break;
-    case DO_CFA:
-    case DO_CFA_SIGNED:
-    case DO_CFA_REGISTER:
-    case DO_CFA_OFFSET:
-    case DO_CFA_OFFSET_SIGNED: run_cfa_instruction(state, opcode); break;
-    case DO_CFA_EXPRESSION: state->rules.cfa_expression = read_expression(reader); break;
-    case DO_NEGATE_SIGNING: state->rules.is_signed ^= true; break;
-    case DO_ARGUMENTS_SIZE: state->arguments_size = read_uleb(reader); break;
-    default: run_column_instruction(state, opcode);
+    case DW_CFA_def_cfa_register: set_cfa_register(rules, first); break;
+    case DW_CFA_def_cfa_offset: rules->cfa_offset = first; break;
+    case DW_CFA_def_cfa_offset_sf: rules->cfa_offset = first * factor; break;
+    case DW_CFA_def_cfa_expression: rules->cfa_expression = first; break;
+    case DW_CFA_AARCH64_negate_ra_state: rules->is_signed ^= true; break;
+    case DW_CFA_GNU_args_size: state->arguments_size = first; break;
+    default: state->failed = true;
     }
     return 0;
 }
@@ -217,17 +157,18 @@ static bool end_row(Interpreter *state)
 static bool run_record(Interpreter *state, uint64_t last)
 {
     const FrameRecord *record = state->record;
+    const FrameCommon *common = record->common;
     state->address = record->start;
-    state->reader = reader_of(record->common->instructions);
-    while (reader_left(&state->reader))
-        if (run_instruction(state))
+    for (size_t i = 0; i < common->fields.instruction_count; i++)
+        if (run_instruction(state, &common->instructions[i]))
             return false;
-    if (state->reader.failed)
-        return false;
     state->initial = copy_rules(state);
-    state->reader = reader_of(record->instructions);
-    while (reader_left(&state->reader)) {
-        uint64_t advance = run_instruction(state) * record->common->code_factor;
+    DwarfCfi *instructions = ARENA_NEW(state->arena, DwarfCfi, record->instructions.size);
+    size_t count;
+    if (!dwarf_read_cfi(record->instructions.data, record->instructions.size, instructions, &count))
+        return false;
+    for (size_t i = 0; i < count && !state->failed; i++) {
+        uint64_t advance = run_instruction(state, &instructions[i]) * common->fields.code_factor;
         if (!advance)
             continue;
         end_row(state);
@@ -238,7 +179,7 @@ static bool run_record(Interpreter *state, uint64_t last)
         state->address += advance;
     }
     state->rows->ends_idly = !end_row(state);
-    return !state->reader.failed;
+    return !state->failed;
 }
 
 bool frame_rows_read(const FrameRecord *record, Arena *arena, FrameRows *rows)
@@ -253,11 +194,11 @@ static void describe_column(Buffer *text, size_t column, ColumnRule rule)
 {
     buffer_printf(text, " r%zu=", column);
     switch (rule.kind) {
-    case DO_UNDEFINED: buffer_puts(text, "undefined"); break;
-    case DO_SAME_VALUE: buffer_puts(text, "same"); break;
-    case DO_REGISTER: buffer_printf(text, "r%" PRIu64, rule.value); break;
-    case DO_OFFSET: buffer_printf(text, "[cfa%+" PRId64 "]", (int64_t)rule.value); break;
-    case DO_VALUE_OFFSET: buffer_printf(text, "cfa%+" PRId64, (int64_t)rule.value); break;
+    case DW_CFA_undefined: buffer_puts(text, "undefined"); break;
+    case DW_CFA_same_value: buffer_puts(text, "same"); break;
+    case DW_CFA_register: buffer_printf(text, "r%" PRIu64, rule.value); break;
+    case DW_CFA_offset: buffer_printf(text, "[cfa%+" PRId64 "]", (int64_t)rule.value); break;
+    case DW_CFA_val_offset: buffer_printf(text, "cfa%+" PRId64, (int64_t)rule.value); break;
     default: buffer_printf(text, "expression#%04x", (unsigned)(rule.value >> 48));
     }
 }

@@ -1,12 +1,12 @@
-/* The verifier's own reader of unwind and exception tables. LLVM's builds a map for each row, and
- * takes longer over a large program than the whole rewrite. */
+/* Unwind records, which LLVM reads, and exception tables, for which it has no reader. */
 #ifndef RIVET_VERIFY_FRAMES_H
 #define RIVET_VERIFY_FRAMES_H
 
 #include "elf/image.h"
 #include "support/reader.h"
+#include "llvm/dwarf_frames.h"
 
-enum { ENCODING_OMITTED = 0xff, ENCODING_INDIRECT = 0x80 };
+#include <dwarf.h>
 
 /* Reads loaded bytes, whose address pc-relative pointers need. */
 typedef struct {
@@ -26,15 +26,14 @@ uint64_t cursor_pointer(Cursor *cursor, uint8_t encoding);
 
 /* A number that is equal for pointers to the same routine or type. The loader may fill in a whole
  * absolute pointer, so that counts as the slot which holds the real one. */
+#define TARGET_IN_SLOT (UINT64_C(1) << 63)
 uint64_t cursor_target(Cursor *cursor, uint8_t encoding);
 
 /* A CIE. */
 typedef struct {
-    Bytes instructions;
-    uint64_t code_factor, data_factor, return_column, personality;
-    uint32_t letters; /* a bit for each of the augmentations without data, such as S */
-    uint8_t lsda_encoding, address_encoding;
-    bool has_data;
+    DwarfCie fields;
+    DwarfCfi *instructions;
+    uint64_t personality; /* as cursor_target gives it */
 } FrameCommon;
 
 /* An FDE. */
@@ -80,7 +79,7 @@ typedef struct {
     VEC(HandledRange) ranges; /* sorted and disjoint */
     uint64_t actions;         /* the address of their table */
     uint64_t types_end;
-    uint8_t type_encoding;
+    uint8_t base_encoding, type_encoding, site_encoding;
 } Handlers;
 
 bool handlers_read(const Image *image, const FrameRecord *record, Arena *arena, Handlers *handlers);

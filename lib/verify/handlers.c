@@ -4,6 +4,46 @@
 /* Ends a chain of actions, or a list of types, that has no end. */
 enum { LONGEST_CHAIN = 1 << 16 };
 
+Cursor cursor_at(const Image *image, uint64_t address)
+{
+    return (Cursor){reader_of(image_bytes_from(image, address)), address};
+}
+
+static uint64_t read_number(Reader *reader, uint8_t encoding)
+{
+    switch (encoding & 0x0f) {
+    case DW_EH_PE_absptr:
+    case DW_EH_PE_udata8:
+    case DW_EH_PE_sdata8: return read_le(reader, 8);
+    case DW_EH_PE_uleb128: return read_uleb(reader);
+    case DW_EH_PE_udata2: return read_le(reader, 2);
+    case DW_EH_PE_udata4: return read_le(reader, 4);
+    case DW_EH_PE_sleb128: return (uint64_t)read_sleb(reader);
+    case DW_EH_PE_sdata2: return (uint64_t)sign_extend(read_le(reader, 2), 16);
+    case DW_EH_PE_sdata4: return (uint64_t)sign_extend(read_le(reader, 4), 32);
+    default: reader_fail(reader); return 0;
+    }
+}
+
+uint64_t cursor_pointer(Cursor *cursor, uint8_t encoding)
+{
+    enum { BASE = 0x70 };
+    uint64_t address = cursor_address(cursor);
+    uint64_t value = read_number(&cursor->reader, encoding);
+    if (encoding & BASE & ~DW_EH_PE_pcrel)
+        reader_fail(&cursor->reader);
+    return value && encoding & DW_EH_PE_pcrel ? address + value : value;
+}
+
+uint64_t cursor_target(Cursor *cursor, uint8_t encoding)
+{
+    uint64_t address = cursor_address(cursor);
+    uint64_t value = cursor_pointer(cursor, encoding);
+    if (encoding == DW_EH_PE_absptr || encoding == DW_EH_PE_udata8 || encoding == DW_EH_PE_sdata8)
+        return address | TARGET_IN_SLOT;
+    return value && encoding & DW_EH_PE_indirect ? value | TARGET_IN_SLOT : value;
+}
+
 /* LLVM counts the tables of a function's later parts among the call sites of an earlier one. Each
  * starts at a multiple of 4, with the same base for landing pads. */
 static bool starts_another_table(Cursor cursor, uint8_t base_encoding, uint64_t pad_base)
@@ -11,7 +51,7 @@ static bool starts_another_table(Cursor cursor, uint8_t base_encoding, uint64_t 
     while (cursor_address(&cursor) % 4)
         if (read_le(&cursor.reader, 1) || cursor.reader.failed)
             return false;
-    return base_encoding != ENCODING_OMITTED && read_le(&cursor.reader, 1) == base_encoding
+    return base_encoding != DW_EH_PE_omit && read_le(&cursor.reader, 1) == base_encoding
            && cursor_pointer(&cursor, base_encoding) == pad_base;
 }
 
@@ -20,19 +60,19 @@ bool handlers_read(const Image *image, const FrameRecord *record, Arena *arena, 
     Cursor cursor = cursor_at(image, record->lsda);
     Reader *reader = &cursor.reader;
     *handlers = (Handlers){0};
-    uint8_t base_encoding = (uint8_t)read_le(reader, 1);
+    uint8_t base_encoding = handlers->base_encoding = (uint8_t)read_le(reader, 1);
     uint64_t pad_base = record->start;
-    if (base_encoding != ENCODING_OMITTED) {
+    if (base_encoding != DW_EH_PE_omit) {
         pad_base = cursor_pointer(&cursor, base_encoding);
-        if (base_encoding & ENCODING_INDIRECT)
+        if (base_encoding & DW_EH_PE_indirect)
             return false;
     }
     handlers->type_encoding = (uint8_t)read_le(reader, 1);
-    if (handlers->type_encoding != ENCODING_OMITTED) {
+    if (handlers->type_encoding != DW_EH_PE_omit) {
         uint64_t distance = read_uleb(reader);
         handlers->types_end = cursor_address(&cursor) + distance;
     }
-    uint8_t encoding = (uint8_t)read_le(reader, 1);
+    uint8_t encoding = handlers->site_encoding = (uint8_t)read_le(reader, 1);
     uint64_t size = read_uleb(reader);
     Cursor sites = {.address = cursor_address(&cursor)};
     sites.reader = reader_of(read_bytes(reader, size));
@@ -79,7 +119,7 @@ static void add_filter(Digest *digest, int64_t filter)
 {
     add(digest, (uint64_t)filter);
     /* Rust's filters are only signs: its tables may have no types. */
-    if (!filter || digest->handlers->type_encoding == ENCODING_OMITTED)
+    if (!filter || digest->handlers->type_encoding == DW_EH_PE_omit)
         return;
     if (filter > 0) {
         add_type(digest, (uint64_t)filter);

@@ -97,12 +97,6 @@ static void check_patch(Checker *checker, const Instruction *original)
     proof_mark(proof, MARK_EXPLAINED, original->address, patched.size);
 }
 
-static bool is_direct_flow(const Instruction *instruction)
-{
-    return instruction->aim == AIM_JUMP || instruction->aim == AIM_BRANCH
-           || instruction->aim == AIM_CALL;
-}
-
 static void check_old_instruction(Checker *checker, const ChangedRange *code,
                                   const Instruction *old)
 {
@@ -157,7 +151,7 @@ static bool may_take_function_address(const Proof *proof, const ChangedRange *co
     size_t offset = 0;
     while (proof->machine->find_pc_address((Bytes){code->before, code->size}, code->address,
                                            &offset, &found))
-        if (range_contains(proof->old_code, found.target)
+        if (found.holding == HOLDS_PC_ADDRESS && range_contains(proof->old_code, found.target)
             && proof_marked(proof, MARK_FUNCTION, found.target)
             && !proof_marked(proof, MARK_EXPLAINED, found.site))
             return true;

@@ -1,29 +1,8 @@
 #include "verify/proof.h"
 
+#include "verify/machine/disassembler.h"
+
 enum { MAX_KEPT_DIFFERENCES = 1000 };
-
-static void destroy_decoder(void *decoder)
-{
-    mc_destroy(decoder);
-}
-
-static bool open_disassembler(const Machine *machine, Disassembler *disassembler, Job *job)
-{
-    McDecoder *mc = disassembler->mc = mc_create(machine->triple, machine->features);
-    if (!mc)
-        return job_fail(job, "LLVM lacks %s\nbuild rivet with an LLVM that has it",
-                        machine->triple);
-    job_defer(job, destroy_decoder, mc);
-    for (uint32_t number = 1; number < mc_register_count(mc); number++) {
-        const char *name = mc_register_name(mc, number);
-        if (strcmp(name, machine->pc_name) == 0)
-            disassembler->pc_register = number;
-        for (size_t i = 0; i < COUNT_OF(machine->stack_names); i++)
-            if (machine->stack_names[i] && strcmp(name, machine->stack_names[i]) == 0)
-                disassembler->stack_registers[i] = number;
-    }
-    return true;
-}
 
 static Range code_range(const Image *image)
 {
@@ -48,17 +27,14 @@ bool proof_prepare(Proof *proof, Job *job)
     for (ProofMark mark = 0; mark < MARK_COUNT; mark++)
         proof->marks[mark] =
             ARENA_NEW(job->arena, _Atomic uint64_t, proof->output->file->bytes.size / 64 + 1);
-    for (unsigned i = 0; i <= job->thread_count; i++) {
-        Checker checker = {.proof = proof, .arena = job->arena};
-        if (i == job->thread_count)
-            checker.disassembler = proof->checkers.items[0].disassembler;
-        else if (open_disassembler(proof->machine, &checker.disassembler, job))
-            checker.arena = &job->workers[i].arena;
-        else
-            return false;
-        VEC_PUSH(job->arena, &proof->checkers, checker);
+    Disassembler *disassemblers = disassemblers_open(proof->machine, job);
+    for (unsigned i = 0; disassemblers && i <= job->thread_count; i++) {
+        /* The job's own thread is the first worker of each loop. */
+        Disassembler *disassembler = &disassemblers[i % job->thread_count];
+        VEC_PUSH(job->arena, &proof->checkers,
+                 (Checker){proof, disassembler->arena, .disassembler = disassembler});
     }
-    return true;
+    return disassemblers;
 }
 
 void proof_mark(const Proof *proof, ProofMark mark, uint64_t address, size_t size)
@@ -105,7 +81,7 @@ const char *proof_disassemble(Checker *checker, const Image *image, uint64_t add
     char text[128];
     Bytes code = image_bytes_from(image, address);
     if (checker->tallies[TALLY_DIFFERENCES] >= MAX_KEPT_DIFFERENCES
-        || !mc_print(checker->disassembler.mc, code.data, code.size, address, text, sizeof text))
+        || !mc_print(checker->disassembler->mc, code.data, code.size, address, text, sizeof text))
         return "no instruction";
     return arena_format(checker->arena, "`%s`", text);
 }

@@ -5,7 +5,7 @@
 
 #include "elf/address_map.h"
 #include "support/map.h"
-#include "verify/machine.h"
+#include "verify/machine/machine.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -69,7 +69,7 @@ typedef struct {
 struct Checker {
     const Proof *proof;
     Arena *arena;
-    Disassembler disassembler;
+    Disassembler *disassembler;
     VEC(Difference) differences;
     VEC(Pointer) pointers;
     VEC(FoundReference) code_pointers;
@@ -117,7 +117,7 @@ bool proof_report(const Proof *proof, Job *job);
 static inline bool proof_decode(const Checker *checker, const Image *image, uint64_t address,
                                 Instruction *instruction)
 {
-    return checker->proof->machine->decode(&checker->disassembler, image_bytes_from(image, address),
+    return checker->proof->machine->decode(checker->disassembler, image_bytes_from(image, address),
                                            address, instruction);
 }
 

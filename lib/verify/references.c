@@ -4,6 +4,7 @@
 #include "support/parallel.h"
 #include "support/sort.h"
 #include "verify/equivalence.h"
+#include "llvm/object.h"
 
 enum { BATCH_SIZE = 8192 };
 
@@ -144,7 +145,7 @@ static void check_batch(void *context, size_t index, Worker *worker)
                     VEC_PUSH(checker->arena, &checker->tables, table);
                 VEC_LAST(&checker->tables)->end = table.end += 4;
             }
-        } else if (reference.holding != HOLDS_NOTHING) {
+        } else if (reference.holding != HOLDS_NOTHING && reference.holding != HOLDS_LOAD) {
             check_reference(checker, &reference, is_in_code);
         }
     }
@@ -166,20 +167,37 @@ static void add_batches(ReferencePass *pass, ReferenceBatch whole, Arena *arena)
     }
 }
 
+static bool holds_static_relocations(const Image *image, const Section *section)
+{
+    uint32_t type = section->header->sh_type;
+    return (type == SHT_RELA || type == OBJECT_CREL_SECTION) && !section_is_loaded(section)
+           && section->header->sh_info < image->section_count;
+}
+
+static RelocationTable read_relocations(const Section *section, Arena *arena)
+{
+    if (section->header->sh_type == SHT_RELA)
+        return section_relocations(section);
+    ObjectTable bytes = {section->bytes.data, section->bytes.size};
+    Elf64_Rela *items = ARENA_NEW(arena, Elf64_Rela, object_unpack_crel(bytes, NULL));
+    return (RelocationTable){items, object_unpack_crel(bytes, items)};
+}
+
 static void run_pass(const Proof *proof, bool of_code, Job *job)
 {
     const Image *input = proof->input;
     ReferencePass pass = {.proof = proof};
     for (size_t i = 0; i < input->section_count; i++) {
         const Section *relocations = &input->sections[i];
-        if (relocations->header->sh_type != SHT_RELA || section_is_loaded(relocations))
+        if (!holds_static_relocations(input, relocations))
             continue;
         const Section *section = &input->sections[relocations->header->sh_info];
         /* The unwinder compares a personality routine with nothing, and FDEs describe old code. */
         if (section_is_loaded(section) && section_is_code(section) == of_code
             && strcmp(section->name, ".eh_frame") != 0)
             add_batches(&pass,
-                        (ReferenceBatch){section, &input->symtab, section_relocations(relocations)},
+                        (ReferenceBatch){section, &input->symtab,
+                                         read_relocations(relocations, job->arena)},
                         job->arena);
     }
     parallel_for(job, pass.batches.count, check_batch, &pass);

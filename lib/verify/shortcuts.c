@@ -51,30 +51,30 @@ bool verify_guard(Checker *checker, const Span *span)
                       proof_disassemble(checker, proof->input, original.address), original.address);
 }
 
-static bool is_stack_register(const Disassembler *disassembler, uint32_t number)
+static bool is_stack_register(const Checker *checker, uint32_t mc_number)
 {
-    for (size_t i = 0; number && i < COUNT_OF(disassembler->stack_registers); i++)
-        if (disassembler->stack_registers[i]
-            && mc_registers_overlap(disassembler->mc, number, disassembler->stack_registers[i]))
-            return true;
-    return false;
+    const Machine *machine = checker->proof->machine;
+    unsigned number = checker->disassembler->registers[mc_number];
+    return number != ABSENT_REGISTER
+           && (number == machine->stack_register || number == machine->link_register);
 }
 
 /* Whether it could tell that no call was made. */
-static bool uses_stack(const Disassembler *disassembler, const Instruction *instruction)
+static bool uses_stack(const Checker *checker, const Instruction *instruction)
 {
     bool found = false;
     McInsn mc = {.size = 0};
     for (size_t at = 0; at < instruction->size; at += mc.size) {
-        if (!mc_decode(disassembler->mc, instruction->shape + at, instruction->size - at, 0, &mc))
+        if (!mc_decode(checker->disassembler->mc, instruction->shape + at, instruction->size - at,
+                       0, &mc))
             return true;
         for (unsigned i = 0; i < mc.operand_count; i++)
             found |= mc.register_operands >> i & 1
-                     && is_stack_register(disassembler, (uint32_t)mc.operands[i]);
+                     && is_stack_register(checker, (uint32_t)mc.operands[i]);
         for (unsigned i = 0; i < mc.implicit_use_count; i++)
-            found |= is_stack_register(disassembler, mc.implicit_uses[i]);
+            found |= is_stack_register(checker, mc.implicit_uses[i]);
         for (unsigned i = 0; i < mc.implicit_def_count; i++)
-            found |= is_stack_register(disassembler, mc.implicit_defs[i]);
+            found |= is_stack_register(checker, mc.implicit_defs[i]);
     }
     return found;
 }
@@ -84,7 +84,8 @@ static bool is_same_step(const Checker *checker, const Instruction *copy,
 {
     return memcmp(copy->shape, original->shape, sizeof copy->shape) == 0
            && copy->target == original->target && original->falls_through && !original->is_call
-           && original->aim != AIM_BRANCH && !uses_stack(&checker->disassembler, original);
+           && original->aim != AIM_BRANCH && !original->is_doubtful
+           && !uses_stack(checker, original);
 }
 
 bool verify_inlined_call(Checker *checker, const Span *span)

@@ -27,6 +27,15 @@ static bool same_instructions(Bytes a, Bytes b)
     return !shared || memcmp(a.data, b.data, shared) == 0;
 }
 
+/* A bit for each of the augmentations that have no data. */
+static unsigned plain_letters(const DwarfCie *cie)
+{
+    unsigned bits = 0;
+    for (const char *letter = "SBG"; *letter; letter++)
+        bits = bits << 1 | (strchr(cie->augmentation, *letter) != NULL);
+    return bits;
+}
+
 bool proof_same_common(Checker *checker, const FrameRecord *record, const FrameRecord *original)
 {
     const FrameCommon *a = record->common;
@@ -34,9 +43,13 @@ bool proof_same_common(Checker *checker, const FrameRecord *record, const FrameR
     if (a->personality != b->personality)
         return differs(checker, record->start, "the personality routine is " HEX ", and was " HEX,
                        a->personality, b->personality);
-    return (a->code_factor == b->code_factor && a->data_factor == b->data_factor
-            && a->return_column == b->return_column && a->letters == b->letters
-            && same_instructions(a->instructions, b->instructions))
+    const DwarfCie *own = &a->fields;
+    const DwarfCie *old = &b->fields;
+    return (own->code_factor == old->code_factor && own->data_factor == old->data_factor
+            && own->return_column == old->return_column && plain_letters(own) == plain_letters(old)
+            && own->instruction_count == old->instruction_count
+            && memcmp(a->instructions, b->instructions, own->instruction_count * sizeof(DwarfCfi))
+                   == 0)
            || differs(checker, record->start, "the CIE of the unwind record at " HEX " has changed",
                       record->address);
 }
@@ -93,6 +106,17 @@ static bool lists_record(const FrameList *list, size_t first, uint64_t address)
     return false;
 }
 
+/* The index need not list the records of code that the linker has dropped. */
+static size_t skip_dropped(const Proof *proof, const FrameList *list, size_t next, uint64_t listed)
+{
+    for (; next < list->records.count && list->records.items[next].start < listed; next++) {
+        const Section *section = image_section_at(proof->output, list->records.items[next].start);
+        if (section && section_is_code(section))
+            break;
+    }
+    return next;
+}
+
 static void check_index_entries(Checker *checker, Cursor *cursor, const FrameList *list)
 {
     uint64_t last = 0;
@@ -101,6 +125,7 @@ static void check_index_entries(Checker *checker, Cursor *cursor, const FrameLis
         uint64_t site = cursor_address(cursor);
         uint64_t code = cursor->address + (uint64_t)sign_extend(read_le(&cursor->reader, 4), 32);
         uint64_t record = cursor->address + (uint64_t)sign_extend(read_le(&cursor->reader, 4), 32);
+        next = skip_dropped(checker->proof, list, next, code);
         size_t first = next && code == last ? first_at(list, code) : next;
         if (first == list->records.count || list->records.items[first].start != code
             || !lists_record(list, first, record)) {
@@ -112,13 +137,14 @@ static void check_index_entries(Checker *checker, Cursor *cursor, const FrameLis
         for (last = code; next < list->records.count && list->records.items[next].start == code;)
             next++;
     }
+    next = skip_dropped(checker->proof, list, next, UINT64_MAX);
     if (next < list->records.count)
         differs(checker, list->records.items[next].start, "the unwind index lacks this code");
 }
 
 static void check_index(Checker *checker, const FrameList *list)
 {
-    enum { VERSION = 1, SEARCH_TABLE = 0x3b, ENTRY_SIZE = 8 };
+    enum { VERSION = 1, SEARCH_TABLE = DW_EH_PE_datarel | DW_EH_PE_sdata4, ENTRY_SIZE = 8 };
     const Image *output = checker->proof->output;
     const Elf64_Phdr *segment = image_segment_of_type(output, PT_GNU_EH_FRAME);
     const Section *frames = image_section_named(output, ".eh_frame");
@@ -133,7 +159,7 @@ static void check_index(Checker *checker, const FrameList *list)
     uint64_t start = cursor_pointer(&cursor, header[1]);
     uint64_t count = cursor_pointer(&cursor, header[2]);
     if (header[0] != VERSION || header[3] != SEARCH_TABLE || cursor.reader.failed
-        || (header[1] | header[2]) & ENCODING_INDIRECT || start != frames->header->sh_addr
+        || (header[1] | header[2]) & DW_EH_PE_indirect || start != frames->header->sh_addr
         || count * ENTRY_SIZE != reader_left(&cursor.reader))
         differs(checker, segment->p_vaddr, "the header of the unwind index is wrong");
     else

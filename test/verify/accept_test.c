@@ -34,14 +34,14 @@ TEST(absolute_pointers_in_exception_tables_are_accepted)
     check_accepted(job, SHUFFLED);
 }
 
-TEST(optimize_verifies_only_on_request)
+TEST(optimize_verifies_unless_told_not_to)
 {
     run(job, "echo 'int main(void) { return 0; }' | gcc -O2 -Wl,--emit-relocs -xc - -o in");
-    assert_lacks(run(job, "rivet optimize in -o out " WHOLE), "verified");
-    assert_contains(run(job, "rivet optimize in -o in --verify " WHOLE), "verified in: ");
+    assert_lacks(run(job, "rivet optimize in -o out --no-verify " WHOLE), "verified");
+    assert_contains(run(job, "rivet optimize in -o in " WHOLE), "verified in: ");
     run(job, "./in");
 }
 
 RUN_CASES(CASE(outputs_from_each_linker_are_accepted),
           CASE(absolute_pointers_in_exception_tables_are_accepted),
-          CASE(optimize_verifies_only_on_request))
+          CASE(optimize_verifies_unless_told_not_to))

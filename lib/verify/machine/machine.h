@@ -1,9 +1,10 @@
 /* What the verifier knows of an architecture. It is written apart from lib/isa, so that one
  * mistake cannot be made on both sides. */
-#ifndef RIVET_VERIFY_MACHINE_H
-#define RIVET_VERIFY_MACHINE_H
+#ifndef RIVET_VERIFY_MACHINE_MACHINE_H
+#define RIVET_VERIFY_MACHINE_MACHINE_H
 
-#include "support/basics.h"
+#include "support/map.h"
+#include "support/vec.h"
 #include "llvm/mc.h"
 
 #include <elf.h>
@@ -20,7 +21,48 @@ typedef struct {
     Aim aim;
     uint8_t size;
     bool falls_through, is_call;
+    bool is_indirect_jump; /* to a register or to memory; a return is not */
+    bool is_doubtful;      /* it may depend on its address in a way that `aim` does not tell */
 } Instruction;
+
+static inline bool is_direct_flow(const Instruction *instruction)
+{
+    return instruction->aim == AIM_JUMP || instruction->aim == AIM_BRANCH
+           || instruction->aim == AIM_CALL;
+}
+
+/* The general registers have the numbers that encode them, below GENERAL_REGISTERS. */
+enum { GENERAL_REGISTERS = 32, FLAGS_REGISTER = GENERAL_REGISTERS, ABSENT_REGISTER };
+
+/* base + index * scale + offset */
+typedef struct {
+    uint64_t offset;
+    int32_t scale;
+    uint8_t base, index;
+} LinearSum;
+
+/* The few things that code does with the address of a table or a function. */
+typedef enum {
+    EFFECT_OTHER,
+    EFFECT_MOVE,    /* result = operand, extended from `size` bytes */
+    EFFECT_SUM,     /* result = sum */
+    EFFECT_ADD,     /* result += the operand in memory */
+    EFFECT_MASK,    /* result &= constant */
+    EFFECT_COMPARE, /* flags = operand - constant */
+    EFFECT_BUMP,    /* the operand in memory += constant */
+    EFFECT_PUSH,
+    EFFECT_POP,
+    EFFECT_JUMP, /* to the operand */
+} EffectKind;
+
+/* The operand is in memory at `sum`, or else is the register `sum.base`. */
+typedef struct {
+    EffectKind kind;
+    LinearSum sum;
+    uint64_t constant;
+    uint8_t result, size;
+    bool is_in_memory, is_signed;
+} Effect;
 
 /* How a relocated place holds an address. */
 typedef enum {
@@ -33,6 +75,7 @@ typedef enum {
     HOLDS_PAGE_OFFSET,
     HOLDS_DISTANCE, /* 32 bits of data that count from their table; `target` is not known */
     HOLDS_FIXED,    /* in a way that no rewrite changes */
+    HOLDS_LOAD,     /* an instruction that reads from it */
 } Holding;
 
 typedef struct {
@@ -55,11 +98,33 @@ static inline uint64_t relocation_value(const Relocation *relocation)
     return relocation->symbol->st_value + relocation->addend;
 }
 
+/* What x86-64 instructions that differ only in displacement and immediate have in common. */
+typedef struct {
+    uint64_t written; /* a bit for each register */
+    uint32_t condition;
+    uint8_t size, aim, target_offset, target_size;
+    bool falls_through, is_call, is_indirect_jump, is_doubtful;
+} InstructionForm;
+
+typedef struct SecondOpinion SecondOpinion;
+
 /* For one thread at a time. */
 typedef struct {
+    Arena *arena;
     McDecoder *mc;
-    uint32_t pc_register, stack_registers[2];
+    SecondOpinion *second_opinion;
+    const uint8_t *registers; /* by LLVM's number: the one that it is a part of */
+    uint32_t pc_register;
+    IntMap known; /* what has been decoded already, in the architecture's own way */
+    VEC(InstructionForm) forms;
 } Disassembler;
+
+/* A bit for each register that LLVM says an instruction writes. */
+uint64_t written_by(const Disassembler *disassembler, const McInsn *decoded);
+
+/* Whether capstone reads another length, flow or target. False if it does not know the
+ * instruction. */
+bool second_opinion_differs(SecondOpinion *opinion, Bytes code, const Instruction *instruction);
 
 /* Added code that goes to `direct` if an indirect branch would go to `expected`. */
 typedef struct {
@@ -68,13 +133,22 @@ typedef struct {
 
 typedef struct {
     uint16_t number; /* e_machine */
-    const char *triple, *features, *pc_name;
-    const char *stack_names[2];         /* of the registers that a call changes */
+    const char *triple, *features;
+    const char *pc_name, *flags_name; /* LLVM's */
+    const char *register_names;       /* of the general ones in order, each ended by a space */
+    uint8_t stack_register, frame_register;
+    uint8_t link_register;              /* ABSENT_REGISTER if calls push the return address */
+    uint32_t split_stack_registers;     /* a bit for each that takes an argument of __morestack */
+    uint32_t at_most, below;            /* conditions of branches after an unsigned comparison */
     uint8_t alignment;                  /* of instructions */
     uint32_t relative_type, ifunc_type; /* of dynamic relocations */
 
-    bool (*decode)(const Disassembler *disassembler, Bytes code, uint64_t address,
+    bool (*decode)(Disassembler *disassembler, Bytes code, uint64_t address,
                    Instruction *instruction);
+
+    /* A call does not count as writing what its callee does. */
+    bool (*writes)(Disassembler *disassembler, const Instruction *instruction, unsigned number);
+    Effect (*effect)(const Disassembler *disassembler, const Instruction *instruction);
 
     /* Reads several instructions that together do what one with a longer reach would. */
     bool (*decode_expansion)(Bytes code, uint64_t address, Instruction *instruction);
@@ -104,10 +178,14 @@ typedef struct {
     bool (*read_field)(Holding holding, uint32_t original, uint32_t changed, uint64_t site,
                        uint64_t *value);
 
-    /* The first bytes at or after `*offset` that look like HOLDS_PC_ADDRESS; steps past them. */
+    /* The first bytes at or after `*offset` that look like HOLDS_PC_ADDRESS, or like a HOLDS_PAGE
+     * whose `target` is the page; steps past them. */
     bool (*find_pc_address)(Bytes code, uint64_t address, size_t *offset, FoundReference *found);
 } Machine;
 
 extern const Machine verify_x86_64, verify_aarch64;
+
+Effect x86_64_effect(const Disassembler *disassembler, const Instruction *instruction);
+Effect aarch64_effect(const Disassembler *disassembler, const Instruction *instruction);
 
 #endif

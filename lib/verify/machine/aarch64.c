@@ -1,5 +1,5 @@
 /* Few AArch64 instructions depend on their address, and fixed bits tell them apart. */
-#include "verify/machine.h"
+#include "verify/machine/machine.h"
 
 #define NO_OP 0xd503201fU
 #define ADR 0x10000000U
@@ -98,6 +98,7 @@ static Instruction read_instruction(uint32_t word, uint64_t address)
         instruction.aim == AIM_CALL || (through_register && (word >> 21 & 7) == 1);
     instruction.falls_through =
         instruction.is_call || !(instruction.aim == AIM_JUMP || through_register || is_trap(word));
+    instruction.is_indirect_jump = through_register && (word >> 21 & 7) == 0;
     if (instruction.aim == AIM_BRANCH) {
         /* Bit 24 inverts those that test a register. */
         bool tests_flags = word >> 24 == 0x54;
@@ -107,12 +108,52 @@ static Instruction read_instruction(uint32_t word, uint64_t address)
     return instruction;
 }
 
-static bool decode(const Disassembler *disassembler, Bytes code, uint64_t address,
+/* FEAT_PAuth_LR signs a return address with the address of the signing instruction, and
+ * FEAT_CMPBR has branches of a form of its own. LLVM 19 and capstone 4 do not know them all. */
+static bool is_tied_to_its_address(uint32_t word)
+{
+    return (word & 0xffff9bff) == 0xdac183fe     /* paciasppc and its kin */
+           || (word & 0xffc0001f) == 0xf380001f  /* autiasppc, autibsppc */
+           || word >> 24 == 0x55                 /* retaasppc, retabsppc */
+           || word == 0xd50324ff                 /* pacm */
+           || (word & 0x7e000000) == 0x74000000; /* cb<cc> */
+}
+
+static bool others_disagree(Disassembler *disassembler, Bytes code, const Instruction *instruction)
+{
+    McInsn decoded;
+    return (instruction->falls_through && !instruction->is_call && !instruction->aim
+            && mc_decode(disassembler->mc, code.data, 4, 0, &decoded)
+            && decoded.properties & (MC_BRANCH | MC_RETURN))
+           || second_opinion_differs(disassembler->second_opinion, code, instruction);
+}
+
+static bool decode(Disassembler *disassembler, Bytes code, uint64_t address,
                    Instruction *instruction)
 {
-    (void)disassembler;
-    *instruction = read_instruction(word_at(code, 0), address);
-    return code.size >= 4 && address % 4 == 0;
+    if (code.size < 4 || address % 4)
+        return false;
+    uint32_t word = word_at(code, 0);
+    *instruction = read_instruction(word, address);
+    /* Others are asked once for each opcode, which is in the top bits. Below those are operands,
+     * except in system instructions and branches to registers. */
+    uint32_t opcode = word >> 26 == 0x35 ? word : word & 0xffe00000;
+    uint32_t *verdict = int_map_slot(disassembler->arena, &disassembler->known, opcode);
+    if (*verdict == NO_INDEX)
+        *verdict = others_disagree(disassembler, code, instruction);
+    instruction->is_doubtful = *verdict || is_tied_to_its_address(word);
+    return true;
+}
+
+static bool writes(Disassembler *disassembler, const Instruction *instruction, unsigned number)
+{
+    uint32_t word = (uint32_t)load_le(instruction->shape, 4);
+    McInsn decoded;
+    bool may_write = number == FLAGS_REGISTER || destination(word) == number || base(word) == number
+                     || (word >> 10 & 31) == number || (word >> 16 & 31) == number;
+    return may_write
+           && (!mc_decode(disassembler->mc, instruction->shape, 4, 0, &decoded)
+               || written_by(disassembler, &decoded) >> number & 1);
 }
 
 /* The literal load that does what a load from a register plus an offset does. */
@@ -272,8 +313,9 @@ static bool find_pc_address(Bytes code, uint64_t address, size_t *offset, FoundR
         uint32_t word = (uint32_t)load_le(code.data + *offset, 4);
         uint64_t site = address + *offset;
         *offset += 4;
-        if (is_adr(word)) {
-            *found = (FoundReference){site, read_instruction(word, site).target, HOLDS_PC_ADDRESS};
+        if (is_adr(word) || is_adrp(word)) {
+            *found = (FoundReference){site, read_instruction(word, site).target,
+                                      is_adr(word) ? HOLDS_PC_ADDRESS : HOLDS_PAGE};
             return true;
         }
     }
@@ -285,11 +327,20 @@ const Machine verify_aarch64 = {
     .triple = "aarch64-linux-gnu",
     .features = "+all",
     .pc_name = "",
-    .stack_names = {"SP", "LR"},
+    .flags_name = "NZCV",
+    .register_names = "X0 X1 X2 X3 X4 X5 X6 X7 X8 X9 X10 X11 X12 X13 X14 X15 X16 X17 X18 X19 X20 "
+                      "X21 X22 X23 X24 X25 X26 X27 X28 FP LR SP ",
+    .stack_register = 31,
+    .frame_register = 29,
+    .link_register = 30,
+    .at_most = 0x54000009, /* b.ls */
+    .below = 0x54000003,   /* b.lo */
     .alignment = 4,
     .relative_type = R_AARCH64_RELATIVE,
     .ifunc_type = R_AARCH64_IRELATIVE,
     .decode = decode,
+    .writes = writes,
+    .effect = aarch64_effect,
     .decode_expansion = decode_expansion,
     .passes_on = passes_on,
     .padding_size = padding_size,

@@ -1,0 +1,133 @@
+/* What capstone makes of an instruction. The rewriter and the verifier both decode with LLVM, so a
+ * length or a branch that LLVM gets wrong would pass unseen without another reader.
+ *
+ * capstone is loaded only when something is verified: its tables take 77,000 relocations, which
+ * every other command would pay for at its start. */
+#include "verify/machine/disassembler.h"
+
+#include <capstone/capstone.h>
+#include <dlfcn.h>
+#include <pthread.h>
+
+#define TEXT_OF(number) #number
+#define LIBRARY_NAME(major) "libcapstone.so." TEXT_OF(major)
+
+struct SecondOpinion {
+    __typeof__(cs_open) *cs_open;
+    __typeof__(cs_option) *cs_option;
+    __typeof__(cs_disasm_iter) *cs_disasm_iter;
+    __typeof__(cs_close) *cs_close;
+    bool is_x86;
+    csh handle;
+    cs_insn read;
+    cs_detail detail;
+};
+
+/* capstone sorts some of its tables on first use, with no lock of its own. */
+static pthread_mutex_t first_use = PTHREAD_MUTEX_INITIALIZER;
+
+static bool ask(SecondOpinion *opinion, Bytes code, uint64_t address)
+{
+    size_t size = MIN(code.size, LONGEST_INSTRUCTION);
+    opinion->read.detail = &opinion->detail;
+    return opinion->cs_disasm_iter(opinion->handle, &code.data, &size, &address, &opinion->read);
+}
+
+static void close_handle(void *argument)
+{
+    SecondOpinion *opinion = argument;
+    if (opinion->handle)
+        opinion->cs_close(&opinion->handle);
+}
+
+static cs_err start(SecondOpinion *opinion)
+{
+    static const uint8_t any_instruction[] = {0x01, 0xc0, 0x00, 0x91};
+    cs_err error = opinion->is_x86 ? opinion->cs_open(CS_ARCH_X86, CS_MODE_64, &opinion->handle)
+                                   : opinion->cs_open(CS_ARCH_ARM64, CS_MODE_ARM, &opinion->handle);
+    if (!error && !(error = opinion->cs_option(opinion->handle, CS_OPT_DETAIL, CS_OPT_ON)))
+        ask(opinion, (Bytes){any_instruction, sizeof any_instruction}, 0);
+    return error;
+}
+
+#define FIND(name) (*(void **)&opinion->name = dlsym(library, #name))
+
+SecondOpinion *second_opinion_open(uint16_t machine_number, Job *job)
+{
+    SecondOpinion *opinion = ARENA_NEW(job->arena, SecondOpinion, 1);
+    opinion->is_x86 = machine_number == EM_X86_64;
+    void *library = dlopen(LIBRARY_NAME(CS_API_MAJOR), RTLD_LAZY);
+    if (!library || !FIND(cs_open) || !FIND(cs_option) || !FIND(cs_disasm_iter)
+        || !FIND(cs_close)) {
+        job_fail(job, "cannot load capstone, which verifying needs: %s\ninstall it (libcapstone%d)",
+                 dlerror(), CS_API_MAJOR);
+        return NULL;
+    }
+    job_defer(job, close_handle, opinion);
+    pthread_mutex_lock(&first_use);
+    cs_err error = start(opinion);
+    pthread_mutex_unlock(&first_use);
+    if (error == CS_ERR_MEM)
+        give_up();
+    if (error)
+        job_fail(job, "capstone lacks this processor\ninstall a capstone that has it");
+    return error ? NULL : opinion;
+}
+
+static bool is_in_group(const cs_detail *detail, cs_group_type group)
+{
+    return memchr(detail->groups, (int)group, detail->groups_count);
+}
+
+/* The address that an instruction computes from its own, if it does. */
+static bool x86_target(const SecondOpinion *opinion, uint64_t *target)
+{
+    const cs_x86 *x86 = &opinion->detail.x86;
+    for (const cs_x86_op *operand = x86->operands; operand < x86->operands + x86->op_count;
+         operand++) {
+        if (operand->type == X86_OP_MEM
+            && (operand->mem.base == X86_REG_RIP || operand->mem.base == X86_REG_EIP)) {
+            *target = opinion->read.address + opinion->read.size + (uint64_t)operand->mem.disp;
+            return true;
+        }
+        if (operand->type == X86_OP_IMM && is_in_group(&opinion->detail, CS_GRP_BRANCH_RELATIVE)) {
+            *target = (uint64_t)operand->imm;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool aarch64_target(const SecondOpinion *opinion, uint64_t *target)
+{
+    const cs_arm64 *arm64 = &opinion->detail.arm64;
+    if (!arm64->op_count || arm64->operands[arm64->op_count - 1].type != ARM64_OP_IMM)
+        return false;
+    *target = (uint64_t)arm64->operands[arm64->op_count - 1].imm;
+    switch (opinion->read.id) {
+    case ARM64_INS_ADR:
+    case ARM64_INS_ADRP: return true;
+    case ARM64_INS_LDR:
+    case ARM64_INS_LDRSW:
+    case ARM64_INS_PRFM: return !strchr(opinion->read.op_str, '[');
+    default: return is_in_group(&opinion->detail, CS_GRP_BRANCH_RELATIVE);
+    }
+}
+
+bool second_opinion_differs(SecondOpinion *opinion, Bytes code, const Instruction *instruction)
+{
+    if (!ask(opinion, code, instruction->address))
+        return false;
+    const cs_detail *detail = &opinion->detail;
+    uint64_t target = 0;
+    bool has_target =
+        opinion->is_x86 ? x86_target(opinion, &target) : aarch64_target(opinion, &target);
+    bool transfers = is_in_group(detail, CS_GRP_JUMP) || is_in_group(detail, CS_GRP_CALL)
+                     || is_in_group(detail, CS_GRP_RET)
+                     || is_in_group(detail, CS_GRP_BRANCH_RELATIVE);
+    bool must_transfer = is_direct_flow(instruction) || instruction->is_indirect_jump;
+    bool may_transfer = must_transfer || instruction->is_call || !instruction->falls_through;
+    return opinion->read.size != instruction->size || (transfers ? !may_transfer : must_transfer)
+           || has_target != (instruction->aim != AIM_NONE)
+           || (has_target && target != instruction->target);
+}
