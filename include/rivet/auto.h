@@ -24,6 +24,7 @@ typedef struct {
     RivetProfiler profiler;
     bool atomic;           /* as in RivetInstrumentOptions */
     bool stdout_to_stderr; /* for a caller whose own standard output is data */
+    char padding[2];
 } RivetAutoOptions;
 
 RIVET_API RivetResult *rivet_auto(const RivetAutoOptions *options, const RivetSettings *settings);

@@ -23,6 +23,7 @@ typedef struct {
     bool atomic;       /* lose no counts between threads or processes; slower */
     bool skip_debug_info;
     bool bolt_marker; /* as in RivetOptimizeOptions */
+    char padding[3];
 } RivetInstrumentOptions;
 
 RIVET_API RivetResult *rivet_instrument(const RivetInstrumentOptions *options,

@@ -1,8 +1,10 @@
 /* What every call shares: settings going in, a result coming out.
  *
  * Each options struct starts with its size, so that it can grow. Zero the struct, set `size` to
- * its sizeof, and set what you need: zero always means the default. The library keeps no global
- * state, so calls may run at the same time in different threads. */
+ * its sizeof, and set what you need: zero always means the default. A member named `padding`
+ * is never read: it fills the struct up to its size in an earlier release, so that later members
+ * start past that. The library keeps no global state, so calls may run at the same time in
+ * different threads. */
 #ifndef RIVET_JOB_H
 #define RIVET_JOB_H
 
@@ -29,6 +31,7 @@ typedef struct {
     void *listener_data;
     unsigned threads;   /* 0: one for each processor */
     bool measure_steps; /* time and peak memory by step, in the result */
+    char padding[3];
     /* Once this is true, the call soon fails with the error "cancelled", and writes no output. The
      * listener may set it; so may a signal handler or another thread, with an atomic store. */
     const volatile bool *cancel;

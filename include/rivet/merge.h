@@ -17,6 +17,7 @@ typedef struct {
     RivetStrings subtract;
 
     RivetProfileFormat format;
+    char padding[4];
 } RivetMergeOptions;
 
 /* The output is the same for the inputs in any order and any grouping. */

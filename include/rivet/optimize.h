@@ -54,6 +54,7 @@ typedef struct {
     bool skip_debug_info; /* do not describe the copies in DWARF */
     bool verify;          /* has no effect: the output is verified unless `skip_verify` is set */
     bool bolt_marker;     /* add a section named ".bolt.org.text", which some builds look for */
+    char padding[7];
 
     /* A shell command that must succeed before the output appears, with "{}" for the output. If it
      * fails, the error names the functions to skip. */

@@ -16,6 +16,7 @@ typedef struct {
     const char *html; /* a self-contained page to write as well */
     unsigned top;     /* how many functions to list; 0: 20 in the summary, and all in the JSON */
     bool dot;         /* the summary is the graph of `function`, in Graphviz's language */
+    char padding[3];
 } RivetReportOptions;
 
 RIVET_API RivetResult *rivet_report(const RivetReportOptions *options,
