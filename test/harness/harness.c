@@ -2,6 +2,7 @@
 
 #include "support/file.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -57,15 +58,28 @@ static bool call_test(Job *job, const void *argument)
     return true;
 }
 
-void run_in_job(void **state, void (*test)(Job *job))
+/* CTest sees only that the program passed, so utils/test.sh reads this list. */
+static void list_as_skipped(const char *name)
 {
-    (void)state;
+    const char *path = getenv("RIVET_SKIPPED");
+    FILE *list = path ? fopen(path, "ae") : NULL;
+    assert_true(list || !path);
+    if (list) {
+        (void)fprintf(list, "%s %s\n", program_invocation_short_name, name);
+        assert_int_equal(fclose(list), 0);
+    }
+}
+
+void run_in_job(const char *name, void (*test)(Job *job))
+{
     bool has_finished = false;
     RivetResult *result = job_run(NULL, call_test, &(Call){test, &has_finished});
     assert_non_null(result);
     rivet_result_free(result);
-    if (!has_finished)
+    if (!has_finished) {
+        list_as_skipped(name);
         skip();
+    }
 }
 
 void write_text(Job *job, const char *path, const char *text)

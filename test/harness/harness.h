@@ -15,7 +15,8 @@
     static void name##_in_job(Job *job);  \
     static void name(void **state)        \
     {                                     \
-        run_in_job(state, name##_in_job); \
+        (void)state;                      \
+        run_in_job(#name, name##_in_job); \
     }                                     \
     static void name##_in_job(Job *job __attribute__((unused)))
 
@@ -33,7 +34,9 @@
 
 int enter_scratch(void **state);
 int leave_scratch(void **state);
-void run_in_job(void **state, void (*test)(Job *job));
+void run_in_job(const char *name, void (*test)(Job *job));
+
+/* For a test that this machine cannot run. CI fails unless test/expected-skips.txt names it. */
 _Noreturn void skip_test(void);
 
 typedef struct {
