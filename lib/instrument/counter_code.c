@@ -1,6 +1,7 @@
 #include "instrument/counter_code.h"
 
 #include "runtime/config.h"
+#include "runtime/sandbox_signs.h"
 
 enum { FUNCTION_ALIGNMENT = 16 };
 
@@ -238,17 +239,15 @@ static void add_site(CounterLowering *lowering, const Node *node)
                               .snippet = arena_copy(arena, &snippet, 1, sizeof snippet)});
 }
 
-/* These skip the finalizer, and are a static program's only way out. */
-static bool ends_process(const Program *program, const Insn *insn)
+static bool reports_system_call(const Program *program, const Node *node)
 {
-    static const char *const names[] = {"_exit", "_Exit", "_exit@PLT", "_Exit@PLT"};
-    uint32_t callee = program_function_starting_at(program, insn_target(insn));
-    if (callee == NO_INDEX)
+    if (!(node->last->traits & INSN_SYSTEM_CALL))
         return false;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(program->functions[callee].name, names[i]) == 0)
-            return true;
-    return false;
+    if (node->first == node->last)
+        return true;
+    const Insn *before = node->last - 1;
+    return !sets_plain_system_call(program->isa->machine == EM_AARCH64,
+                                   insn_bytes(program, node->block, before), before->size);
 }
 
 static void add_instructions(CounterLowering *lowering, const Node *node)
@@ -259,13 +258,13 @@ static void add_instructions(CounterLowering *lowering, const Node *node)
         add_branch(lowering, node);
         return;
     }
-    bool is_end = last->flow == FLOW_CALL && ends_process(lowering->graph->program, last);
-    bool has_probe = is_end || node->site >= SITE_TRANSFER;
+    bool calls_system = reports_system_call(lowering->graph->program, node);
+    bool has_probe = calls_system || node->site >= SITE_TRANSFER;
     add_copy(lowering, node, node->first, has_probe ? last : last + 1);
     if (!has_probe)
         return;
-    if (is_end)
-        add_probe(lowering, PROBE_ENTER, last->address, PROCESS_ENDS);
+    if (calls_system)
+        add_probe(lowering, PROBE_ENTER, last->address, BEFORE_SYSTEM_CALL);
     else
         add_site(lowering, node);
     add_copy(lowering, node, last, last + 1);

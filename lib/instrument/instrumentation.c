@@ -22,6 +22,7 @@ static void plan_function(void *context, size_t index, Worker *worker)
                           .bodies = planner->bodies,
                           .body = planner->bodies->of_function[index],
                           .passing = planner->passing};
+    counted->is_counted = body_is_counted(graph.body);
     if (cluster != NO_INDEX) {
         counter_graph_build(&graph, &worker->scratch);
         counter_graph_place(&graph, &worker->scratch);

@@ -10,6 +10,7 @@
 typedef struct {
     FunctionRecord *record;
     AddressVec redirected; /* old addresses of blocks */
+    bool is_counted;
 } CountedFunction;
 
 typedef struct {
@@ -17,7 +18,8 @@ typedef struct {
     Probes probes;
     CountedFunction *functions; /* by function index */
     uint64_t counter_count, site_count, record_bytes;
-    uint64_t possible_pairs; /* of a site and a target */
+    uint64_t possible_pairs;  /* of a site and a target */
+    uint32_t trusted_filters; /* as in RuntimeConfig; the caller may set it after planning */
     Runtime runtime;
 } Instrumentation;
 

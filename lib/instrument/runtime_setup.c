@@ -1,6 +1,7 @@
 /* The sections that an instrumented binary has besides its new code. */
 #include "formats/counter_file.h"
 #include "instrument/instrumentation.h"
+#include "runtime/sandbox_signs.h"
 #include "support/hash.h"
 #include "support/sort.h"
 
@@ -47,9 +48,10 @@ static uint64_t lay_out_part(const Program *program, const Instrumentation *inst
     part->pairs = (uint32_t)take(size, pairs * sizeof(CounterPair), sizeof(CounterPair));
     config->record_capacity = (uint32_t)room;
     config->record_room = (uint32_t)take(size, room, sizeof(uint64_t));
-    part->size = (uint32_t)take(size, 0, config->page_size);
     for (config->index_mask = 63; config->index_mask < pairs + pairs / 2 && *size < MAX_SPAN;)
         config->index_mask = 2 * config->index_mask + 1;
+    config->index = (int64_t)take(size, (config->index_mask + UINT64_C(1)) * 4, 4);
+    part->size = (uint32_t)take(size, 0, config->page_size);
     return counters;
 }
 
@@ -61,17 +63,39 @@ static uint64_t lay_out_memory(uint64_t functions, uint64_t part_size, RuntimeCo
     config->ever_entered = (int64_t)take(&size, align_up(functions, 64) / 8, sizeof(uint64_t));
     config->process = (int64_t)take(&size, RUNTIME_PROCESS_SIZE, page);
     config->entered = (int64_t)take(&size, functions, 1);
-    config->index = (int64_t)take(&size, (config->index_mask + UINT64_C(1)) * 4, 4);
     config->working_part = (int64_t)take(&size, part_size, page);
+    config->index += config->working_part;
     config->wiped_size = (uint64_t)(config->working_part - config->process);
     return size;
+}
+
+/* Counted code reports its system calls. This looks at all the rest. */
+static bool hides_system_calls(const Program *program, const Instrumentation *instrumentation)
+{
+    bool is_aarch64 = program->isa->machine == EM_AARCH64;
+    unsigned signs = 0;
+    uint64_t start = program->code.start;
+    for (size_t i = 0; i <= program->function_count; i++) {
+        bool is_end = i == program->function_count;
+        if (!is_end && !instrumentation->functions[i].is_counted)
+            continue;
+        Range counted = is_end ? (Range){program->code.end, program->code.end}
+                               : function_range(&program->functions[i]);
+        Bytes bytes = image_bytes_from(program->image, start);
+        signs |= sandbox_signs(is_aarch64, bytes.data, MIN(bytes.size, counted.start - start));
+        start = counted.end;
+    }
+    return signs == SIGNS_OF_SANDBOX;
 }
 
 bool instrumentation_add_runtime(Program *program, Instrumentation *instrumentation, Output *output,
                                  Job *job)
 {
     RuntimeConfig config = {.page_size = program->isa->page_size,
-                            .is_atomic = instrumentation->probes.is_atomic};
+                            .is_atomic = instrumentation->probes.is_atomic,
+                            .is_program = image_is_program(program->image),
+                            .trusted_filters = instrumentation->trusted_filters,
+                            .hides_system_calls = hides_system_calls(program, instrumentation)};
     uint64_t part_size, counters = lay_out_part(program, instrumentation, &config, &part_size);
     uint64_t size = lay_out_memory(program->function_count, part_size, &config);
     if (size >= MAX_SPAN || program->function_count > MAX_COUNTED_FUNCTIONS)
@@ -174,14 +198,15 @@ static void add_records(const Program *program, const Instrumentation *instrumen
                                             .bytes = buffer_bytes(&out)});
 }
 
-/* The loader calls DT_FINI last, at exit and at dlclose. */
-static void hook_finalizer(const Image *image, const Runtime *runtime, Output *output)
+/* Returns where the entry led, as RuntimeConfig has it. */
+static int64_t hook(const Image *image, int64_t tag, const char *routine, const Runtime *runtime,
+                    Output *output)
 {
-    const Elf64_Dyn *entry = image_dynamic_entry(image, DT_FINI);
+    const Elf64_Dyn *entry = image_dynamic_entry(image, tag);
     if (!entry)
-        return;
-    uint64_t old = output_replace_dynamic(output, entry, runtime_symbol(runtime, "on_finalize"));
-    ((RuntimeConfig *)runtime->config)->finalizer = (int64_t)(old - runtime->address);
+        return 0;
+    uint64_t old = output_replace_dynamic(output, entry, runtime_symbol(runtime, routine));
+    return (int64_t)(old - runtime->address);
 }
 
 /* A shared object's entry point may be any function, or none. */
@@ -205,6 +230,9 @@ bool instrumentation_finish(const Program *program, Instrumentation *instrumenta
     config->image_size = (uint32_t)span;
     config->entry_function = entry_function(program);
     add_records(program, instrumentation, code, path, output);
-    hook_finalizer(program->image, runtime, output);
+    /* The loader calls DT_INIT before the constructors, and DT_FINI last, at exit and at dlclose.
+     */
+    config->initializer = hook(program->image, DT_INIT, "on_initialize", runtime, output);
+    config->finalizer = hook(program->image, DT_FINI, "on_finalize", runtime, output);
     return true;
 }

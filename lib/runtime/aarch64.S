@@ -58,6 +58,8 @@
 /* w16 is a function's number. */
 function rivet_enter
     save_all
+    mov w2, w8
+    ldr w3, [sp]
     mov w0, w16
     add x1, sp, #FRAME + PUSHED
     bl on_enter

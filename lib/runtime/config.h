@@ -7,8 +7,8 @@
 
 enum { RUNTIME_STATE_SIZE = 20480, RUNTIME_PROCESS_SIZE = 64, MAX_PROFILE_PATH = 4096 };
 
-/* In place of a function's number, for rivet_enter: the process is about to end. */
-#define PROCESS_ENDS UINT32_MAX
+/* In place of a function's number, for rivet_enter: a system call comes next. */
+#define BEFORE_SYSTEM_CALL UINT32_MAX
 
 /* Arrays of these are sorted by address. */
 typedef struct {
@@ -22,7 +22,9 @@ typedef struct {
     uint32_t image_size;                   /* up to the end of the new code */
     uint32_t entry_function;               /* where the kernel starts a program, or UINT32_MAX */
     uint32_t redirect_count, index_mask;
-    uint32_t is_atomic;
+    uint32_t trusted_filters; /* so many seccomp filters are known to allow what the runtime does */
+    bool is_atomic, is_program;
+    bool hides_system_calls; /* code that is not counted could install a filter */
     uint64_t page_size, wiped_size;
     int64_t image;
 
@@ -32,14 +34,14 @@ typedef struct {
     /* Whole pages that are zero again in a forked child. */
     int64_t process;
     int64_t entered; /* a byte for each function, which its code tests */
-    int64_t index;   /* a hash table of uint32_t: 1 more than a pair's index */
     /* Whole pages, over which a part of the file is mapped. */
     int64_t working_part;
+    int64_t index; /* within it, a hash table of uint32_t: 1 more than a pair's index */
 
     int64_t functions; /* an AddressEntry for each: the offset of its FunctionRecord in `records` */
     int64_t redirects; /* AddressEntries: where a computed jump to an old block goes instead */
     int64_t records, path;
-    int64_t finalizer; /* what DT_FINI was */
+    int64_t initializer, finalizer; /* what DT_INIT and DT_FINI were */
 } RuntimeConfig;
 
 #endif

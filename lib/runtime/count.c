@@ -81,6 +81,9 @@ static inline uint32_t *find_slot(uint64_t key, uint32_t *found)
     for (uint32_t last = at + MAX_PROBES; at != last; at++) {
         uint32_t *slot = &CONFIGURED(uint32_t, index)[at & rivet_config.index_mask];
         *found = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+        /* Other processes write here too. */
+        if (*found > rivet_config.part.pair_capacity)
+            break;
         if (!*found || pairs[*found - 1].key == key)
             return slot;
     }
@@ -134,13 +137,6 @@ uint64_t on_dispatch(uint32_t site, uint64_t target, uint64_t otherwise)
 
 void resume_counting(void)
 {
-    const CounterPair *pairs = in_part(rivet_config.part.pairs);
-    for (uint32_t i = 0; i < working_part()->pair_count && i < rivet_config.part.pair_capacity;
-         i++) {
-        uint32_t found, *slot = pairs[i].key ? find_slot(pairs[i].key, &found) : NULL;
-        if (slot)
-            *slot = i + 1;
-    }
     /* A forked child returns into functions that only its parent entered. */
     const uint64_t *ever = CONFIGURED(const uint64_t, ever_entered);
     for (uint32_t first = 0; first < rivet_config.part.binary.function_count; first += WORD_BITS)
@@ -150,8 +146,9 @@ void resume_counting(void)
 
 void note_entry(uint32_t function)
 {
-    describe_function(function);
+    /* In this order, so that a thread that is changing parts describes it again. */
     __atomic_fetch_or(&CONFIGURED(uint64_t, ever_entered)[function / WORD_BITS],
-                      UINT64_C(1) << function % WORD_BITS, __ATOMIC_RELAXED);
+                      UINT64_C(1) << function % WORD_BITS, __ATOMIC_SEQ_CST);
+    describe_function(function);
     __atomic_store_n(&CONFIGURED(uint8_t, entered)[function], 1, __ATOMIC_RELEASE);
 }

@@ -1,9 +1,13 @@
 /* Opening and locking the counter file, and finding this process a part of it. */
 #include "runtime.h"
 
-enum { F_OFD_GETLK = 36, F_OFD_SETLK = 37, F_DUPFD_CLOEXEC = 1030, F_WRLCK = 1, F_UNLCK = 2 };
+enum { F_OFD_GETLK = 36, F_OFD_SETLK = 37, F_DUPFD_CLOEXEC = 1030 };
+enum { F_RDLCK, F_WRLCK, F_UNLCK };
 enum { NULL_DEVICE = 0x103, MAX_REOPENINGS = 10000 };
 enum { FIRST_WAIT = 50, LONGEST_WAIT = 5000, ALL_WAITS = 5000000 }; /* microseconds */
+
+/* Processes share parts once a binary has this many, of this size in all. */
+enum { LEAST_OWN_PARTS = 8, MOST_OWN_BYTES = 128 << 20 };
 
 /* These locks belong to the open file, so they say nothing of process ids, and end with a kill. */
 typedef struct {
@@ -42,11 +46,11 @@ static int lock_guard(int descriptor)
     }
 }
 
-static void release(int descriptor)
+void file_release(const CounterFile *file)
 {
     /* Closing is not enough if another thread has forked meanwhile. */
-    set_lock(descriptor, COUNTER_GUARD_BYTE, F_UNLCK);
-    close_descriptor(descriptor);
+    set_lock(file->descriptor, COUNTER_GUARD_BYTE, F_UNLCK);
+    close_descriptor(file->descriptor);
 }
 
 static int check_kind(const CounterFile *file)
@@ -68,7 +72,7 @@ static bool is_current(CounterFile *file)
            && is_same_file(&named, &file->status);
 }
 
-static int open_locked(CounterFile *file, bool create)
+int file_open_in_folder(CounterFile *file, bool create)
 {
     for (unsigned attempt = 0; attempt < MAX_REOPENINGS; attempt++) {
         int descriptor =
@@ -81,7 +85,7 @@ static int open_locked(CounterFile *file, bool create)
         error = error ? error : lock_guard(descriptor);
         if (!error && is_current(file))
             return 0;
-        release(descriptor);
+        file_release(file);
         if (error)
             return error;
     }
@@ -93,7 +97,7 @@ int file_open(State *state, bool create, CounterFile *file)
     file->folder = open_folder(state, &file->name);
     if (file->folder < 0)
         return file->folder;
-    int error = open_locked(file, create);
+    int error = file_open_in_folder(file, create);
     if (error)
         close_descriptor(file->folder);
     return error;
@@ -101,12 +105,12 @@ int file_open(State *state, bool create, CounterFile *file)
 
 void file_close(const CounterFile *file)
 {
-    release(file->descriptor);
+    file_release(file);
     close_descriptor(file->folder);
 }
 
 typedef struct {
-    uint64_t free_part; /* a working part of this binary that nobody uses, or 0 */
+    uint64_t free_part; /* a working part of this binary to count in, or 0 for a new one */
     uint64_t last_link; /* where the offset of a further part goes */
     uint64_t end;
 } FileSurvey;
@@ -125,19 +129,27 @@ static int survey_file(State *state, const CounterFile *file, FileSurvey *survey
 
     CounterPart *part = (CounterPart *)state->block;
     const CounterPart *own = &rivet_config.part;
+    uint64_t busy_count = 0, shared_part = 0, process = (uint64_t)SYSTEM(SYS_GETPID, 0);
     for (uint64_t offset = header.first_part; offset; offset = part->next) {
         if (offset < survey->end
             || SYSTEM(SYS_PREAD, file->descriptor, part, sizeof *part, offset) != sizeof *part
             || part->size < sizeof *part || offset + part->size > file->status.size)
             return -ERROR_DAMAGED;
         if (part->is_working && part->binary.layout == own->binary.layout && part->size == own->size
-            && offset % rivet_config.page_size == 0 && !is_locked(file->descriptor, offset, 1)) {
-            survey->free_part = offset;
-            break;
+            && offset % rivet_config.page_size == 0) {
+            if (!is_locked(file->descriptor, offset, 1)) {
+                survey->free_part = offset;
+                return 0;
+            }
+            /* Each is as likely to be chosen as any other. */
+            if (hash_key(process << 32 ^ offset) % ++busy_count == 0)
+                shared_part = offset;
         }
         survey->last_link = offset + offsetof(CounterPart, next);
         survey->end = offset + part->size;
     }
+    if (busy_count >= LEAST_OWN_PARTS && (busy_count + 1) * own->size > MOST_OWN_BYTES)
+        survey->free_part = shared_part;
     return 0;
 }
 
@@ -204,10 +216,10 @@ static void close_kept(State *state)
 
 /* A mapping keeps its file open, and so locked, except on stacked file systems such as overlayfs.
  * Only there does the runtime keep a descriptor, far from those that the program will get. */
-static void keep_lock(State *state, const CounterFile *file, uint64_t offset)
+static void keep_lock(State *state, const CounterFile *file, uint64_t offset, uint64_t own_byte)
 {
     close_kept(state);
-    if (is_locked(file->descriptor, offset, 1) || set_lock(file->descriptor, offset, F_WRLCK))
+    if (is_locked(file->descriptor, own_byte, 1) || set_lock(file->descriptor, offset, F_RDLCK))
         return;
     for (int lowest = 768; lowest >= 3 && !state->kept_descriptor; lowest /= 2) {
         long copy = SYSTEM(SYS_FCNTL, file->descriptor, F_DUPFD_CLOEXEC, lowest);
@@ -224,7 +236,10 @@ static int map_part(State *state, const CounterFile *file, uint64_t offset)
     int holder = open_at(file->folder, file->name, O_RDWR | O_NOFOLLOW);
     long result = holder < 0 ? holder : SYSTEM(SYS_FSTAT, holder, &status);
     if (!result)
-        result = is_same_file(&status, &file->status) ? set_lock(holder, offset, F_WRLCK) : -EAGAIN;
+        result = is_same_file(&status, &file->status) ? set_lock(holder, offset, F_RDLCK) : -EAGAIN;
+    /* Others may lock the first byte too, so a further one shows whether this lock lasts. */
+    uint64_t own_byte = offset + 1 + (uint64_t)SYSTEM(SYS_GETPID, 0) % (size - 1);
+    result = result ? result : set_lock(holder, own_byte, F_RDLCK);
     if (!result) {
         result = SYSTEM(SYS_MMAP, counters, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
                         holder, offset);
@@ -236,7 +251,7 @@ static int map_part(State *state, const CounterFile *file, uint64_t offset)
     if (is_failure(result))
         return (int)result;
     SYSTEM(SYS_MADVISE, counters, size, MADV_RANDOM);
-    keep_lock(state, file, offset);
+    keep_lock(state, file, offset, own_byte);
     return 0;
 }
 

@@ -67,10 +67,7 @@ static int leave_root(char **rest)
 
 int open_folder(State *state, const char **name)
 {
-    *name = state->path.bytes;
-    for (const char *c = state->path.bytes; *c; c++)
-        if (*c == '/')
-            *name = c + 1;
+    *name = last_name(state->path.bytes);
     if (!**name)
         return -EISDIR;
 

@@ -12,7 +12,7 @@
 enum {
     COUNTER_VERSION = 1,
     /* Whoever adds a part, or replaces the file, holds a write lock on this byte. A process that
-     * counts in a part holds one on the part's first byte. */
+     * counts in a part holds a lock on the part's first byte. */
     COUNTER_GUARD_BYTE = 0,
     MAX_COUNTER_PARTS = 1 << 16,
     MAX_COUNTED_FUNCTIONS = 1 << 26,

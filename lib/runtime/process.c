@@ -1,8 +1,11 @@
-/* The life of a process. No constructor starts it: the first function to run does, and in a forked
- * child, where no function seems to have run, the first one does so again. */
+/* The life of a process. The loader starts it, or the first function to run if that is earlier. In
+ * a forked child no function seems to have run, and the first one asks for new counters. */
 #include "runtime.h"
 
-enum { SIG_SETMASK = 2, MADV_WIPEONFORK = 18, LOCK_WAIT_MICROSECONDS = 50 };
+enum { SIG_SETMASK = 2, MADV_WIPEONFORK = 18, PR_SET_SECCOMP = 22, LOCK_WAIT_MICROSECONDS = 50 };
+
+typedef void Initializer(long count, char **arguments, char **environment);
+typedef void Finalizer(void);
 
 uint64_t runtime_lock(void)
 {
@@ -22,41 +25,71 @@ void runtime_unlock(uint64_t signal_mask)
     SYSTEM(SYS_SIGPROCMASK, SIG_SETMASK, &signal_mask, 0, sizeof signal_mask);
 }
 
-static void start(State *state, const uint64_t *start_stack)
+static void begin_counting(State *state)
 {
-    int error = read_settings(state, start_stack);
+    int error = choose_path(state);
+    if (!error && state->has_siblings)
+        pack_siblings(state);
     error = error ? error : part_attach(state);
     state->phase = error ? PHASE_OVER : PHASE_COUNTING;
     if (error && error != -ERROR_DISCARDED)
         complain(state, "running on without a profile: cannot write ", state->path.bytes, error);
     if (!error)
         SYSTEM(SYS_MADVISE, CONFIGURED(Process, process), rivet_config.wiped_size, MADV_WIPEONFORK);
+    state->owner = SYSTEM(SYS_GETPID, 0);
     /* Even without a file: the signal must not kill the program. */
     snapshots_begin(state);
 }
 
-static void attach(const uint64_t *start_stack)
+static void start(State *state, const uint64_t *start_stack)
 {
-    State *state = CONFIGURED(State, state);
-    Process *process = CONFIGURED(Process, process);
-    uint64_t mask = runtime_lock();
-    if (!process->is_attached) {
-        /* A child that cannot get a part of its own goes on in its parent's. */
-        if (state->phase == PHASE_UNSTARTED)
-            start(state, start_stack);
-        else if (state->phase == PHASE_COUNTING)
-            part_attach(state);
-        state->owner = SYSTEM(SYS_GETPID, 0);
-        resume_counting();
-        __atomic_store_n(&process->is_attached, true, __ATOMIC_RELEASE);
+    read_settings(state, start_stack);
+    if (has_own_filter(state)) {
+        state->is_sandboxed = true;
+        state->dump_signal = 0;
+        state->phase = PHASE_OVER;
+        /* A filter under which a whole program starts lets it write. */
+        if (start_stack)
+            complain(state, "running on without a profile, under a seccomp filter: ",
+                     "set RIVET_TRUST_SANDBOX=1 if it allows files to be written", 0);
+        return;
     }
+    uint64_t mask = runtime_lock();
+    begin_counting(state);
     runtime_unlock(mask);
 }
 
-/* The file is whole without this, which only makes it small. */
-static void finish(bool is_unloading)
+/* A child that cannot get a part of its own goes on in its parent's. */
+static void continue_in_child(State *state)
+{
+    if (state->phase != PHASE_COUNTING || may_be_sandboxed(state))
+        return;
+    uint64_t mask = runtime_lock();
+    part_attach(state);
+    state->owner = SYSTEM(SYS_GETPID, 0);
+    runtime_unlock(mask);
+}
+
+/* A thread or handler that comes meanwhile runs on, and what it counts until then may be lost. */
+static void attach(const uint64_t *start_stack)
 {
     State *state = CONFIGURED(State, state);
+    bool *is_attached = &CONFIGURED(Process, process)->is_attached;
+    if (__atomic_load_n(is_attached, __ATOMIC_ACQUIRE)
+        || __atomic_exchange_n(is_attached, true, __ATOMIC_ACQ_REL))
+        return;
+    if (state->phase == PHASE_UNSTARTED)
+        start(state, start_stack);
+    else
+        continue_in_child(state);
+    resume_counting();
+}
+
+/* The file is whole without this, which only makes it small. */
+static void finish(State *state)
+{
+    if (state->phase != PHASE_COUNTING || may_be_sandboxed(state))
+        return;
     uint64_t mask = runtime_lock();
     /* The child of a vfork shares its parent's memory. */
     bool is_guest =
@@ -71,27 +104,38 @@ static void finish(bool is_unloading)
             file_close(&file);
         }
     }
-    if (is_unloading)
-        snapshots_end(state);
     runtime_unlock(mask);
 }
 
-void on_enter(uint32_t function, const uint64_t *stack)
+static void before_system_call(State *state, uint32_t number, uint32_t argument)
 {
-    if (function == PROCESS_ENDS) {
-        finish(false);
+    if (number == SYS_SECCOMP || (number == SYS_PRCTL && argument == PR_SET_SECCOMP))
+        __atomic_store_n(&state->is_sandboxed, true, __ATOMIC_SEQ_CST);
+    else if (number == SYS_EXIT_GROUP)
+        finish(state);
+}
+
+void on_enter(uint32_t function, const uint64_t *stack, uint32_t number, uint32_t argument)
+{
+    if (function == BEFORE_SYSTEM_CALL) {
+        before_system_call(CONFIGURED(State, state), number, argument);
         return;
     }
-    if (!__atomic_load_n(&CONFIGURED(Process, process)->is_attached, __ATOMIC_ACQUIRE))
-        attach(function == rivet_config.entry_function ? stack : NULL);
+    attach(function == rivet_config.entry_function ? stack : NULL);
     note_entry(function);
+}
+
+/* By the time that a library's first function is called, its host may be in a sandbox. */
+void on_initialize(long count, char **arguments, char **environment)
+{
+    attach(NULL);
+    CONFIGURED(Initializer, initializer)(count, arguments, environment);
 }
 
 void on_finalize(void)
 {
-    ((void (*)(void))((uintptr_t)&rivet_config + (uintptr_t)rivet_config.finalizer))();
-    /* Builds expect a file even from a library in which nothing ran. */
-    if (CONFIGURED(State, state)->phase == PHASE_UNSTARTED)
-        attach(NULL);
-    finish(true);
+    State *state = CONFIGURED(State, state);
+    CONFIGURED(Finalizer, finalizer)();
+    finish(state);
+    snapshots_end(state);
 }

@@ -5,6 +5,7 @@
 #define RIVET_RUNTIME_RUNTIME_H
 
 #include "config.h"
+#include "sandbox_signs.h"
 #include "system.h"
 
 #pragma GCC visibility push(hidden)
@@ -34,12 +35,26 @@ typedef struct {
     uint64_t mask;
 } SignalAction;
 
+typedef struct {
+    uint32_t type, flags;
+    uint64_t offset, address, physical_address, file_size, memory_size, alignment;
+} LoadedSegment;
+
+typedef struct {
+    const LoadedSegment *items;
+    size_t count;
+} SegmentList;
+
 typedef enum { PHASE_UNSTARTED, PHASE_COUNTING, PHASE_OVER } Phase;
 
 typedef struct {
     Phase phase;
-    long owner;          /* the process that mapped the working part */
-    int kept_descriptor; /* holds the part's lock where the mapping does not; or 0 */
+    bool is_sandboxed;            /* counted code has installed a filter, or there was one */
+    bool trusts_sandbox;          /* the user says that filters allow what the runtime does */
+    bool has_siblings;            /* other processes have other paths */
+    SegmentList program_segments; /* of the executable; empty if they are unknown */
+    long owner;                   /* the process that mapped the working part */
+    int kept_descriptor;          /* holds the part's lock where the mapping does not; or 0 */
     FileStatus kept_file;
     int dump_signal; /* or 0 */
     SignalAction next_action;
@@ -73,12 +88,20 @@ void text_add_number(Text *text, uint64_t number);
 /* What follows `prefix` in `string`, or NULL. */
 const char *after_prefix(const char *string, const char *prefix);
 bool is_same_string(const char *a, const char *b);
+/* What follows the last slash. */
+const char *last_name(const char *path);
 /* Prints one line on standard error: `problem`, `subject`, and what `error` means unless it is 0.
  */
 void complain(State *state, const char *problem, const char *subject, int error);
 
-/* settings.c: sets `path` and `dump_signal`. `start_stack` is the kernel's, or NULL. */
-int read_settings(State *state, const uint64_t *start_stack);
+/* settings.c: `start_stack` is the kernel's, or NULL. The first makes only the loader's system
+ * calls, and the second must be the next to use the second scratch text. */
+void read_settings(State *state, const uint64_t *start_stack);
+int choose_path(State *state);
+
+/* sandbox.c: the first makes no system call, and the second only the loader's. */
+bool may_be_sandboxed(const State *state);
+bool has_own_filter(const State *state);
 
 /* folder.c: the folder that holds the counter file, and the file's name in it. */
 int open_folder(State *state, const char **name);
@@ -88,13 +111,19 @@ bool is_planted(int folder, const FileStatus *file);
 /* file.c */
 int file_open(State *state, bool create, CounterFile *file);
 void file_close(const CounterFile *file);
+/* The same two, where the caller sets and keeps `folder` and `name`. */
+int file_open_in_folder(CounterFile *file, bool create);
+void file_release(const CounterFile *file);
 bool file_is_in_use(const CounterFile *file);
-/* Maps a part that no other process uses over the counters. */
+/* Maps a part over the counters: one that no other process uses, until the file is large. */
 int part_attach(State *state);
 void part_detach(State *state);
 
 /* pack.c: writes the file's sums under `name`, in its folder. */
 int pack_file(State *state, const CounterFile *file, const char *name);
+
+/* siblings.c */
+void pack_siblings(State *state);
 
 /* snapshot.c */
 int signal_named(const char *name);
@@ -118,10 +147,12 @@ static inline uint32_t hash_key(uint64_t key)
 /* x86_64.S */
 void return_from_signal(void);
 
-/* The assembly files call these. `stack` is the stack pointer of the code that was counted. */
-void on_enter(uint32_t function, const uint64_t *stack);
+/* The assembly files call these. `stack` is the stack pointer of the code that was counted.
+ * `number` and `argument` are what it has in the first registers of a system call. */
+void on_enter(uint32_t function, const uint64_t *stack, uint32_t number, uint32_t argument);
 void on_transfer(uint32_t site, uint64_t target);
 uint64_t on_dispatch(uint32_t site, uint64_t target, uint64_t otherwise);
+void on_initialize(long count, char **arguments, char **environment);
 void on_finalize(void);
 
 #pragma GCC visibility pop

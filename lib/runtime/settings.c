@@ -1,11 +1,19 @@
-/* RIVET_PROFILE and RIVET_DUMP_SIGNAL. */
+/* RIVET_PROFILE, RIVET_DUMP_SIGNAL and RIVET_TRUST_SANDBOX. */
 #include "runtime.h"
 
-enum { AT_NULL = 0, AT_SECURE = 23, UNAME_FIELD_SIZE = 65, CLOCK_REALTIME = 0 };
+enum {
+    AT_NULL = 0,
+    AT_PHDR = 3,
+    AT_PHNUM = 5,
+    AT_SECURE = 23,
+    UNAME_FIELD_SIZE = 65,
+    CLOCK_REALTIME = 0
+};
 
 static void expand(State *state, char code)
 {
     long time[2] = {0, 0};
+    state->has_siblings |= code == 'p' || code == 't';
     switch (code) {
     case 'p': text_add_number(&state->path, (uint64_t)SYSTEM(SYS_GETPID, 0)); break;
     case 'h':
@@ -53,14 +61,22 @@ static void read_variable(State *state, const char *entry)
     value = after_prefix(entry, "RIVET_DUMP_SIGNAL=");
     if (value && *value && !state->dump_signal)
         state->dump_signal = signal_named(value);
+    state->trusts_sandbox |= is_same_string(entry, "RIVET_TRUST_SANDBOX=1");
 }
 
-static bool is_unprivileged(const uint64_t *auxiliary, size_t word_count)
+/* Returns whether the environment may be believed. */
+static bool read_auxiliary(State *state, const uint64_t *auxiliary, size_t word_count)
 {
-    for (size_t i = 0; i + 1 < word_count && auxiliary[i] != AT_NULL; i += 2)
-        if (auxiliary[i] == AT_SECURE)
-            return !auxiliary[i + 1];
-    return false;
+    bool is_unprivileged = false;
+    for (size_t i = 0; i + 1 < word_count && auxiliary[i] != AT_NULL; i += 2) {
+        if (auxiliary[i] == AT_PHDR)
+            state->program_segments.items = (const LoadedSegment *)auxiliary[i + 1];
+        else if (auxiliary[i] == AT_PHNUM)
+            state->program_segments.count = auxiliary[i + 1];
+        else if (auxiliary[i] == AT_SECURE)
+            is_unprivileged = !auxiliary[i + 1];
+    }
+    return is_unprivileged;
 }
 
 static void read_from_stack(State *state, const uint64_t *stack)
@@ -72,22 +88,22 @@ static void read_from_stack(State *state, const uint64_t *stack)
     const uint64_t *auxiliary = end;
     while (!*auxiliary)
         auxiliary++;
-    if (is_unprivileged(auxiliary, SIZE_MAX))
+    if (read_auxiliary(state, auxiliary, SIZE_MAX))
         for (; environment < end; environment++)
             read_variable(state, (const char *)*environment);
 }
 
 static void read_from_proc(State *state)
 {
-    int descriptor = open_at(AT_FDCWD, "/proc/self/auxv", O_RDONLY);
+    int descriptor = open_to_read("/proc/self/auxv");
     long size = SYSTEM(SYS_READ, descriptor, state->block, sizeof state->block);
     close_descriptor(descriptor);
-    if (size < 0 || !is_unprivileged((const uint64_t *)state->block, (size_t)size / 8))
+    if (size < 0 || !read_auxiliary(state, (const uint64_t *)state->block, (size_t)size / 8))
         return;
 
     Text *entry = &state->first_scratch;
     text_clear(entry);
-    descriptor = open_at(AT_FDCWD, "/proc/self/environ", O_RDONLY);
+    descriptor = open_to_read("/proc/self/environ");
     while ((size = SYSTEM(SYS_READ, descriptor, state->block, sizeof state->block)) > 0) {
         for (long i = 0; i < size; i++) {
             if (state->block[i]) {
@@ -101,12 +117,16 @@ static void read_from_proc(State *state)
     close_descriptor(descriptor);
 }
 
-int read_settings(State *state, const uint64_t *start_stack)
+void read_settings(State *state, const uint64_t *start_stack)
 {
-    const Text *chosen = &state->second_scratch;
     if (start_stack)
         read_from_stack(state, start_stack);
     else
         read_from_proc(state);
+}
+
+int choose_path(State *state)
+{
+    const Text *chosen = &state->second_scratch;
     return set_path(state, chosen->size ? chosen->bytes : CONFIGURED(const char, path));
 }

@@ -59,17 +59,25 @@ static bool is_link(const SignalAction *action)
     return (uintptr_t)action->handler > SIG_IGN && action->mask == CHAIN_MASK;
 }
 
+/* Whoever asks for snapshots wants them of every program, so a doubt is put to the kernel. */
+static bool is_sure_of_sandbox(const State *state)
+{
+    return may_be_sandboxed(state) && (state->is_sandboxed || has_own_filter(state));
+}
+
 static void dump(State *state, const Message *earlier, void *information, void *context)
 {
     bool is_dumped = false;
     for (const Message *link = earlier; link; link = link->earlier)
         is_dumped |= link->sender->phase == PHASE_COUNTING
                      && is_same_string(link->sender->path.bytes, state->path.bytes);
-    uint64_t mask = runtime_lock();
-    int error = state->phase == PHASE_COUNTING && !is_dumped ? write_snapshot(state) : 0;
-    if (error)
-        complain(state, "cannot write a snapshot of ", state->path.bytes, error);
-    runtime_unlock(mask);
+    if (state->phase == PHASE_COUNTING && !is_dumped && !is_sure_of_sandbox(state)) {
+        uint64_t mask = runtime_lock();
+        int error = state->phase == PHASE_COUNTING ? write_snapshot(state) : 0;
+        if (error)
+            complain(state, "cannot write a snapshot of ", state->path.bytes, error);
+        runtime_unlock(mask);
+    }
 
     Message message = {state, earlier, false, information, context};
     if (is_link(&state->next_action))
@@ -116,10 +124,12 @@ void snapshots_begin(State *state)
 
 void snapshots_end(State *state)
 {
+    /* Only a library can be unloaded. */
+    if (!state->dump_signal || rivet_config.is_program || is_sure_of_sandbox(state))
+        return;
     SignalAction first = {0};
     Message message = {.sender = state, .is_leaving = true, .context = (void *)(uintptr_t)handle};
-    if (state->dump_signal)
-        change_action(state, NULL, &first);
+    change_action(state, NULL, &first);
     if (first.handler == handle)
         change_action(state, &state->next_action, NULL);
     else if (is_link(&first))

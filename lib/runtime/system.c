@@ -42,6 +42,11 @@ int open_at(int folder, const char *name, int flags)
     return descriptor;
 }
 
+int open_to_read(const char *path)
+{
+    return (int)SYSTEM(SYS_OPENAT, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+}
+
 bool may_grow_to(uint64_t size)
 {
     uint64_t limits[2];

@@ -38,7 +38,10 @@ enum {
     SYS_GETRLIMIT = BY_MACHINE(97, 163),
     SYS_GETEUID = BY_MACHINE(107, 175),
     SYS_SIGTIMEDWAIT = BY_MACHINE(128, 137),
+    SYS_PRCTL = BY_MACHINE(157, 167),
+    SYS_GETDENTS = BY_MACHINE(217, 61),
     SYS_CLOCK_GETTIME = BY_MACHINE(228, 113),
+    SYS_EXIT_GROUP = BY_MACHINE(231, 94),
     SYS_OPENAT = BY_MACHINE(257, 56),
     SYS_FSTATAT = BY_MACHINE(262, 79),
     SYS_UNLINKAT = BY_MACHINE(263, 35),
@@ -46,6 +49,7 @@ enum {
     SYS_READLINKAT = BY_MACHINE(267, 78),
     SYS_FALLOCATE = BY_MACHINE(285, 47),
     SYS_RENAMEAT2 = BY_MACHINE(316, 276),
+    SYS_SECCOMP = BY_MACHINE(317, 277),
 };
 
 enum {
@@ -143,6 +147,8 @@ void *memset(void *to, int value, size_t size);
 
 /* Opens with O_CLOEXEC, and never as descriptor 0, 1 or 2. */
 int open_at(int folder, const char *name, int flags);
+/* Opens as the loader does, so that a sandbox that allows dlopen allows this. */
+int open_to_read(const char *path);
 void close_descriptor(int descriptor);
 
 /* Writes all of it or fails, and never raises SIGXFSZ. */

@@ -49,6 +49,15 @@ bool is_same_string(const char *a, const char *b)
     return rest && !*rest;
 }
 
+const char *last_name(const char *path)
+{
+    const char *name = path;
+    for (; *path; path++)
+        if (*path == '/')
+            name = path + 1;
+    return name;
+}
+
 static void add_cause(Text *line, int error)
 {
     static const struct {

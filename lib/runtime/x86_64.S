@@ -41,6 +41,8 @@
 /* The caller has stepped over the red zone and pushed a function's number. Keeps the flags. */
 function rivet_enter
     SAVE_WITH_FLAGS
+    mov %eax, %edx
+    mov %edi, %ecx
     mov SAVED + 16(%rsp), %edi
     lea SAVED + 24 + RED_ZONE(%rsp), %rsi
     call on_enter

@@ -170,6 +170,7 @@ TEST(libraries_share_a_file_and_may_be_loaded_again)
     build_library(job, "one");
     build_library(job, "two");
     run(job,
+        "RIVET_TRUST_SANDBOX=1 "
         "./host +./libone.so one - +./libtwo.so +./libone.so one two - one - +./libone.so one");
     assert_int_equal(calls(job, "counts", "one", "one_leaf/1"), 40);
     assert_int_equal(calls(job, "counts", "unload/1", "one_leaf/1"), 3);

@@ -1,0 +1,244 @@
+/* Whether the runtime may make system calls.
+ *
+ * A seccomp filter may kill a process for any call, even the one that asks whether there is a
+ * filter. Counting needs no calls once the file is mapped, and that is done as the binary is
+ * loaded. Later calls only make things better: a forked child gets counters of its own, and the
+ * file is packed at exit. So they are made only if memory shows that no filter can have come:
+ *
+ *   - counted code reports each system call of its own before it makes it;
+ *   - no loaded object names a function of the C library that could install one;
+ *   - no other object but the C library has a system call and the number to give it.
+ *
+ * Anything that cannot be read cheaply is a doubt, and a doubt means no calls. */
+#include "runtime.h"
+
+enum { PT_LOAD = 1, PT_DYNAMIC = 2, PT_INTERP = 3, PT_PHDR = 6, PF_X = 1, PF_R = 4 };
+enum { DT_HASH = 4, DT_STRTAB = 5, DT_SYMTAB = 6, DT_STRSZ = 10, DT_DEBUG = 21 };
+enum { DT_GNU_HASH = 0x6ffffef5, SMALLEST_PAGE = 4096, MOST_BYTES_TO_READ = 1 << 21 };
+
+typedef struct {
+    uint8_t before[32];
+    uint64_t segments;
+    uint8_t between[16];
+    uint16_t segment_count;
+} ObjectHeader;
+
+typedef struct {
+    uint64_t tag, value;
+} DynamicEntry;
+
+/* The loader's link_map and r_debug, which it keeps for debuggers. */
+typedef struct LoadedObject {
+    uint64_t bias;
+    const char *path;
+    const DynamicEntry *dynamic;
+    const struct LoadedObject *next;
+} LoadedObject;
+
+typedef struct {
+    int version;
+    const LoadedObject *first;
+    uint64_t breakpoint;
+    int is_changing;
+} LoadedObjects;
+
+static uint64_t dynamic_value(const DynamicEntry *entry, uint64_t tag)
+{
+    while (entry->tag && entry->tag != tag)
+        entry++;
+    return entry->tag ? entry->value : 0;
+}
+
+/* glibc relocates these entries, and musl does not. */
+static uint64_t table_address(const LoadedObject *object, uint64_t tag)
+{
+    uint64_t value = dynamic_value(object->dynamic, tag);
+    return value && value < object->bias ? value + object->bias : value;
+}
+
+static bool spend(uint64_t *budget, uint64_t size)
+{
+    bool is_enough = size <= *budget;
+    *budget -= is_enough ? size : 0;
+    return is_enough;
+}
+
+/* With dlsym any function can be called, and after dlclose the caller is no longer to be seen. */
+static bool names_a_way(const LoadedObject *object, uint64_t *budget)
+{
+    static const char ways[][8] = {"prctl", "syscall", "dlsym", "dlvsym", "dlmopen", "dlclose"};
+    const char *names = (const char *)table_address(object, DT_STRTAB);
+    uint64_t size = dynamic_value(object->dynamic, DT_STRSZ);
+    if (!spend(budget, size))
+        return true;
+    /* Linkers let one name be the end of another. */
+    for (const char *name = names; name < names + size; name++)
+        for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
+            if (*name == *ways[i] && is_same_string(name, ways[i]))
+                return true;
+    return false;
+}
+
+/* The header is sure to be at the bias only if one of the loader's tables shares its page. */
+static SegmentList segments_of(const LoadedObject *object)
+{
+    const ObjectHeader *header = (const ObjectHeader *)object->bias;
+    bool is_mapped = table_address(object, DT_GNU_HASH) - object->bias < SMALLEST_PAGE
+                     || table_address(object, DT_HASH) - object->bias < SMALLEST_PAGE
+                     || table_address(object, DT_SYMTAB) - object->bias < SMALLEST_PAGE;
+    if (!object->bias || !is_mapped
+        || header->segments + header->segment_count * sizeof(LoadedSegment) > SMALLEST_PAGE)
+        return (SegmentList){0};
+    return (SegmentList){(const LoadedSegment *)(object->bias + header->segments),
+                         header->segment_count};
+}
+
+static bool code_has_a_way(const LoadedObject *object, SegmentList segments, uint64_t *budget)
+{
+    unsigned signs = 0;
+    for (size_t i = 0; i < segments.count; i++) {
+        const LoadedSegment *segment = &segments.items[i];
+        if (segment->type != PT_LOAD || !(segment->flags & PF_X))
+            continue;
+        if (!(segment->flags & PF_R) || !spend(budget, segment->file_size))
+            return true;
+        signs |=
+            sandbox_signs(BY_MACHINE(false, true),
+                          (const uint8_t *)(object->bias + segment->address), segment->file_size);
+    }
+    return !segments.count || signs == SIGNS_OF_SANDBOX;
+}
+
+/* These install a filter only when they are told to. */
+static bool is_system_object(const LoadedObject *object)
+{
+    const char *name = last_name(object->path ? object->path : "");
+    return after_prefix(name, "libc.so") || after_prefix(name, "ld-linux")
+           || after_prefix(name, "ld-musl") || after_prefix(name, "linux-vdso");
+}
+
+static bool is_this_binary(const LoadedObject *object)
+{
+    return (uintptr_t)object->dynamic - (uintptr_t)CONFIGURED(const char, image)
+           < rivet_config.image_size;
+}
+
+static const LoadedSegment *segment_of_type(SegmentList segments, uint32_t type)
+{
+    for (size_t i = 0; i < segments.count; i++)
+        if (segments.items[i].type == type)
+            return &segments.items[i];
+    return NULL;
+}
+
+static const LoadedObjects *loaded_objects(SegmentList program)
+{
+    const LoadedSegment *table = segment_of_type(program, PT_PHDR);
+    const LoadedSegment *dynamic = segment_of_type(program, PT_DYNAMIC);
+    if (!table || !dynamic)
+        return NULL;
+    uint64_t bias = (uintptr_t)program.items - table->address;
+    return (const LoadedObjects *)dynamic_value((const DynamicEntry *)(bias + dynamic->address),
+                                                DT_DEBUG);
+}
+
+static bool any_object_has_a_way(SegmentList program)
+{
+    const LoadedObjects *objects = loaded_objects(program);
+    if (!objects || !objects->first || objects->is_changing)
+        return true;
+    uint64_t budget = MOST_BYTES_TO_READ;
+    for (const LoadedObject *object = objects->first; object; object = object->next) {
+        if (object != objects->first && is_system_object(object))
+            continue;
+        if (!object->dynamic || names_a_way(object, &budget))
+            return true;
+        if (!is_this_binary(object)
+            && code_has_a_way(object, object == objects->first ? program : segments_of(object),
+                              &budget))
+            return true;
+    }
+    return false;
+}
+
+bool may_be_sandboxed(const State *state)
+{
+    if (state->trusts_sandbox)
+        return false;
+    if (__atomic_load_n(&state->is_sandboxed, __ATOMIC_RELAXED) || rivet_config.hides_system_calls)
+        return true;
+    bool is_alone = rivet_config.is_program && state->program_segments.count
+                    && !segment_of_type(state->program_segments, PT_INTERP);
+    return !is_alone && any_object_has_a_way(state->program_segments);
+}
+
+typedef struct {
+    uint64_t filters, parent, name_hash;
+} ProcessStatus;
+
+static uint64_t number_after(const char *line, const char *label)
+{
+    uint64_t number = 0;
+    for (const char *digit = after_prefix(line, label); digit && *digit >= '0' && *digit <= '9';)
+        number = 10 * number + (uint64_t)(*digit++ - '0');
+    return number;
+}
+
+static void read_status_line(const char *line, ProcessStatus *status)
+{
+    /* Before Linux 5.9 there is only the mode; later, the number follows it. */
+    if (number_after(line, "Seccomp:\t"))
+        status->filters = 1;
+    if (number_after(line, "Seccomp_filters:\t"))
+        status->filters = number_after(line, "Seccomp_filters:\t");
+    status->parent += number_after(line, "PPid:\t");
+    for (const char *c = after_prefix(line, "Name:"); c && *c; c++)
+        status->name_hash = hash_key(status->name_hash << 8 | (uint8_t)*c);
+}
+
+/* Makes only the calls with which the loader reads a library. It runs without the lock, which
+ * takes other calls, and so cannot use the buffers in State. */
+static bool read_status(const char *path, ProcessStatus *status)
+{
+    *status = (ProcessStatus){0};
+    int descriptor = open_to_read(path);
+    if (descriptor < 0)
+        return false;
+    char block[256], line[32];
+    size_t length = 0;
+    for (long size; (size = SYSTEM(SYS_READ, descriptor, block, sizeof block)) > 0;) {
+        for (long i = 0; i < size; i++) {
+            if (block[i] == '\n') {
+                line[length] = 0;
+                read_status_line(line, status);
+                length = 0;
+            } else if (length + 1 < sizeof line) {
+                line[length++] = block[i];
+            }
+        }
+    }
+    close_descriptor(descriptor);
+    return true;
+}
+
+static bool read_status_of(uint32_t process, ProcessStatus *status)
+{
+    static const char before[] = "/proc/", after[] = "/status";
+    char path[32], *start = memcpy(path + sizeof path - sizeof after, after, sizeof after);
+    for (; process; process /= 10)
+        *--start = (char)('0' + process % 10);
+    return read_status(memcpy(start - (sizeof before - 1), before, sizeof before - 1), status);
+}
+
+/* A filter that the starting program has too, as a container's, is made for all sorts of code. */
+bool has_own_filter(const State *state)
+{
+    ProcessStatus own, ancestor;
+    if (state->trusts_sandbox || !read_status("/proc/thread-self/status", &own)
+        || own.filters <= rivet_config.trusted_filters)
+        return false;
+    for (ancestor = own; ancestor.name_hash == own.name_hash && ancestor.filters >= own.filters;)
+        if (!ancestor.parent || !read_status_of((uint32_t)ancestor.parent, &ancestor))
+            return false;
+    return ancestor.filters < own.filters;
+}

@@ -1,0 +1,76 @@
+/* The runtime makes no system call that a program's own seccomp filter could kill it for. */
+#include "instrument/fixture.h"
+
+static void assert_counts(Job *job, const char *steps, uint64_t expected)
+{
+    run(job, "rm -f counts; ulimit -c 0; ./counting %s", steps);
+    assert_int_equal(leaf_calls(job, "counts"), expected);
+}
+
+static void assert_survives(Job *job)
+{
+    assert_counts(job, "1 filter 2 fork 3 thread", 11);
+    assert_counts(job, "fork filter 4 _exit", 4);
+    if (shell(job, "./original strict leave").status == 0) /* not under another filter */
+        assert_counts(job, "strict 7 leave", 7);
+}
+
+TEST(a_program_may_confine_itself_by_any_means)
+{
+    static const char *const ways[] = {"", "-DBY_NUMBER", "-DRAW", "-static"};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        build_with(job, "gcc", "sandboxed.c", ways[i], "");
+        assert_survives(job);
+    }
+}
+
+TEST(a_thread_may_end_without_a_stack)
+{
+    build_with(job, "gcc", "sandboxed.c", "", "");
+    assert_counts(job, "3 stackless", 3);
+}
+
+TEST(code_that_is_not_counted_may_confine_the_program)
+{
+    build_with(job, "gcc", "sandboxed.c", "-DRAW", "--skip 'control|confine'");
+    assert_survives(job);
+    static const char *const ways[] = {"", "-DRAW"};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        run(job, "gcc -O2 -shared -fPIC -DLIBRARY %s " PROGRAMS "/sandboxed.c -o libconfine.so",
+            ways[i]);
+        build_with(job, "gcc", "sandboxed.c", "-DHOST $PWD/libconfine.so", "");
+        assert_survives(job);
+    }
+}
+
+TEST(a_library_may_be_loaded_before_or_after_its_host_is_confined)
+{
+    build_library(job, "one");
+    run(job, "gcc -O2 -DLOADS " PROGRAMS "/sandboxed.c -o host");
+    run(job, "RIVET_DUMP_SIGNAL=USR2 ./host load filter call fork call unload");
+    assert_int_equal(calls(job, "counts", "one", "one_leaf/1"), 20);
+    assert_string_equal(run(job, "./host filter load call unload fork load call 2>&1"), "");
+}
+
+TEST(a_program_that_starts_under_a_filter_says_how_to_count)
+{
+    build_with(job, "gcc", "sandboxed.c", "", "");
+    assert_contains(run(job, "./original filter exec ./counting 3 2>&1"), "RIVET_TRUST_SANDBOX=1");
+    assert_int_equal(
+        shell(job, "ulimit -c 0; RIVET_TRUST_SANDBOX=1 ./counting filter; exit $?").status,
+        128 + 31);
+}
+
+TEST(the_next_process_packs_a_file_that_had_to_be_left)
+{
+    build_with(job, "gcc", "sandboxed.c", "", "");
+    run(job, "for i in {1..6}; do RIVET_PROFILE=of.%%p ./counting filter 2; done");
+    assert_string_equal(run(job, "find . -name 'of.*' -size +8k | wc -l"), "1\n");
+    assert_int_equal(leaf_calls(job, "of.*"), 12);
+}
+
+RUN_CASES(CASE(a_program_may_confine_itself_by_any_means), CASE(a_thread_may_end_without_a_stack),
+          CASE(code_that_is_not_counted_may_confine_the_program),
+          CASE(a_library_may_be_loaded_before_or_after_its_host_is_confined),
+          CASE(a_program_that_starts_under_a_filter_says_how_to_count),
+          CASE(the_next_process_packs_a_file_that_had_to_be_left))
