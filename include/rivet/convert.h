@@ -8,7 +8,7 @@ typedef enum {
     /* fdata, except that a merge keeps what its inputs have beyond it. */
     RIVET_FORMAT_DEFAULT,
     RIVET_FORMAT_FDATA,
-    RIVET_FORMAT_RIVET, /* with hashes of the code, so that it fits later builds */
+    RIVET_FORMAT_RIVET, /* with hashes of the code, so that it serves later builds */
     RIVET_FORMAT_YAML,  /* laid out as BOLT's, without its hashes */
 } RivetProfileFormat;
 
@@ -19,7 +19,7 @@ typedef struct {
 
     /* Added up; any format, told by its content. "-" is standard input. */
     RivetStrings profiles;
-    /* Refuse if a smaller share (0 to 1) of the profile fits the input. */
+    /* Refuse if a smaller share (0 to 1) of the profile matches the input. */
     double min_match;
 
     /* A further output, in YAML. One of the two is enough. */

@@ -31,7 +31,7 @@ typedef struct {
 
     /* Added up; any format, told by its content. May be empty only with `without_profile`. */
     RivetStrings profiles;
-    /* Refuse if a smaller share (0 to 1) of the profile fits the input. */
+    /* Refuse if a smaller share (0 to 1) of the profile matches the input. */
     double min_match;
 
     /* POSIX extended regular expressions, each for a whole name as profiles write it. */

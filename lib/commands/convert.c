@@ -1,9 +1,9 @@
 #include "rivet/convert.h"
 
 #include "commands/profile_input.h"
+#include "commands/profile_output.h"
 #include "elf/address_map.h"
 #include "formats/original.h"
-#include "formats/write.h"
 #include "match/bind.h"
 #include "support/text.h"
 

@@ -1,7 +1,7 @@
 #include "rivet/merge.h"
 
+#include "commands/profile_output.h"
 #include "formats/source.h"
-#include "formats/write.h"
 
 #include <math.h>
 
@@ -16,7 +16,7 @@ typedef struct {
     bool keeps_shapes;
     size_t files, yaml_files, rivet_files;
     const char *with_branches, *with_samples; /* a file of each kind */
-} Sum;
+} ProfileSum;
 
 /* What ran stays above zero, however small its weight. */
 static uint64_t weigh(uint64_t count, uint64_t weight)
@@ -25,7 +25,7 @@ static uint64_t weigh(uint64_t count, uint64_t weight)
     return (uint64_t)MIN(MAX(scaled, count != 0), UINT64_MAX);
 }
 
-static bool note_kind(Sum *sum, const NamedProfile *profile, const Source *source, Job *job)
+static bool note_kind(ProfileSum *sum, const NamedProfile *profile, const Source *source, Job *job)
 {
     sum->files++;
     sum->yaml_files += strcmp(source->format->name, "YAML") == 0;
@@ -43,7 +43,7 @@ static bool note_kind(Sum *sum, const NamedProfile *profile, const Source *sourc
 
 static bool add_source(const Source *source, Arena *arena, void *context, Job *job)
 {
-    Sum *sum = context;
+    ProfileSum *sum = context;
     NamedProfile profile = {.arena = arena};
     if (!source_read(source, &profile, job) || !note_kind(sum, &profile, source, job))
         return false;
@@ -60,7 +60,7 @@ static bool add_source(const Source *source, Arena *arena, void *context, Job *j
     return true;
 }
 
-static bool add_up(RivetStrings paths, const double *weights, Sum *sum, Job *job)
+static bool add_up(RivetStrings paths, const double *weights, ProfileSum *sum, Job *job)
 {
     sum->weight = WEIGHT_UNIT;
     if (!weights || !paths.count)
@@ -76,19 +76,19 @@ static bool add_up(RivetStrings paths, const double *weights, Sum *sum, Job *job
     return true;
 }
 
-static bool take_away(RivetStrings paths, Sum *sum, Job *job)
+static bool take_away(RivetStrings paths, ProfileSum *sum, Job *job)
 {
-    Sum other = {.total.arena = job->arena,
-                 .keeps_shapes = sum->keeps_shapes,
-                 .with_branches = sum->with_branches,
-                 .with_samples = sum->with_samples};
+    ProfileSum other = {.total.arena = job->arena,
+                        .keeps_shapes = sum->keeps_shapes,
+                        .with_branches = sum->with_branches,
+                        .with_samples = sum->with_samples};
     if (!add_up(paths, NULL, &other, job))
         return false;
     named_subtract(&sum->total, &other.total);
     return true;
 }
 
-static bool finish(Sum *sum, RivetProfileFormat *format, Job *job)
+static bool finish(ProfileSum *sum, RivetProfileFormat *format, Job *job)
 {
     named_tidy(&sum->total);
     if (!sum->total.records.count)
@@ -117,9 +117,9 @@ static bool merge(Job *job, const void *given)
         return false;
     if (!options.output)
         return job_fail(job, "an output is needed\nset `output`");
-    Sum sum = {.total.arena = job->arena,
-               .keeps_shapes =
-                   options.format == RIVET_FORMAT_DEFAULT || options.format == RIVET_FORMAT_RIVET};
+    ProfileSum sum = {.total.arena = job->arena,
+                      .keeps_shapes = options.format == RIVET_FORMAT_DEFAULT
+                                      || options.format == RIVET_FORMAT_RIVET};
 
     job_step(job, "read profiles");
     return add_up(options.profiles, options.weights, &sum, job)

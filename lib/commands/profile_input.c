@@ -1,4 +1,6 @@
 #include "commands/profile_input.h"
+
+#include "commands/findings.h"
 #include "elf/address_map.h"
 #include "formats/source.h"
 #include "match/agreement.h"
@@ -11,13 +13,14 @@ static bool load_source(const Source *source, Arena *arena, void *context, Job *
 {
     Loader *loader = context;
     NamedProfile named = {.arena = arena};
+    *loader->findings = (Findings){0};
     if (source->format->load ? !source->format->load(source, loader, job)
                              : !source_read(source, &named, job))
         return false;
     if (!source->format->load)
         profile_bind(&named, loader, job);
     profile_tidy(loader->profile, job->arena);
-    return true;
+    return findings_review(loader->findings, source->path, loader->program->image, job);
 }
 
 static void summarize_builds(const Loader *loader, Job *job)
@@ -64,12 +67,13 @@ static void warn_of_gaps(const Loader *loader, const Agreement *agreement, const
     double total = agreement->agreeing + agreement->disagreeing + agreement->unnamed;
     if (agreement->disagreeing > total / 10)
         job_warn(job,
-                 "%s does not fit the code of %zu of its %zu functions in %s\n"
+                 "%s does not match the code of %zu of its %zu functions in %s\n"
                  "if it is of another build, convert it there with `rivet convert --format rivet`",
                  subject, agreement->disagreeing_functions, agreement->functions, binary);
     if (agreement->unnamed > total / 10)
         job_warn(job,
-                 "%.0f%% of %s is in code that has no function symbol in %s, and is left out\n"
+                 "%.0f%% of %s is in code that has no function symbol or unwind record in %s, and "
+                 "stays in place\n"
                  "give the binary as it was before strip; in assembly, use .type and .size",
                  100 * agreement->unnamed / total, subject, binary);
     if (loader->profile->transfers.count && loader->profile->samples.count)
@@ -104,7 +108,7 @@ static bool judge(const Loader *loader, const char *subject, Job *job)
                         100 * share, subject, binary, 100 * loader->request->min_match);
     if (!loader->has_named && agreement.disagreeing > agreement.agreeing)
         return job_fail(job,
-                        "%s is of another build: most of it does not fit the code of %s\n"
+                        "%s is of another build: most of it does not match the code of %s\n"
                         "give the binary that was recorded, or record this one",
                         subject, binary);
     warn_of_gaps(loader, &agreement, subject, job);
@@ -128,7 +132,8 @@ bool profile_load(const Program *program, const ProfileRequest *request, Profile
     Loader loader = {.program = program,
                      .request = request,
                      .names = request->names ? request->names : names_create(program, job),
-                     .profile = profile};
+                     .profile = profile,
+                     .findings = &(Findings){0}};
     json_begin_object(&job->json, "profile");
     json_begin_array(&job->json, "recordings");
     bool loaded = sources_visit(request->paths, load_source, &loader, job);

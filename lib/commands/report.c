@@ -1,8 +1,8 @@
 #include "rivet/report.h"
 
 #include "commands/profile_input.h"
+#include "commands/profile_list.h"
 #include "commands/steps.h"
-#include "formats/list.h"
 #include "plan/effect.h"
 #include "plan/planner.h"
 #include "report/report.h"
@@ -31,7 +31,7 @@ static bool check_options(const RivetReportOptions *options, Job *job)
                        options->html);
 }
 
-static bool write_page(const Report *report, const Effect *effect, const char *path, Job *job)
+static bool write_page(const Report *report, const LayoutEffect *effect, const char *path, Job *job)
 {
     const Figure figures[] = {
         {"Taken branches", effect->before.taken_branches, effect->after.taken_branches},
@@ -53,7 +53,7 @@ static bool report_on_binary(const RivetReportOptions *options, Job *job)
     Bodies bodies = {0};
     Counts counts = {0};
     Plan plan = {0};
-    Effect effect = {0};
+    LayoutEffect effect = {0};
     Report report;
     Passes plan_options = passes_default();
     profile_count(program, &profile, &bodies, &counts, job);

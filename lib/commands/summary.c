@@ -21,7 +21,7 @@ struct Summary {
     const Program *program;
     Choice choice;
     AddressMap map;
-    Effect effect;
+    LayoutEffect effect;
     Task *task; /* NULL without a profile */
 };
 

@@ -85,7 +85,7 @@ static void add_doors(Model *model, const Body *body, uint32_t index, bool has_p
         add_arc(model, way_out(index), OUTSIDE_NODE, FLOW_UNLIMITED, 0, NULL);
 }
 
-static void solve(Model model, const Body *body, const Hints *hints, const Evidence *evidence,
+static void solve(Model model, const Body *body, const Hints *hints, const CountEvidence *evidence,
                   BodyCounts *counts)
 {
     Arena *scratch = model.scratch;
@@ -113,8 +113,8 @@ static void solve(Model model, const Body *body, const Hints *hints, const Evide
             *model.results.items[i] += (uint64_t)model.arcs.items[i].flow;
 }
 
-void body_infer(const Body *body, const Hints *hints, const Evidence *evidence, BodyCounts *counts,
-                Arena *scratch)
+void body_infer(const Body *body, const Hints *hints, const CountEvidence *evidence,
+                BodyCounts *counts, Arena *scratch)
 {
     solve((Model){.scratch = scratch}, body, hints, evidence, counts);
 }
@@ -132,9 +132,9 @@ static Estimate *minimums(const uint64_t *counts, size_t count, Arena *scratch)
 void body_infer_losses(const Program *program, const Body *body, BodyCounts *counts, Arena *scratch)
 {
     Hints hints = hints_of(program, body, scratch);
-    Evidence evidence = {minimums(counts->blocks, body->block_count, scratch),
-                         minimums(counts->edges, body->edge_count, scratch),
-                         *minimums(&counts->entries, 1, scratch)};
+    CountEvidence evidence = {minimums(counts->blocks, body->block_count, scratch),
+                              minimums(counts->edges, body->edge_count, scratch),
+                              *minimums(&counts->entries, 1, scratch)};
     solve((Model){.has_minimums = true, .scratch = scratch}, body, &hints, &evidence, counts);
     for (uint32_t i = 0; i < body->block_count; i++)
         counts->blocks[i] = MAX(counts->blocks[i], (uint64_t)evidence.blocks[i].count);
@@ -154,8 +154,8 @@ void body_infer_gaps(const Program *program, const Body *body, BodyCounts *count
     if (!body->block_count)
         return;
     Hints hints = hints_of(program, body, scratch);
-    Evidence evidence = {trusted(counts->blocks, body->block_count, scratch),
-                         trusted(counts->edges, body->edge_count, scratch),
-                         *trusted(&counts->entries, 1, scratch)};
+    CountEvidence evidence = {trusted(counts->blocks, body->block_count, scratch),
+                              trusted(counts->edges, body->edge_count, scratch),
+                              *trusted(&counts->entries, 1, scratch)};
     body_infer(body, &hints, &evidence, counts, scratch);
 }

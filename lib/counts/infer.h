@@ -17,12 +17,12 @@ typedef struct {
     const Estimate *blocks;
     const Estimate *edges; /* may be NULL */
     Estimate entries;
-} Evidence;
+} CountEvidence;
 
 /* Sets `entries`, `blocks` and `edges` of `counts` to the conserved flow that is closest to the
  * evidence. Where that is silent, the flow takes the paths that look likely. */
-void body_infer(const Body *body, const Hints *hints, const Evidence *evidence, BodyCounts *counts,
-                Arena *scratch);
+void body_infer(const Body *body, const Hints *hints, const CountEvidence *evidence,
+                BodyCounts *counts, Arena *scratch);
 
 /* The same for `counts` in which some of those are COUNT_UNKNOWN and the rest are trusted. */
 void body_infer_gaps(const Program *program, const Body *body, BodyCounts *counts, Arena *scratch);

@@ -18,10 +18,10 @@ typedef struct {
     int64_t surplus, potential, distance;
     uint32_t search; /* the last one that reached it */
     uint32_t via;    /* the residual arc by which it did */
-} FlowNode;
+} NetworkNode;
 
 typedef struct {
-    FlowNode *nodes;
+    NetworkNode *nodes;
     Residual *residuals;
     uint32_t *first_residual;
     uint32_t search;
@@ -59,7 +59,7 @@ static uint32_t *build(Network *network, const FlowArcVec *arcs, uint32_t node_c
 
 static void reach(Network *network, uint32_t index, int64_t distance, uint32_t via)
 {
-    FlowNode *node = &network->nodes[index];
+    NetworkNode *node = &network->nodes[index];
     if (node->search == network->search && node->distance <= distance)
         return;
     node->search = network->search;
@@ -71,13 +71,13 @@ static void reach(Network *network, uint32_t index, int64_t distance, uint32_t v
 /* Dijkstra's search on reduced costs. A shortfall is always in reach: by the way the flow came. */
 static uint32_t nearest_shortfall(Network *network, uint32_t source)
 {
-    FlowNode *nodes = network->nodes;
+    NetworkNode *nodes = network->nodes;
     network->search++;
     network->frontier.count = network->settled.count = 0;
     reach(network, source, 0, NO_INDEX);
     for (;;) {
         HeapItem top = heap_pop(&network->frontier);
-        const FlowNode *node = &nodes[top.index];
+        const NetworkNode *node = &nodes[top.index];
         if (-top.priority > (double)node->distance)
             continue;
         if (node->surplus < 0)
@@ -102,7 +102,7 @@ static uint32_t previous_on_path(const Network *network, uint32_t node)
 
 static void send_surplus(Network *network, uint32_t source)
 {
-    FlowNode *nodes = network->nodes;
+    NetworkNode *nodes = network->nodes;
     uint32_t sink = nearest_shortfall(network, source);
     VEC_EACH (index, &network->settled)
         nodes[*index].potential += nodes[*index].distance - nodes[sink].distance;
@@ -122,7 +122,7 @@ static void send_surplus(Network *network, uint32_t source)
 bool flow_circulate(FlowArcVec *arcs, uint32_t node_count, Arena *scratch)
 {
     int64_t first_arcs = (int64_t)MIN(arcs->count, MANY_ARCS);
-    Network network = {.nodes = ARENA_NEW(scratch, FlowNode, node_count),
+    Network network = {.nodes = ARENA_NEW(scratch, NetworkNode, node_count),
                        .residuals = ARENA_NEW(scratch, Residual, 2 * arcs->count),
                        .steps_left = STEPS_PER_ARC * first_arcs
                                      + STEPS_PER_FURTHER_ARC * ((int64_t)arcs->count - first_arcs),

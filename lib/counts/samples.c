@@ -143,7 +143,7 @@ void count_samples(const CountContext *counting, const Body *body, BodyCounts *c
                                   .weight = time};
     }
     Hints hints = hints_of(counting->program, body, scratch);
-    body_infer(body, &hints, &(Evidence){.blocks = estimates}, counts, scratch);
+    body_infer(body, &hints, &(CountEvidence){.blocks = estimates}, counts, scratch);
 
     /* A lone sample may not be worth a long path to it, but its block did run. */
     Unseen unseen = unseen_by_sampler(counting);

@@ -46,8 +46,9 @@ void guess_unprofiled(const CountContext *counting, const Body *body, BodyCounts
         if (estimates[body->edges[i].to].weight > 0)
             hints.chances[i] *=
                 estimates[body->edges[i].to].count > 0 ? CALLED_CHANCE : UNCALLED_CHANCE;
-    Evidence evidence = {.blocks = estimates,
-                         .entries = {.count = (double)counts->entries, .weight = ENTRIES_WEIGHT}};
+    CountEvidence evidence = {
+        .blocks = estimates,
+        .entries = {.count = (double)counts->entries, .weight = ENTRIES_WEIGHT}};
     body_infer(body, &hints, &evidence, counts, scratch);
     body_spread(body, &hints, (Unseen){.most = HUGE_VAL, .least = 0, .share = UNPROFILED_SHARE},
                 counts, scratch);

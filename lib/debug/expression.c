@@ -139,7 +139,7 @@ static void translate_operand(Copier *copier, Operand operand, Buffer *out)
     } else if (operand == OPERAND_BRANCH) {
         uint64_t distance = (uint64_t)sign_extend(read_le(reader, 2), 16);
         VEC_PUSH(out->arena, &copier->all->branches,
-                 (Step){reader->position + distance, out->size});
+                 (ExpressionStep){reader->position + distance, out->size});
         buffer_le(out, 2, 0);
     } else if (operand == OPERAND_ADDRESS_INDEX || operand == OPERAND_CONSTANT_INDEX) {
         out->data[out->size - 1] = operand == OPERAND_ADDRESS_INDEX ? DW_OP_addr : DW_OP_const8u;
@@ -183,7 +183,8 @@ static void copy_operation(Copier *copier, Buffer *out)
 }
 
 /* Operands change in size, so branches must be aimed again. */
-static bool aim_branch(const Step *branch, const Step *steps, size_t step_count, const Buffer *out)
+static bool aim_branch(const ExpressionStep *branch, const ExpressionStep *steps, size_t step_count,
+                       const Buffer *out)
 {
     size_t step = LOWER_BOUND(steps, step_count, old_position, branch->old_position);
     if (step == step_count || steps[step].old_position != branch->old_position)
@@ -200,7 +201,7 @@ static bool copy_expression(Copier *copier)
     size_t first_step = all->steps.count;
     size_t first_branch = all->branches.count;
     for (;;) {
-        VEC_PUSH(out->arena, &all->steps, (Step){copier->reader.position, out->size});
+        VEC_PUSH(out->arena, &all->steps, (ExpressionStep){copier->reader.position, out->size});
         if (!reader_left(&copier->reader))
             break;
         copy_operation(copier, out);

@@ -8,14 +8,14 @@
 /* A place in an old expression, and one in the new. */
 typedef struct {
     uint64_t old_position, new_position;
-} Step;
+} ExpressionStep;
 
 typedef struct {
     Unit *unit;
     const uint8_t *takes; /* from select_entries */
     Addition *addition;
-    VEC(Step) steps;    /* where operations start */
-    VEC(Step) branches; /* old targets, and new operands */
+    VEC(ExpressionStep) steps;    /* where operations start */
+    VEC(ExpressionStep) branches; /* old targets, and new operands */
 } Expressions;
 
 /* Appends one to `part`, without its length. False if it is not understood or needs an entry that

@@ -57,12 +57,12 @@ typedef enum {
     VALUE_STRING,    /* `value` is an offset in .debug_str */
     VALUE_BLOCK,
     VALUE_OFFSET, /* `value` is an offset in the section that the attribute's name implies */
-} ValueKind;
+} AttributeKind;
 
 /* Indexes into the unit's tables are already looked up. */
 typedef struct {
     uint32_t name, form;
-    ValueKind kind;
+    AttributeKind kind;
     uint64_t value;
     Bytes block;
     Bytes stored;

@@ -1,5 +1,6 @@
 #include "formats/preaggregated.h"
 
+#include "formats/findings.h"
 #include "formats/perf/identity.h"
 #include "support/text.h"
 
@@ -42,7 +43,7 @@ static bool parse_line(PreaggregatedParser *parse, Bytes line)
 {
     Bytes word = text_next_word(&line);
     int kind = word.size == 1 ? word.data[0] : 0;
-    Trace trace = {kind == 'r' ? FROM_RETURN : FROM_ANYWHERE, OUTSIDE, OUTSIDE, 0, 0};
+    BranchTrace trace = {kind == 'r' ? FROM_RETURN : FROM_ANYWHERE, OUTSIDE, OUTSIDE, 0, 0};
     if (!kind || !strchr("BFfrTRS", kind))
         return kind == 'E';
     bool is_good = (!strchr("BTR", kind) || parse_address(parse, &line, &trace.from))
@@ -81,14 +82,6 @@ bool preaggregated_load(const Source *source, Loader *loader, Job *job)
         VEC_APPEND(job->arena, &loader->profile->samples, parse.samples.items, parse.samples.count);
     loader->profile->is_sampled = true;
     arena_destroy(parse.arena);
-    if (!traces_judge(&counts, source->path, loader->program->image->path, job))
-        return false;
-    if (counts.branches || counts.runs) {
-        buffer_printf(&job->summary, "%s: pre-aggregated\n", source->path);
-        json_begin_object(&job->json, NULL);
-        json_string(&job->json, "path", source->path);
-        traces_report(&counts, &job->summary, &job->json);
-        json_end_object(&job->json);
-    }
+    loader->findings->traces = counts;
     return true;
 }

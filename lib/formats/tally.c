@@ -1,6 +1,6 @@
 #include "formats/tally.h"
 
-static uint32_t *probe(const Tally *tally, const Trace *trace)
+static uint32_t *probe(const Tally *tally, const BranchTrace *trace)
 {
     uint64_t key = trace->from * UINT64_C(0x9e3779b97f4a7c15)
                    + trace->to * UINT64_C(0xc2b2ae3d27d4eb4f) + trace->end;
@@ -8,7 +8,7 @@ static uint32_t *probe(const Tally *tally, const Trace *trace)
         uint32_t *slot = &tally->slots[at & (tally->slot_count - 1)];
         if (!*slot)
             return slot;
-        const Trace *held = &tally->traces.items[*slot - 1];
+        const BranchTrace *held = &tally->traces.items[*slot - 1];
         if (held->from == trace->from && held->to == trace->to && held->end == trace->end)
             return slot;
     }
@@ -23,13 +23,13 @@ static void grow(Tally *tally, Arena *arena)
         *probe(tally, &tally->traces.items[i]) = (uint32_t)i + 1;
 }
 
-void tally_add(Tally *tally, Arena *arena, const Trace *trace)
+void tally_add(Tally *tally, Arena *arena, const BranchTrace *trace)
 {
     if (tally->traces.count >= tally->slot_count / 2)
         grow(tally, arena);
     uint32_t *slot = probe(tally, trace);
     if (*slot) {
-        Trace *held = &tally->traces.items[*slot - 1];
+        BranchTrace *held = &tally->traces.items[*slot - 1];
         held->count = saturating_add(held->count, trace->count);
         held->mispredicted = saturating_add(held->mispredicted, trace->mispredicted);
     } else {

@@ -7,15 +7,15 @@
 typedef struct {
     uint64_t from, to, end;
     uint64_t count, mispredicted;
-} Trace;
+} BranchTrace;
 
 /* A zeroed one is empty, and it must always grow in the same arena. */
 typedef struct {
-    VEC(Trace) traces; /* in order of first appearance */
-    uint32_t *slots;   /* an index in `traces` plus one */
+    VEC(BranchTrace) traces; /* in order of first appearance */
+    uint32_t *slots;         /* an index in `traces` plus one */
     size_t slot_count;
 } Tally;
 
-void tally_add(Tally *tally, Arena *arena, const Trace *trace);
+void tally_add(Tally *tally, Arena *arena, const BranchTrace *trace);
 
 #endif

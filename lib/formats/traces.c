@@ -1,7 +1,5 @@
 #include "formats/traces.h"
 
-#include <inttypes.h>
-
 enum { MAX_RUN_SIZE = 1 << 20, MAX_SKIPPED = 32 };
 
 typedef struct {
@@ -135,7 +133,7 @@ static void note_return(Walk *walk, uint64_t address)
     skip_to(walk, end, running_origin(walk->running, address));
 }
 
-static bool follow_branch(Walk *walk, const Trace *trace, bool *is_return)
+static bool follow_branch(Walk *walk, const BranchTrace *trace, bool *is_return)
 {
     *is_return = trace->from == OUTSIDE || trace->from == FROM_RETURN;
     if (trace->from == OUTSIDE)
@@ -174,14 +172,15 @@ static uint64_t commit(Walk *walk, bool is_valid, uint64_t count, uint64_t mispr
     for (size_t i = 0; is_valid && i < walk->pending.count; i++) {
         const Transfer *transfer = &walk->pending.items[i];
         bool is_branch = i + 1 == walk->pending.count;
-        tally_add(&walk->found, walk->arena,
-                  &(Trace){transfer->from, transfer->to, 0, count, is_branch ? mispredicted : 0});
+        tally_add(
+            &walk->found, walk->arena,
+            &(BranchTrace){transfer->from, transfer->to, 0, count, is_branch ? mispredicted : 0});
     }
     walk->pending.count = 0;
     return is_valid ? 0 : count;
 }
 
-static void follow(Walk *walk, const Trace *trace, TraceCounts *counts)
+static void follow(Walk *walk, const BranchTrace *trace, TraceCounts *counts)
 {
     bool is_return;
     bool is_valid = follow_branch(walk, trace, &is_return);
@@ -261,7 +260,7 @@ void traces_add(Loader *loader, const Running *running, const TraceVec *traces, 
     arena_destroy(walk.arena);
 }
 
-void traces_add_chain_call(const Program *program, const Running *running, Trace call,
+void traces_add_chain_call(const Program *program, const Running *running, BranchTrace call,
                            Profile *profile, Arena *arena)
 {
     uint32_t callee = program_function_at(program, running_origin(running, call.to));
@@ -272,33 +271,4 @@ void traces_add_chain_call(const Program *program, const Running *running, Trace
     VEC_PUSH(arena, &profile->chain_calls,
              (ChainCall){old_return_address(running, call.from), program->functions[callee].address,
                          call.count});
-}
-
-bool traces_judge(const TraceCounts *counts, const char *path, const char *binary, Job *job)
-{
-    double all = (double)counts->branches + (double)counts->runs;
-    double share = ((double)counts->invalid_branches + (double)counts->invalid_runs) / MAX(all, 1);
-    if (share > 0.5)
-        return job_fail(job,
-                        "%s is of another program or build: %.0f%% of its branches and runs are "
-                        "impossible in %s\ngive the binary that was recorded, or record this one",
-                        path, 100 * share, binary);
-    if (share > 0.1)
-        job_warn(job,
-                 "%.0f%% of the branches and runs in %s are impossible in %s, and are left out\n"
-                 "check that this build was recorded, with -j any,u",
-                 100 * share, path, binary);
-    return true;
-}
-
-void traces_report(const TraceCounts *counts, Buffer *text, Json *json)
-{
-    buffer_printf(text,
-                  "  in this binary: %" PRIu64 " branches (%" PRIu64 " invalid) and %" PRIu64
-                  " straight runs (%" PRIu64 " invalid)\n",
-                  counts->branches, counts->invalid_branches, counts->runs, counts->invalid_runs);
-    json_count(json, "input_branches", counts->branches);
-    json_count(json, "invalid_branches", counts->invalid_branches);
-    json_count(json, "runs", counts->runs);
-    json_count(json, "invalid_runs", counts->invalid_runs);
 }

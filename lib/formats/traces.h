@@ -12,13 +12,13 @@ typedef struct {
     AddressMap map;
 } Running;
 
-/* In place of Trace.from, for a run that comes without its branch. */
+/* In place of BranchTrace.from, for a run that comes without its branch. */
 #define FROM_ANYWHERE (OUTSIDE - 1)
 #define FROM_RETURN (OUTSIDE - 2)
 
 /* A branch, then a straight run from its target to the instruction at `end`, unless that is
  * OUTSIDE. The addresses are those of the file that ran. */
-typedef VEC(Trace) TraceVec;
+typedef VEC(BranchTrace) TraceVec;
 
 typedef struct {
     uint64_t branches, invalid_branches;
@@ -35,11 +35,7 @@ void traces_add(Loader *loader, const Running *running, const TraceVec *traces, 
                 Job *job);
 
 /* `call.from` is a return address, and `call.to` is inside the callee. */
-void traces_add_chain_call(const Program *program, const Running *running, Trace call,
+void traces_add_chain_call(const Program *program, const Running *running, BranchTrace call,
                            Profile *profile, Arena *arena);
-
-/* Fails if most are invalid, and warns if many are. */
-bool traces_judge(const TraceCounts *counts, const char *path, const char *binary, Job *job);
-void traces_report(const TraceCounts *counts, Buffer *text, Json *json);
 
 #endif

@@ -40,9 +40,9 @@ typedef struct {
     IntMap bond_between;
     TieredHeap queue;
     Arena *arena;
-} Clustering;
+} FunctionClustering;
 
-static double strength(const Clustering *clustering, const Bond *bond)
+static double strength(const FunctionClustering *clustering, const Bond *bond)
 {
     const Chain *a = &clustering->chains.chains[bond->ends[0]];
     const Chain *b = &clustering->chains.chains[bond->ends[1]];
@@ -55,7 +55,7 @@ static double strength(const Clustering *clustering, const Bond *bond)
 }
 
 /* Adds a bond to the one that its ends already have, if any. Returns whichever stands for it. */
-static uint32_t register_bond(Clustering *clustering, uint32_t index)
+static uint32_t register_bond(FunctionClustering *clustering, uint32_t index)
 {
     Bond *bond = &clustering->bonds[index];
     uint64_t key =
@@ -71,14 +71,14 @@ static uint32_t register_bond(Clustering *clustering, uint32_t index)
     return *slot;
 }
 
-static void list_at_end(Clustering *clustering, uint32_t index, int side)
+static void list_at_end(FunctionClustering *clustering, uint32_t index, int side)
 {
     Bond *bond = &clustering->bonds[index];
     bond->next[side] = clustering->first_bond[bond->ends[side]];
     clustering->first_bond[bond->ends[side]] = index;
 }
 
-static void enqueue(Clustering *clustering, uint32_t index)
+static void enqueue(FunctionClustering *clustering, uint32_t index)
 {
     Bond *bond = &clustering->bonds[index];
     double priority = bond->count > 0 ? strength(clustering, bond) : 0;
@@ -88,7 +88,7 @@ static void enqueue(Clustering *clustering, uint32_t index)
     tiered_heap_push(&clustering->queue, priority, index);
 }
 
-static void create_bonds(Clustering *clustering)
+static void create_bonds(FunctionClustering *clustering)
 {
     const LayoutGraph *graph = clustering->graph;
     for (uint32_t node = 0; node < graph->node_count; node++)
@@ -111,7 +111,7 @@ static void create_bonds(Clustering *clustering)
 }
 
 /* A bond's calls, each counting less the longer it would be. */
-static double nearness(const Clustering *clustering, uint32_t bond, Splice splice)
+static double nearness(const FunctionClustering *clustering, uint32_t bond, Splice splice)
 {
     const Chains *chains = &clustering->chains;
     int64_t seam = splice_seam(chains, splice);
@@ -125,7 +125,7 @@ static double nearness(const Clustering *clustering, uint32_t bond, Splice splic
     return sum;
 }
 
-static void hand_over_bonds(Clustering *clustering, uint32_t guest, uint32_t host)
+static void hand_over_bonds(FunctionClustering *clustering, uint32_t guest, uint32_t host)
 {
     for (uint32_t index = clustering->first_bond[guest], next; index != NO_INDEX; index = next) {
         Bond *bond = &clustering->bonds[index];
@@ -141,7 +141,7 @@ static void hand_over_bonds(Clustering *clustering, uint32_t guest, uint32_t hos
     }
 }
 
-static void join(Clustering *clustering, uint32_t index)
+static void join(FunctionClustering *clustering, uint32_t index)
 {
     Bond *bond = &clustering->bonds[index];
     const Chain *chains = clustering->chains.chains;
@@ -158,12 +158,12 @@ static void join(Clustering *clustering, uint32_t index)
 
 uint32_t *layout_order_functions(const LayoutGraph *graph, Arena *arena)
 {
-    Clustering clustering = {.graph = graph,
-                             .chains = chains_create(graph, arena),
-                             .bonds = ARENA_NEW(arena, Bond, graph->arc_count),
-                             .first_bond = ARENA_NEW(arena, uint32_t, graph->node_count),
-                             .queue = tiered_heap_create(arena),
-                             .arena = arena};
+    FunctionClustering clustering = {.graph = graph,
+                                     .chains = chains_create(graph, arena),
+                                     .bonds = ARENA_NEW(arena, Bond, graph->arc_count),
+                                     .first_bond = ARENA_NEW(arena, uint32_t, graph->node_count),
+                                     .queue = tiered_heap_create(arena),
+                                     .arena = arena};
     create_bonds(&clustering);
     while (clustering.queue.count) {
         HeapItem top = tiered_heap_pop(&clustering.queue);

@@ -5,7 +5,7 @@
 
 enum { FEW_FUNCTIONS = 8 };
 
-typedef enum { MISFITS, MAY_FIT, FITS, EVIDENCE_COUNT } AgreementEvidence;
+typedef enum { DISAGREES, MAY_AGREE, AGREES, EVIDENCE_COUNT } AgreementEvidence;
 
 /* The records that start in one function. */
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
     size_t first, count;
     size_t lines[EVIDENCE_COUNT];
     double weights[EVIDENCE_COUNT];
-    bool fits, is_own;
+    bool agrees, is_own;
 } Group;
 
 typedef struct {
@@ -46,23 +46,23 @@ static AgreementEvidence judge_transfer(const Program *program, const Function *
 {
     Insn insn;
     if (!decode_in(function, decoder, transfer->from, &insn))
-        return MISFITS;
+        return DISAGREES;
     bool is_direct = insn.use == USE_CONTROL;
     if (is_direct && insn_target(&insn) == transfer->to)
-        return FITS;
+        return AGREES;
     if (insn_falls_through(&insn) && insn_end(&insn) == transfer->to)
-        return insn.flow == FLOW_BRANCH ? FITS : MAY_FIT;
+        return insn.flow == FLOW_BRANCH ? AGREES : MAY_AGREE;
     if (is_direct)
-        return is_in_stub(program, insn_target(&insn)) ? MAY_FIT : MISFITS;
+        return is_in_stub(program, insn_target(&insn)) ? MAY_AGREE : DISAGREES;
     if (insn.flow != FLOW_NEXT)
-        return MAY_FIT;
+        return MAY_AGREE;
     /* BOLT drops no-ops, and in translated profiles falls through from a block's first byte. */
     while (insn.flow < FLOW_BRANCH && insn_end(&insn) < transfer->to
            && transfer->to - transfer->from < 512
            && range_contains(function_range(function), insn_end(&insn)))
         if (!decode_in(function, decoder, insn_end(&insn), &insn))
-            return MISFITS;
-    return insn_falls_through(&insn) && insn_end(&insn) == transfer->to ? MAY_FIT : MISFITS;
+            return DISAGREES;
+    return insn_falls_through(&insn) && insn_end(&insn) == transfer->to ? MAY_AGREE : DISAGREES;
 }
 
 /* `position` is the start of an instruction that is not after the sample. */
@@ -72,9 +72,9 @@ static AgreementEvidence judge_sample(const Function *function, Decoder *decoder
     for (Insn insn; *position < address; *position = insn_end(&insn))
         if (!decode_in(function, decoder, *position, &insn)) {
             *position = address;
-            return MAY_FIT;
+            return MAY_AGREE;
         }
-    return *position == address ? FITS : MISFITS;
+    return *position == address ? AGREES : DISAGREES;
 }
 
 static void judge_group(void *context, size_t index, Worker *worker)
@@ -128,26 +128,26 @@ static bool is_in_every_program(const Program *program, const Function *function
 static void add_verdict(const Check *check, Group *group, Agreement *agreement)
 {
     /* A branch seldom has the right target by chance, but one byte in four starts an instruction.
-     * In a merged profile, namesakes from other binaries add lines that do not fit. */
-    bool fits = group->lines[FITS] + group->lines[MAY_FIT] > group->lines[MISFITS]
-                || (check->profile->transfers.count && group->lines[FITS] >= 3);
-    double weight = group->weights[FITS] + group->weights[MAY_FIT];
+     * In a merged profile, namesakes from other binaries add lines that do not agree. */
+    bool agrees = group->lines[AGREES] + group->lines[MAY_AGREE] > group->lines[DISAGREES]
+                  || (check->profile->transfers.count && group->lines[AGREES] >= 3);
+    double weight = group->weights[AGREES] + group->weights[MAY_AGREE];
     agreement->functions++;
-    agreement->disagreeing_functions += !fits;
-    agreement->disagreeing += group->weights[MISFITS] + (fits ? 0 : weight);
-    agreement->agreeing += fits ? weight : 0;
-    group->fits = fits;
+    agreement->disagreeing_functions += !agrees;
+    agreement->disagreeing += group->weights[DISAGREES] + (agrees ? 0 : weight);
+    agreement->agreeing += agrees ? weight : 0;
+    group->agrees = agrees;
     group->is_own =
-        fits && !is_in_every_program(check->program, &check->program->functions[group->function]);
+        agrees && !is_in_every_program(check->program, &check->program->functions[group->function]);
     agreement->own += group->is_own ? weight : 0;
     agreement->own_functions += group->is_own;
 }
 
-static bool is_misfit(const Check *check, uint32_t function)
+static bool disagrees(const Check *check, uint32_t function)
 {
     size_t at = LOWER_BOUND(check->groups.items, check->groups.count, function, function);
     return at < check->groups.count && check->groups.items[at].function == function
-           && !check->groups.items[at].fits;
+           && !check->groups.items[at].agrees;
 }
 
 static void judge_callees(const Check *check, const Group *group, Agreement *agreement)
@@ -159,7 +159,7 @@ static void judge_callees(const Check *check, const Group *group, Agreement *agr
             || is_in_every_program(program, &program->functions[callee]))
             continue;
         agreement->has_own_calls = true;
-        agreement->calls_disagree |= is_misfit(check, callee);
+        agreement->calls_disagree |= disagrees(check, callee);
     }
 }
 

@@ -8,10 +8,10 @@
 typedef struct {
     double agreeing, disagreeing;
     double unnamed; /* in no function */
-    /* The part that fits outside stubs and start-up code, which all programs share. */
+    /* The part that agrees outside stubs and start-up code, which all programs share. */
     double own;
     size_t own_functions;
-    /* If those are few: whether they call any but shared code, and any that does not fit. */
+    /* If those are few: whether they call any but shared code, and any that does not agree. */
     bool has_own_calls, calls_disagree;
     size_t functions, disagreeing_functions;
 } Agreement;
@@ -19,8 +19,8 @@ typedef struct {
 /* The profile is tidy. */
 Agreement profile_agreement(const Program *program, const Profile *profile, Job *job);
 
-/* Whether nothing fits but what any two programs may have in common. A profile that was merged
- * over several binaries can also be mostly unknown, but then this one's part of it fits. */
+/* Whether nothing agrees but what any two programs may have in common. A profile that was merged
+ * over several binaries can also be mostly unknown, but then this one's part of it agrees. */
 bool agreement_is_foreign(const Agreement *agreement, uint64_t unknown);
 
 /* The instruction at an address in a function. */

@@ -14,6 +14,7 @@ typedef struct {
     uint64_t unknown; /* the weight of records that start in code which the program lacks */
     double inferred;  /* the weight that was added to `profile` for code that has changed */
     bool has_named;   /* some of it came by name, and may be of another program */
+    struct Findings *findings; /* of the current file */
     struct Identity *identity; /* kept from one recording to the next, as are the lifted bodies */
     Bodies bodies;
     struct {

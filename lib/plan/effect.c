@@ -78,7 +78,7 @@ static uint64_t flow_between(const BodyCounts *counts, const PlacedBlock *from,
 }
 
 /* Returns the executions of edges that fall through in the new code. */
-static uint64_t read_plan(EffectSurvey *survey, const Plan *plan, Effect *effect)
+static uint64_t read_plan(EffectSurvey *survey, const Plan *plan, LayoutEffect *effect)
 {
     uint64_t falling = 0;
     VEC_EACH (placed, &plan->blocks) {
@@ -97,8 +97,8 @@ static uint64_t read_plan(EffectSurvey *survey, const Plan *plan, Effect *effect
     return falling;
 }
 
-static void read_body(const EffectSurvey *survey, size_t index, Effect *effect, LineVec *before,
-                      LineVec *after)
+static void read_body(const EffectSurvey *survey, size_t index, LayoutEffect *effect,
+                      LineVec *before, LineVec *after)
 {
     const Body *body = survey->bodies->all.items[index];
     const BodyCounts *counts = &survey->counts->of_body[index];
@@ -178,7 +178,7 @@ static void add_mapped_lines(const EffectSurvey *survey, const AddressMap *map, 
     }
 }
 
-static void sort_hottest_first(Effect *effect, Arena *arena)
+static void sort_hottest_first(LayoutEffect *effect, Arena *arena)
 {
     VEC_EACH (left, &effect->left)
         left->instructions = ~left->instructions;
@@ -188,11 +188,11 @@ static void sort_hottest_first(Effect *effect, Arena *arena)
 }
 
 void effect_measure(const Program *program, const Bodies *bodies, const Counts *counts,
-                    const Plan *plan, const AddressMap *map, Effect *effect, Arena *arena)
+                    const Plan *plan, const AddressMap *map, LayoutEffect *effect, Arena *arena)
 {
     EffectSurvey survey = {program, bodies, plan->counts,
                            ARENA_NEW(arena, bool *, bodies->all.count), arena};
-    *effect = (Effect){.is_inferred = counts->is_inferred};
+    *effect = (LayoutEffect){.is_inferred = counts->is_inferred};
     uint64_t falling = read_plan(&survey, plan, effect);
     LineVec before = {0}, after = {0};
     for (size_t body = 0; body < bodies->all.count; body++)

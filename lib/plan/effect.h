@@ -26,10 +26,10 @@ typedef struct {
     Footprint before, after;
     VEC(LeftFunction) left; /* those that ran and are pinned, hottest first */
     bool is_inferred;
-} Effect;
+} LayoutEffect;
 
 /* `map` may be NULL; new addresses are then estimated from the sizes of the old blocks. */
 void effect_measure(const Program *program, const Bodies *bodies, const Counts *counts,
-                    const Plan *plan, const AddressMap *map, Effect *effect, Arena *arena);
+                    const Plan *plan, const AddressMap *map, LayoutEffect *effect, Arena *arena);
 
 #endif

@@ -5,7 +5,7 @@
 
 enum { MAX_LEFT_IN_SUMMARY = 10 };
 
-static double share_of(const Effect *effect, uint64_t instructions)
+static double share_of(const LayoutEffect *effect, uint64_t instructions)
 {
     return effect->instructions ? (double)instructions / (double)effect->instructions : 0;
 }
@@ -20,7 +20,7 @@ static void print_change(Buffer *out, const char *label, uint64_t before, uint64
                   before ? 100 * ((double)after / (double)before - 1) : 0);
 }
 
-static void print_summary(const Effect *effect, Buffer *out, Arena *arena)
+static void print_summary(const LayoutEffect *effect, Buffer *out, Arena *arena)
 {
     const Footprint *before = &effect->before, *after = &effect->after;
     buffer_printf(out, "moved: %.1f%% of the profiled execution, in %zu blocks of %zu functions\n",
@@ -51,7 +51,7 @@ static void write_footprint(Json *json, const char *key, const Footprint *footpr
     json_end_object(json);
 }
 
-static void write_json(const Effect *effect, Json *json)
+static void write_json(const LayoutEffect *effect, Json *json)
 {
     json_begin_object(json, "effect");
     json_bool(json, "inferred", effect->is_inferred);
@@ -73,7 +73,7 @@ static void write_json(const Effect *effect, Json *json)
     json_end_object(json);
 }
 
-void effect_report(const Effect *effect, Job *job)
+void effect_report(const LayoutEffect *effect, Job *job)
 {
     print_summary(effect, &job->summary, job->arena);
     write_json(effect, &job->json);

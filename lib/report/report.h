@@ -41,7 +41,7 @@ static inline double report_share(const Report *report, const HotFunction *funct
 }
 
 /* Adds lines to the job's summary, and "effect" to its JSON. */
-void effect_report(const Effect *effect, Job *job);
+void effect_report(const LayoutEffect *effect, Job *job);
 
 /* Adds a table to the job's summary, and "functions" to its JSON. A `limit` of 0 means a screenful
  * in the first, and all in the second. */

@@ -16,10 +16,10 @@ typedef struct {
     Reader reader; /* over the section up to the record's end, placed after the id */
     uint64_t offset, cie_offset;
     bool is_cie, is_wide;
-} FrameRecord;
+} EhFrameRecord;
 
 /* False at the end, or with `section` failed. Linkers leave terminators between their inputs. */
-static bool next_record(const FrameParser *parser, Reader *section, FrameRecord *record)
+static bool next_record(const FrameParser *parser, Reader *section, EhFrameRecord *record)
 {
     uint64_t length = 0;
     while (!length) {
@@ -73,7 +73,7 @@ static bool parse_augmentation(const FrameParser *parser, const char *letters, R
     return !data.failed;
 }
 
-static bool add_cie(const FrameParser *parser, FrameRecord *record)
+static bool add_cie(const FrameParser *parser, EhFrameRecord *record)
 {
     Frames *frames = parser->frames;
     Reader *reader = &record->reader;
@@ -96,7 +96,7 @@ static bool add_cie(const FrameParser *parser, FrameRecord *record)
     return true;
 }
 
-static bool add_fde(const FrameParser *parser, FrameRecord *record)
+static bool add_fde(const FrameParser *parser, EhFrameRecord *record)
 {
     Frames *frames = parser->frames;
     Reader *reader = &record->reader;
@@ -138,7 +138,7 @@ static void make_room(const FrameParser *parser, Arena *arena)
 {
     size_t cies = 0, fdes = 0;
     Reader section = reader_of(parser->contents);
-    for (FrameRecord record; next_record(parser, &section, &record);)
+    for (EhFrameRecord record; next_record(parser, &section, &record);)
         record.is_cie ? cies++ : fdes++;
     parser->frames->cies = ARENA_NEW(arena, Cie, cies);
     parser->frames->fdes = ARENA_NEW(arena, Fde, fdes);
@@ -162,7 +162,7 @@ static bool parse(FrameParser *parser, Arena *arena, uint64_t *bad_offset)
     make_room(parser, arena);
     *bad_offset = UINT64_MAX;
     Reader section = reader_of(parser->contents);
-    FrameRecord record = {0};
+    EhFrameRecord record = {0};
     while (next_record(parser, &section, &record))
         if (!(record.is_cie ? add_cie(parser, &record) : add_fde(parser, &record)))
             *bad_offset = MIN(*bad_offset, record.offset);

@@ -5,10 +5,10 @@
 #include "commands/profile_input.h"
 #include "counts/counts.h"
 #include "formats/fdata.h"
-#include "formats/perf/account.h"
 #include "formats/stored.h"
 #include "formats/yaml.h"
 #include "match/bind.h"
+#include "report/recording.h"
 #include "support/text.h"
 
 #include <stdlib.h>
@@ -55,8 +55,9 @@ static inline bool account_for_samples(const Source *source, Job *job)
     }
     if (samples != recording.samples)
         abort();
-    recording_account(&recording, 2, &job->summary, &job->json, job);
-    recording_trace_advice(&recording, job->arena);
+    const RecordingAccount *account = recording_account(&recording, job);
+    report_recording(account, 2, &job->summary);
+    report_recording_json(account, &job->json);
     return true;
 }
 

@@ -101,7 +101,7 @@ TEST(the_effect_counts_taken_branches_and_names_what_is_left)
     Counted *c = profiled(job, 10);
     c->bodies.of_function[counted_function(c, "other")]->pin = PIN_BY_REQUEST;
     Plan plan = plan_of(c, passes_default());
-    Effect effect;
+    LayoutEffect effect;
     effect_measure(&c->program, &c->bodies, &c->counts, &plan, NULL, &effect, job->arena);
 
     assert_int_equal(effect.before.taken_branches, 100000);

@@ -52,6 +52,33 @@ TEST(only_the_llvm_shim_is_cxx)
         run(job, "cd \"$SOURCE\"; find lib tools -name '*.cpp' ! -path 'lib/llvm/*'"), "");
 }
 
+TEST(formats_write_no_summary_or_json)
+{
+    assert_string_equal(
+        run(job, "cd \"$SOURCE\"/lib; grep -rnE 'job->(summary|json)|json_' profile counts match "
+                 "formats; (($? < 2))"),
+        "");
+}
+
+/* The runtime is a program of its own. */
+TEST(no_type_name_is_used_twice)
+{
+    assert_string_equal(
+        run(job, "cd \"$SOURCE\"/lib; grep -rhE --include='*.[ch]' --exclude-dir=runtime "
+                 "'^(} |typedef (enum|struct) [{].*} |typedef VEC.* )[A-Z][A-Za-z0-9]*;' |"
+                 "grep -oE '[A-Za-z0-9]+;$' | sort | uniq -d"),
+        "");
+}
+
+TEST(no_folder_has_over_40_files)
+{
+    assert_string_equal(run(job, "cd \"$SOURCE\"; find docs include lib test tools utils -type f "
+                                 "-printf '%%h\\n' | sort | uniq -c | awk '$1 > 40'"),
+                        "");
+}
+
 RUN_CASES(CASE(an_include_from_a_later_folder_is_found), CASE(folders_use_only_those_before_them),
           CASE(every_folder_has_its_place_in_the_order),
-          CASE(tools_and_public_headers_use_nothing_internal), CASE(only_the_llvm_shim_is_cxx))
+          CASE(tools_and_public_headers_use_nothing_internal), CASE(only_the_llvm_shim_is_cxx),
+          CASE(formats_write_no_summary_or_json), CASE(no_type_name_is_used_twice),
+          CASE(no_folder_has_over_40_files))

@@ -18,7 +18,7 @@ const Option OPTIMIZE_OPTIONS[] = {
      .kind = OPTION_SEVERAL, AT(profiles)},
     {"output", "the file to write, which may be BINARY itself", "OUTPUT", .letter = 'o',
      .kind = OPTION_OUTPUT, .required = true, AT(output)},
-    {"min-match", "fail if less of the profile fits BINARY, such as 0.9 or 90%", "SHARE",
+    {"min-match", "fail if less of the profile matches BINARY, such as 0.9 or 90%", "SHARE",
      .kind = OPTION_SHARE, AT(min_match)},
     {"verify", "check the result as `rivet verify` does, which is the default", AT(verify)},
     {"no-verify", "do not check it", AT(skip_verify)},

@@ -2,14 +2,25 @@
 #ifndef RIVET_FORMATS_PERF_ACCOUNT_H
 #define RIVET_FORMATS_PERF_ACCOUNT_H
 
-#include "formats/perf/recording.h"
+#include "formats/perf/jit.h"
 
-/* Appends a table of at most `most_files` mapped files to `text`, and all of them, as the members
- * of an open object, to `json` unless that is NULL. */
-void recording_account(const Recording *recording, size_t most_files, Buffer *text, Json *json,
-                       Job *job);
+typedef struct {
+    Module module;
+    JitFunctionVec functions; /* of anonymous code */
+} ModuleAccount;
 
-/* What to do with a hardware trace that has not been turned into branch stacks, or NULL. */
-const char *recording_trace_advice(const Recording *recording, Arena *arena);
+typedef struct {
+    const char *path;
+    NameVec event_names;
+    uint64_t samples, branches, invalid_samples, other_process_samples, lost_samples;
+    uint64_t bytes_left_over;
+    /* Those with samples or branches: the wanted ones first, then the hottest. */
+    VEC(ModuleAccount) modules;
+    /* What to do with a hardware trace that has not been turned into branch stacks, or NULL. */
+    const char *trace_advice;
+} RecordingAccount;
+
+/* It lasts as long as the job, which the recording need not. */
+const RecordingAccount *recording_account(const Recording *recording, Job *job);
 
 #endif

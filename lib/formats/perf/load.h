@@ -4,7 +4,6 @@
 
 #include "formats/perf/recording.h"
 
-/* Adds the account of its samples to the summary, and an element to the open JSON array. */
 bool recording_load(const Source *source, Loader *loader, Job *job);
 
 #endif

@@ -60,7 +60,7 @@ static inline uint64_t locate(Locator *locator, uint64_t address)
 
 static void count_pair(Recording *recording, Tally *tally, uint64_t from, uint64_t to)
 {
-    tally_add(tally, recording->arena, &(Trace){.from = from, .to = to, .count = 1});
+    tally_add(tally, recording->arena, &(BranchTrace){.from = from, .to = to, .count = 1});
 }
 
 static void count_address(Locator *locator, uint16_t misc, uint64_t address)
@@ -108,7 +108,7 @@ static void count_branches(Locator *locator, const PerfSample *sample)
         uint64_t from = load_le(entry, WORD);
         uint64_t to = load_le(entry + WORD, WORD);
         uint64_t flags = load_le(entry + BRANCH_ENTRY_SIZE - WORD, WORD);
-        Trace trace = {.end = end, .count = 1, .mispredicted = flags & BRANCH_MISPREDICTED};
+        BranchTrace trace = {.end = end, .count = 1, .mispredicted = flags & BRANCH_MISPREDICTED};
         trace.from = locate(locator, from);
         locator->module->branches++;
         /* The kernel comes back to where it interrupted a run. */

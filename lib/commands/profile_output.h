@@ -1,6 +1,6 @@
 /* Writing a profile file in any format. */
-#ifndef RIVET_FORMATS_WRITE_H
-#define RIVET_FORMATS_WRITE_H
+#ifndef RIVET_COMMANDS_PROFILE_OUTPUT_H
+#define RIVET_COMMANDS_PROFILE_OUTPUT_H
 
 #include "profile/named.h"
 #include "rivet/convert.h"

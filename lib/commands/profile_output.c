@@ -1,4 +1,4 @@
-#include "formats/write.h"
+#include "commands/profile_output.h"
 
 #include "formats/fdata.h"
 #include "formats/stored.h"

@@ -1,6 +1,6 @@
-#include "formats/list.h"
+#include "commands/profile_list.h"
 
-#include "formats/perf/account.h"
+#include "report/recording.h"
 
 #include <inttypes.h>
 
@@ -9,10 +9,11 @@ static bool list_recording(const Source *source, Job *job)
     Recording recording;
     if (!recording_read(source, &(Selection){0}, &recording, job))
         return false;
-    recording_account(&recording, SIZE_MAX, &job->summary, &job->json, job);
-    const char *advice = recording_trace_advice(&recording, job->arena);
-    if (advice)
-        job_warn(job, "%s", advice);
+    const RecordingAccount *account = recording_account(&recording, job);
+    report_recording(account, SIZE_MAX, &job->summary);
+    report_recording_json(account, &job->json);
+    if (account->trace_advice)
+        job_warn(job, "%s", account->trace_advice);
     arena_destroy(recording.arena);
     return true;
 }
