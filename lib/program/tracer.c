@@ -41,6 +41,7 @@ typedef struct {
     StackSlot slots[MAX_SLOTS];
     Value compared[2];
     bool has_stored_subject;
+    bool has_lent_stack; /* so a callee may write to it */
 } Path;
 
 typedef struct {
@@ -82,7 +83,9 @@ static void widen_span(Tracer *tracer, Value value)
 
 static void note_order(Tracer *tracer, Value left, Value right)
 {
-    if (!is_traced(left) && !is_traced(right))
+    /* Against a plain number, this tells pointers from special values such as -1. */
+    if ((!is_traced(left) && !is_traced(right)) || left.kind == VALUE_NUMBER
+        || right.kind == VALUE_NUMBER)
         return;
     tracer->trace.uses |= TRACE_ORDERS;
     widen_span(tracer, left);
@@ -118,6 +121,11 @@ static Value address_of_term(Tracer *tracer, const Path *path, const Step *step,
     Value offset = {term->offset, VALUE_NUMBER};
     if (step->taken.kind && !step->is_loaded && term->offset == step->named)
         offset = step->taken;
+    /* A pointer to a C++ member function is 1 more than an offset in a vtable, if it is odd. */
+    if (term->in_memory && term->offset == UINT64_MAX && term->base != NO_REGISTER
+        && term->index != NO_REGISTER
+        && (base.kind == VALUE_SUBJECT || index.kind == VALUE_SUBJECT))
+        return (Value){0};
     return add_values(tracer, add_values(tracer, offset, base), index);
 }
 
@@ -141,6 +149,7 @@ static void store(Tracer *tracer, Path *path, Value address, Value value)
 {
     if (is_traced(address))
         tracer->trace.uses |= TRACE_READS;
+    path->has_lent_stack |= value.kind == VALUE_STACK;
     if (address.kind != VALUE_STACK) {
         path->has_stored_subject |= is_traced(value);
         return;
@@ -218,6 +227,9 @@ static void execute(Tracer *tracer, Path *path, const Step *step)
     if (operation->written & ROLE_FLAGS)
         path->compared[0] = path->compared[1] = (Value){0};
     Value result = compute(tracer, path, step);
+    if (tracer->taker && operation->kind == OPERATION_OTHER && step->insn.traits & INSN_MAY_FAULT
+        && !operation->right.in_memory && step->insn.flow == FLOW_NEXT)
+        memset(path->slots, 0, sizeof path->slots);
 
     const Term *memory = operation->left.in_memory ? &operation->left : &operation->right;
     bool stores = operation->left.in_memory && operation->kind != OPERATION_COMPARE;
@@ -341,6 +353,10 @@ static void call(Tracer *tracer, Path *path, const Insn *insn)
         memset(callee->slots, 0, sizeof callee->slots);
         forget_registers(callee, convention->preserved & ~register_bit(convention->stack));
     }
+    for (unsigned i = 0; i < ARGUMENT_COUNT; i++)
+        path->has_lent_stack |= path->registers[convention->arguments[i]].kind == VALUE_STACK;
+    if (tracer->taker && path->has_lent_stack)
+        memset(path->slots, 0, sizeof path->slots);
     forget_registers(path, ~(convention->preserved | register_bit(convention->stack)));
     path->compared[0] = path->compared[1] = (Value){0};
 }
