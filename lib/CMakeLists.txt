@@ -2,6 +2,7 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
+find_library(YAML_LIBRARY yaml REQUIRED)
 find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-19/lib/cmake/llvm)
 if(LLVM_VERSION_MAJOR LESS 19)
     message(FATAL_ERROR "rivet needs LLVM 19; found ${LLVM_VERSION} in ${LLVM_DIR}")
@@ -15,7 +16,8 @@ add_library(rivet_dependencies INTERFACE)
 target_include_directories(rivet_dependencies INTERFACE
     "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(rivet_dependencies INTERFACE
-    ${llvm_libraries} ZLIB::ZLIB ${ZSTD_LIBRARY} ${XXHASH_LIBRARY} Threads::Threads m)
+    ${llvm_libraries} ZLIB::ZLIB ${ZSTD_LIBRARY} ${XXHASH_LIBRARY} ${YAML_LIBRARY}
+    Threads::Threads m)
 target_link_options(rivet_dependencies INTERFACE LINKER:--gc-sections LINKER:--as-needed)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.cpp)

@@ -10,7 +10,9 @@ bool order_file_read(const Program *program, const char *path, IndexVec *functio
         return !path;
     const Names *names = names_create(program, job);
     size_t unknown = 0;
-    Bytes rest = text_normalize(file->bytes, job->arena);
+    Bytes rest = file->bytes;
+    if (!text_decode(&rest, path, job->arena, job))
+        return false;
     for (Bytes line; text_next_line(&rest, &line);) {
         uint64_t address;
         uint32_t function = names_find(names, line, &address, job->arena)

@@ -4,7 +4,11 @@
 #include "support/parallel.h"
 #include "support/text.h"
 
-enum { CHUNK_SIZE = 1 << 20, KIND_MEMORY = 3, KIND_LAST = 5 };
+/* The file is read a few chunks at a time, and repeats are added up whenever the records have
+ * doubled. So memory follows the number of distinct records, and not the size of the file. */
+enum { CHUNK_SIZE = 1 << 20, CHUNKS_PER_THREAD = 8, FEWEST_TO_TIDY = 1 << 17 };
+
+enum { KIND_MEMORY = 3, KIND_LAST = 5 };
 
 typedef struct {
     bool has_samples, is_translated;
@@ -117,11 +121,9 @@ static bool fail_line(const Source *source, Bytes text, FdataHeader header, Job 
 static Bytes take_chunk(Bytes *rest)
 {
     Bytes chunk = *rest;
-    if (rest->size > CHUNK_SIZE) {
-        const uint8_t *end = memchr(rest->data + CHUNK_SIZE, '\n', rest->size - CHUNK_SIZE);
-        chunk.size = end ? (size_t)(end - rest->data) + 1 : rest->size;
-    }
-    *rest = text_after(*rest, chunk.size);
+    *rest = text_after(*rest, MIN(rest->size, CHUNK_SIZE));
+    text_take_line(rest);
+    chunk.size -= rest->size;
     return chunk;
 }
 
@@ -156,12 +158,17 @@ bool fdata_read(const Source *source, NamedProfile *profile, Job *job)
     Bytes rest = source->bytes;
     FdataHeader header = take_header(&rest);
     profile->is_translated |= header.is_translated;
-    while (rest.size) {
+    for (size_t tidy_count = FEWEST_TO_TIDY; rest.size;) {
+        job_stop_if_cancelled(job);
         Bytes chunk = take_chunk(&rest);
         if (!read_chunk(source, chunk, header, profile, job))
             return false;
         if (source->file)
             input_forget_passed(source->file, chunk);
+        if (profile->records.count > 2 * tidy_count) {
+            named_tidy(profile);
+            tidy_count = MAX(profile->records.count, FEWEST_TO_TIDY);
+        }
     }
     return true;
 }
@@ -171,7 +178,6 @@ typedef struct {
     Bytes bad_line;
     Profile profile;
     uint64_t unknown;
-    unsigned worker; /* whose arena holds `profile` */
 } LineBatch;
 
 typedef struct {
@@ -205,7 +211,6 @@ static void load_chunk(void *context, size_t index, Worker *worker)
     const FdataParser *parse = context;
     const Names *names = parse->loader->names;
     LineBatch *chunk = &parse->chunks.items[index];
-    chunk->worker = worker->index;
     LastName last = {0};
     Bytes text;
     for (Bytes rest = chunk->text; text_next_line(&rest, &text);) {
@@ -220,32 +225,52 @@ static void load_chunk(void *context, size_t index, Worker *worker)
         found.from = address_of(&line.from, &last, names, &worker->scratch);
         LastName target = last;
         found.to = address_of(&line.to, &target, names, &worker->scratch);
-        profile_add(&chunk->profile, &worker->arena, line.kind, found, &chunk->unknown);
+        profile_add(&chunk->profile, &worker->stage, line.kind, found, &chunk->unknown);
     }
     if (parse->source->file)
         input_forget(parse->source->file, chunk->text);
+}
+
+/* Reads some chunks off `rest`, on all threads. */
+static bool load_chunks(FdataParser *parse, Bytes *rest, Loader *loader, Job *job)
+{
+    Bytes passed = *rest;
+    parse->chunks.count = 0;
+    while (rest->size && parse->chunks.count < (size_t)CHUNKS_PER_THREAD * job->thread_count) {
+        LineBatch chunk = {.text = take_chunk(rest)};
+        VEC_PUSH(job->arena, &parse->chunks, chunk);
+    }
+    parallel_for(job, parse->chunks.count, load_chunk, parse);
+    VEC_EACH (chunk, &parse->chunks) {
+        if (chunk->bad_line.size)
+            return fail_line(parse->source, chunk->bad_line, parse->header, job);
+        profile_append(loader->profile, job->arena, &chunk->profile);
+        loader->unknown = saturating_add(loader->unknown, chunk->unknown);
+    }
+    job_end_stage(job);
+    passed.size -= rest->size;
+    if (parse->source->file)
+        input_forget_passed(parse->source->file, passed);
+    return true;
+}
+
+static size_t count_records(const Profile *profile)
+{
+    return profile->transfers.count + profile->samples.count + profile->chain_calls.count;
 }
 
 bool fdata_load(const Source *source, Loader *loader, Job *job)
 {
     Bytes rest = source->bytes;
     FdataParser parse = {.source = source, .loader = loader, .header = take_header(&rest)};
-    while (rest.size) {
-        LineBatch chunk = {.text = take_chunk(&rest)};
-        VEC_PUSH(job->arena, &parse.chunks, chunk);
-    }
-    parallel_for(job, parse.chunks.count, load_chunk, &parse);
     loader->has_named = true;
-    size_t transfer_count = 0;
-    VEC_EACH (chunk, &parse.chunks)
-        transfer_count += chunk->profile.transfers.count;
-    VEC_RESERVE(job->arena, &loader->profile->transfers, transfer_count);
-    VEC_EACH (chunk, &parse.chunks) {
-        if (chunk->bad_line.size)
-            return fail_line(source, chunk->bad_line, parse.header, job);
-        profile_append(loader->profile, job->arena, &chunk->profile);
-        profile_release(&chunk->profile, &job->workers[chunk->worker].arena);
-        loader->unknown = saturating_add(loader->unknown, chunk->unknown);
+    for (size_t tidy_count = MAX(count_records(loader->profile), FEWEST_TO_TIDY); rest.size;) {
+        if (!load_chunks(&parse, &rest, loader, job))
+            return false;
+        if (rest.size && count_records(loader->profile) > 2 * tidy_count) {
+            profile_tidy(loader->profile, job->arena);
+            tidy_count = MAX(count_records(loader->profile), FEWEST_TO_TIDY);
+        }
     }
     return true;
 }

@@ -117,8 +117,10 @@ static bool tell_format(Source *source, Arena *arena, Job *job)
     if (text_starts(source->bytes, ELFMAG))
         return job_fail(job, "%s is an ELF file, not a profile\ngive a perf.data or fdata file",
                         source->path);
-    Bytes text = text_normalize(source->bytes, arena);
-    if (source->file && (uintptr_t)text.data - (uintptr_t)source->bytes.data > source->bytes.size) {
+    Bytes text = source->bytes;
+    if (!text_decode(&text, source->path, arena, job))
+        return false;
+    if (source->file && text.data != source->bytes.data) {
         input_close(source->file);
         source->file = NULL;
     }

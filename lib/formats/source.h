@@ -9,7 +9,7 @@ typedef struct Source Source;
 /* To add a format, add a row to FORMATS in source.c. It needs one of the two readers. */
 typedef struct {
     const char *name;
-    bool is_text; /* then Source.bytes has been through text_normalize */
+    bool is_text; /* then Source.bytes has been through text_decode */
     bool (*recognize)(Bytes contents);
     /* Adds to a profile, without a binary. */
     bool (*read)(const Source *source, NamedProfile *profile, Job *job);

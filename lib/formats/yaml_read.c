@@ -1,9 +1,10 @@
-/* Reads the layout that BOLT writes, not all of YAML: a key to a line, and lists in brackets. That
- * streams, where a tree of a large profile would take gigabytes. */
 #include "formats/yaml.h"
+#include "formats/yaml_cursor.h"
 #include "support/text.h"
 
-typedef enum { IN_OTHER, IN_HEADER, IN_FUNCTIONS } YamlPart;
+static const char ADVICE[] =
+    "make fdata instead: `rivet convert BINARY -p perf.data -o OUTPUT`, or perf2bolt without "
+    "--profile-format=yaml";
 
 /* An element of `calls` or `succ`. */
 typedef struct {
@@ -13,80 +14,32 @@ typedef struct {
     uint32_t function;
 } YamlLink;
 
+typedef VEC(YamlLink) YamlLinkVec;
+
+typedef struct {
+    uint64_t id, offset, events;
+} YamlBlock;
+
+/* One document. */
 typedef struct {
     NamedProfile *profile;
-    YamlPart part;
-    bool is_depth_first, has_samples;
+    YamlCursor *cursor;
+    bool is_depth_first, has_samples, is_rivets;
     bool lacks_offsets;
 
-    uint32_t function; /* the current one, or NO_INDEX */
-    bool is_in_block;
-    uint64_t block, offset;
-    bool has_offset;
-    IntMap offsets; /* by function and block */
-
-    IntMap by_id; /* functions, by `fid` */
-    VEC(YamlLink) successors, calls, entries;
+    VEC(YamlBlock) blocks; /* of the current function, whose name may come after them */
+    IntMap offsets;        /* by function and block */
+    IntMap by_id;          /* functions, by `fid` */
+    YamlLinkVec successors, calls, entries;
 } YamlParser;
 
 bool yaml_recognize(Bytes contents)
 {
-    Bytes line;
-    return text_next_line(&contents, &line)
-           && (text_starts(line, "---") || text_is(line, "header:"));
-}
-
-static bool parse_number(Bytes word, uint64_t *value)
-{
-    if (word.size > 2 && (word.data[0] == '"' || word.data[0] == '\'')
-        && word.data[word.size - 1] == word.data[0])
-        word = (Bytes){word.data + 1, word.size - 2};
-    return text_starts(word, "0x") ? text_hex(word, value) : text_decimal(word, value);
-}
-
-static bool split_pair(Bytes text, Bytes *key, Bytes *value)
-{
-    const uint8_t *colon = text.size ? memchr(text.data, ':', text.size) : NULL;
-    if (!colon)
-        return false;
-    *key = text_trim((Bytes){text.data, (size_t)(colon - text.data)});
-    *value = text_trim(text_after(text, (size_t)(colon - text.data) + 1));
-    return true;
-}
-
-static Bytes unquote(Bytes text, Arena *arena)
-{
-    uint8_t quote = text.size >= 2 ? text.data[0] : 0;
-    if ((quote != '\'' && quote != '"') || text.data[text.size - 1] != quote)
-        return text;
-    uint8_t *plain = ARENA_NEW(arena, uint8_t, text.size);
-    size_t size = 0;
-    for (size_t at = 1; at < text.size - 1; at++) {
-        uint64_t code;
-        bool is_escape = text.data[at] == (quote == '"' ? '\\' : '\'');
-        at += is_escape;
-        plain[size++] = text.data[at];
-        if (is_escape && text.data[at] == 'x' && at + 3 < text.size
-            && text_hex((Bytes){text.data + at + 1, 2}, &code)) {
-            plain[size - 1] = (uint8_t)code;
-            at += 2;
-        }
-    }
-    return (Bytes){plain, size};
-}
-
-/* BOLT adds "(*2)" to the name of a function that has two. */
-static bool start_function(YamlParser *parse, Bytes value)
-{
-    Bytes name = unquote(value, parse->profile->arena);
-    const uint8_t *mark = name.size ? memmem(name.data, name.size, "(*", 2) : NULL;
-    name.size = mark ? (size_t)(mark - name.data) : name.size;
-    if (!name.size || !name.data[0])
-        return false;
-    parse->function = named_function(parse->profile, name, NULL);
-    parse->is_in_block = false;
-    parse->offset = 0;
-    return true;
+    for (Bytes line; text_next_line(&contents, &line);)
+        if (line.data[0] != '#')
+            return text_starts(line, "---") || text_starts(line, "header:")
+                   || text_starts(line, "%YAML");
+    return false;
 }
 
 static uint64_t block_key(uint32_t function, uint64_t block)
@@ -94,174 +47,189 @@ static uint64_t block_key(uint32_t function, uint64_t block)
     return (uint64_t)function << 32 | (uint32_t)block;
 }
 
-static void place_block(YamlParser *parse, uint64_t offset)
+static void read_links(YamlParser *parse, YamlLinkVec *links)
 {
-    parse->offset = offset;
-    parse->has_offset = true;
-    *int_map_slot(parse->profile->arena, &parse->offsets,
-                  block_key(parse->function, parse->block)) = (uint32_t)offset;
+    YamlCursor *cursor = parse->cursor;
+    for (yaml_enter_sequence(cursor); yaml_next_item(cursor);) {
+        YamlLink link = {0};
+        const struct {
+            const char *key;
+            uint64_t *value;
+        } fields[] = {{"bid", &link.target},       {"fid", &link.target}, {"cnt", &link.count},
+                      {"mis", &link.mispredicted}, {"off", &link.from},   {"disc", &link.entry},
+                      {"to", &link.target_offset}};
+        for (yaml_enter_mapping(cursor); yaml_next_key(cursor);) {
+            size_t i = 0;
+            while (i < COUNT_OF(fields) && !yaml_key_is(cursor, fields[i].key))
+                i++;
+            if (i < COUNT_OF(fields))
+                *fields[i].value = yaml_number(cursor);
+            else
+                yaml_skip(cursor);
+        }
+        VEC_PUSH(parse->profile->arena, links, link);
+    }
 }
 
 /* Blocks come in the order of their addresses, which shows where the 16 bits have wrapped. */
 static uint64_t unwrap(const YamlParser *parse, uint64_t hash)
 {
     uint64_t offset = hash % YAML_OFFSET_LIMIT;
-    if (parse->is_depth_first)
+    if (parse->is_depth_first || !parse->blocks.count)
         return offset;
-    offset += parse->offset / YAML_OFFSET_LIMIT * YAML_OFFSET_LIMIT;
-    return offset + YAML_OFFSET_LIMIT / 2 < parse->offset ? offset + YAML_OFFSET_LIMIT : offset;
+    uint64_t previous = VEC_LAST(&parse->blocks)->offset;
+    offset += previous / YAML_OFFSET_LIMIT * YAML_OFFSET_LIMIT;
+    return offset + YAML_OFFSET_LIMIT / 2 < previous ? offset + YAML_OFFSET_LIMIT : offset;
 }
 
-static bool parse_link(Bytes text, YamlLink *link)
+static void read_block(YamlParser *parse)
 {
-    uint64_t into_block = 0;
-    const struct {
-        const char *key;
-        uint64_t *value;
-    } fields[] = {{"bid", &link->target},       {"fid", &link->target}, {"cnt", &link->count},
-                  {"mis", &link->mispredicted}, {"off", &into_block},   {"disc", &link->entry},
-                  {"to", &link->target_offset}};
-    while (text.size) {
-        const uint8_t *comma = memchr(text.data, ',', text.size);
-        Bytes pair = {text.data, comma ? (size_t)(comma - text.data) : text.size};
-        text = text_after(text, pair.size + (comma != NULL));
-        Bytes key;
-        Bytes value;
-        while (pair.size && strchr(" \t\r\n", pair.data[0]))
-            pair = text_after(pair, 1);
-        if (!split_pair(pair, &key, &value))
-            return false;
-        for (size_t i = 0; i < COUNT_OF(fields); i++)
-            if (text_is(key, fields[i].key) && !parse_number(value, fields[i].value))
-                return false;
+    const uint64_t unknown = UINT64_MAX;
+    YamlCursor *cursor = parse->cursor;
+    size_t successor = parse->successors.count, call = parse->calls.count;
+    YamlBlock block = {.id = unknown, .offset = unknown};
+    uint64_t hashed_offset = unknown;
+    for (yaml_enter_mapping(cursor); yaml_next_key(cursor);) {
+        if (yaml_key_is(cursor, "bid"))
+            block.id = yaml_number(cursor);
+        else if (yaml_key_is(cursor, "hash"))
+            hashed_offset = unwrap(parse, yaml_number(cursor));
+        else if (yaml_key_is(cursor, "offset"))
+            block.offset = (uint32_t)yaml_number(cursor);
+        else if (yaml_key_is(cursor, "events"))
+            block.events = yaml_number(cursor);
+        else if (yaml_key_is(cursor, "succ"))
+            read_links(parse, &parse->successors);
+        else if (yaml_key_is(cursor, "calls"))
+            read_links(parse, &parse->calls);
+        else
+            yaml_skip(cursor);
     }
-    link->from += into_block;
-    return true;
-}
-
-static bool parse_links(YamlParser *parse, Bytes list, bool are_calls)
-{
-    if (!text_starts(list, "["))
-        return false;
-    parse->lacks_offsets |= !parse->has_offset;
-    for (const uint8_t *open; (open = memchr(list.data, '{', list.size));) {
-        list = text_after(list, (size_t)(open - list.data) + 1);
-        const uint8_t *close = memchr(list.data, '}', list.size);
-        YamlLink link = {.from = parse->offset, .function = parse->function};
-        if (!close || !parse_link((Bytes){list.data, (size_t)(close - list.data)}, &link))
-            return false;
-        list = text_after(list, (size_t)(close - list.data));
-        VEC_PUSH(parse->profile->arena, are_calls ? &parse->calls : &parse->successors, link);
+    if (block.id == unknown)
+        yaml_reject(cursor, "the block that ends here has no bid");
+    if (block.offset == unknown)
+        block.offset = hashed_offset == unknown && !block.id ? 0 : hashed_offset;
+    if (block.offset == unknown) {
+        parse->lacks_offsets |=
+            block.events || successor < parse->successors.count || call < parse->calls.count;
+        return;
     }
-    return true;
+    for (; successor < parse->successors.count; successor++)
+        parse->successors.items[successor].from += block.offset;
+    for (; call < parse->calls.count; call++)
+        parse->calls.items[call].from += block.offset;
+    VEC_PUSH(parse->profile->arena, &parse->blocks, block);
 }
 
-static bool parse_block_key(YamlParser *parse, Bytes key, Bytes value)
+/* Names need not be UTF-8, so rivet writes each byte as the character with its number. */
+static Bytes bytes_of_characters(Bytes text, Arena *arena)
 {
-    if (text_is(key, "calls") || text_is(key, "succ"))
-        return parse_links(parse, value, text_is(key, "calls"));
-    uint64_t number;
-    bool is_number = parse_number(value, &number);
-    if (text_is(key, "hash") && is_number)
-        place_block(parse, unwrap(parse, number));
-    else if (text_is(key, "offset") && is_number)
-        place_block(parse, (uint32_t)number);
-    else if (text_is(key, "events") && is_number && parse->has_offset)
-        named_add(
-            parse->profile,
-            (Record){{parse->offset, parse->function}, PLACE_OUTSIDE, number, 0, RECORD_SAMPLE});
-    else if (text_is(key, "events") && is_number)
-        parse->lacks_offsets = true;
-    else
-        return !text_is(key, "hash") && !text_is(key, "offset") && !text_is(key, "events");
-    return true;
-}
-
-static bool parse_function_key(YamlParser *parse, Bytes key, Bytes value)
-{
-    Arena *arena = parse->profile->arena;
-    if (text_is(key, "name"))
-        return start_function(parse, value);
-    if (parse->function == NO_INDEX)
-        return false;
-    uint64_t number;
-    bool is_number = parse_number(value, &number);
-    if (text_is(key, "bid")) {
-        parse->is_in_block = true;
-        parse->block = number;
-        parse->has_offset = false;
-        if (!number)
-            place_block(parse, 0);
-    } else if (parse->is_in_block) {
-        return parse_block_key(parse, key, value);
-    } else if (text_is(key, "fid")) {
-        *int_map_slot(arena, &parse->by_id, number) = parse->function;
-    } else if (text_is(key, "exec")) {
-        VEC_PUSH(arena, &parse->entries, (YamlLink){.count = number, .function = parse->function});
-    } else {
-        return true;
+    Buffer bytes = {.arena = arena};
+    for (size_t at = 0; at < text.size; at++) {
+        uint8_t byte = text.data[at];
+        if (byte == 0xc2 || byte == 0xc3)
+            byte = (uint8_t)(byte << 6 | (text.data[++at] & 0x3f));
+        buffer_le(&bytes, 1, byte);
     }
-    return is_number;
+    return buffer_bytes(&bytes);
 }
 
-static bool parse_header_key(YamlParser *parse, Bytes key, Bytes value)
+static uint32_t read_name(const YamlParser *parse)
 {
-    if (text_is(key, "dfs-order"))
-        parse->is_depth_first = text_is(value, "true");
-    if (text_is(key, "profile-flags"))
-        parse->has_samples = value.size && memmem(value.data, value.size, "sample", 6);
-    if (text_is(key, "profile-origin") && value.size && memmem(value.data, value.size, "perf", 4))
-        parse->profile->is_sampled = true;
-    uint64_t version;
-    return !text_is(key, "profile-version") || (parse_number(value, &version) && version == 1);
+    Bytes name = yaml_text(parse->cursor);
+    if (parse->is_rivets)
+        name = bytes_of_characters(name, parse->profile->arena);
+    /* BOLT adds "(*2)" to the name of a function that has two. */
+    const uint8_t *mark = name.size ? memmem(name.data, name.size, "(*", 2) : NULL;
+    name.size = mark ? (size_t)(mark - name.data) : name.size;
+    return name.size && name.data[0] ? named_function(parse->profile, name, NULL) : NO_INDEX;
 }
 
-static Bytes without_comment(Bytes value)
+static void place_blocks(YamlParser *parse, uint32_t function)
 {
-    uint8_t quote = 0;
-    for (size_t at = 0; at < value.size; at++) {
-        uint8_t byte = value.data[at];
-        if (!quote && byte == '#' && (!at || value.data[at - 1] == ' '))
-            return text_trim((Bytes){value.data, at});
-        if (byte == quote || (!quote && (byte == '"' || byte == '\'')))
-            quote = quote ? 0 : byte;
+    VEC_EACH (block, &parse->blocks) {
+        *int_map_slot(parse->profile->arena, &parse->offsets, block_key(function, block->id)) =
+            (uint32_t)block->offset;
+        if (block->events)
+            named_add(
+                parse->profile,
+                (Record){
+                    {block->offset, function}, PLACE_OUTSIDE, block->events, 0, RECORD_SAMPLE});
     }
-    return value;
+    parse->blocks.count = 0;
 }
 
-/* A list in brackets may go on over further lines. */
-static bool extend_list(Bytes *value, Bytes *rest)
+static void read_function(YamlParser *parse)
 {
-    *value = without_comment(*value);
-    for (Bytes line; text_starts(*value, "[") && value->data[value->size - 1] != ']';) {
-        if (!text_next_line(rest, &line))
-            return false;
-        line = without_comment(line);
-        value->size = (size_t)(line.data - value->data) + line.size;
+    YamlCursor *cursor = parse->cursor;
+    size_t successor = parse->successors.count, call = parse->calls.count;
+    uint32_t function = NO_INDEX;
+    uint64_t id = 0, entries = 0;
+    for (yaml_enter_mapping(cursor); yaml_next_key(cursor);) {
+        if (yaml_key_is(cursor, "name"))
+            function = read_name(parse);
+        else if (yaml_key_is(cursor, "fid"))
+            id = yaml_number(cursor);
+        else if (yaml_key_is(cursor, "exec"))
+            entries = yaml_number(cursor);
+        else if (!yaml_key_is(cursor, "blocks"))
+            yaml_skip(cursor);
+        else
+            for (yaml_enter_sequence(cursor); yaml_next_item(cursor);)
+                read_block(parse);
     }
-    return true;
+    if (function == NO_INDEX) {
+        yaml_reject(cursor, "the function that ends here has no name");
+        return;
+    }
+    for (; successor < parse->successors.count; successor++)
+        parse->successors.items[successor].function = function;
+    for (; call < parse->calls.count; call++)
+        parse->calls.items[call].function = function;
+    place_blocks(parse, function);
+    /* A call to 0 leaves the binary. */
+    if (id)
+        *int_map_slot(parse->profile->arena, &parse->by_id, id) = function;
+    VEC_PUSH(parse->profile->arena, &parse->entries,
+             (YamlLink){.count = entries, .function = function});
 }
 
-static bool parse_line(YamlParser *parse, Bytes line, Bytes *rest)
+static void read_header(YamlParser *parse)
 {
-    Bytes key;
-    Bytes value;
-    if (text_starts(line, "---") || text_is(line, "...") || line.data[0] == '#')
-        return true;
-    if (!split_pair(text_starts(line, "- ") ? text_after(line, 2) : line, &key, &value)
-        || !extend_list(&value, rest))
-        return false;
-    if (text_is(key, "header"))
-        parse->part = IN_HEADER;
-    else if (text_is(key, "functions"))
-        parse->part = IN_FUNCTIONS;
-    else if (text_is(key, "pseudo_probe_desc"))
-        parse->part = IN_OTHER;
-    else if (parse->part == IN_HEADER)
-        return parse_header_key(parse, key, value);
-    else if (parse->part == IN_FUNCTIONS)
-        return parse_function_key(parse, key, value);
-    return true;
+    YamlCursor *cursor = parse->cursor;
+    if (parse->entries.count)
+        yaml_reject(cursor, "the header comes after the functions");
+    for (yaml_enter_mapping(cursor); yaml_next_key(cursor);) {
+        if (yaml_key_is(cursor, "profile-version")) {
+            if (yaml_number(cursor) != 1)
+                yaml_reject(cursor, "not version 1 of BOLT's YAML");
+        } else if (yaml_key_is(cursor, "dfs-order")) {
+            parse->is_depth_first = text_is(yaml_text(cursor), "true");
+        } else if (yaml_key_is(cursor, "profile-origin")) {
+            Bytes origin = yaml_text(cursor);
+            parse->is_rivets = text_starts(origin, "rivet");
+            parse->profile->is_sampled |= memmem(origin.data, origin.size, "perf", 4) != NULL;
+        } else if (yaml_key_is(cursor, "profile-flags")) {
+            for (yaml_enter_sequence(cursor); yaml_next_item(cursor);)
+                parse->has_samples |= text_is(yaml_text(cursor), "sample");
+        } else {
+            yaml_skip(cursor);
+        }
+    }
+}
+
+static void read_document(YamlParser *parse)
+{
+    YamlCursor *cursor = parse->cursor;
+    for (yaml_enter_mapping(cursor); yaml_next_key(cursor);) {
+        if (yaml_key_is(cursor, "header"))
+            read_header(parse);
+        else if (!yaml_key_is(cursor, "functions"))
+            yaml_skip(cursor);
+        else
+            for (yaml_enter_sequence(cursor); yaml_next_item(cursor);)
+                read_function(parse);
+    }
 }
 
 /* Returns the count of the edges to blocks that the file does not place. */
@@ -312,20 +280,25 @@ static void add_calls(const YamlParser *parse)
 
 bool yaml_read(const Source *source, NamedProfile *profile, Job *job)
 {
-    static const char ADVICE[] =
-        "make fdata instead: `rivet convert BINARY -p perf.data -o OUTPUT`, or perf2bolt without "
-        "--profile-format=yaml";
-    YamlParser parse = {.profile = profile, .is_depth_first = true, .function = NO_INDEX};
-    Bytes line;
-    for (Bytes rest = source->bytes; text_next_line(&rest, &line);)
-        if (!parse_line(&parse, line, &rest))
-            return text_fail(job, source->path, source->bytes, line,
-                             "not as in version 1 of BOLT's YAML", ADVICE);
-    if (parse.lacks_offsets || !parse.offsets.count)
+    YamlCursor *cursor = yaml_open(source, ADVICE, job);
+    uint64_t unplaced = 0;
+    bool lacks_offsets = false, has_blocks = false;
+    /* Files that were joined with cat each number their own functions. */
+    while (yaml_next_document(cursor)) {
+        YamlParser parse = {.profile = profile, .cursor = cursor, .is_depth_first = true};
+        read_document(&parse);
+        if (job->error)
+            break;
+        unplaced = saturating_add(unplaced, add_successors(&parse));
+        add_calls(&parse);
+        lacks_offsets |= parse.lacks_offsets;
+        has_blocks |= parse.offsets.count != 0;
+    }
+    if (!yaml_close(cursor))
+        return false;
+    if (lacks_offsets || !has_blocks)
         return job_fail(job, "%s has no %s, so it does not say where its counts belong\n%s",
-                        source->path, parse.lacks_offsets ? "hashes of blocks" : "blocks", ADVICE);
-    uint64_t unplaced = add_successors(&parse);
-    add_calls(&parse);
+                        source->path, lacks_offsets ? "hashes of blocks" : "blocks", ADVICE);
     if (unplaced > named_branches(profile) / 100)
         job_warn(job, "%s has edges to blocks that it does not list, which are left out\n%s",
                  source->path, ADVICE);

@@ -1,30 +1,16 @@
 #include "support/json.h"
 
+#include "support/unicode.h"
+
 #include <inttypes.h>
 #include <math.h>
-
-/* The length of the well-formed multi-byte UTF-8 sequence at `text`, or 0. */
-static size_t sequence_length(const uint8_t *text)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-    if (text[0] < 0xc0 || text[0] >= 0xf8)
-        return 0;
-    uint32_t point = text[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (text[i] & 0x3fU);
-    }
-    bool surrogate = point >= 0xd800 && point < 0xe000;
-    return point >= smallest[length] && point <= 0x10ffff && !surrogate ? length : 0;
-}
 
 static void write_string(Buffer *out, const char *string)
 {
     buffer_puts(out, "\"");
     for (const uint8_t *text = (const uint8_t *)string; *text;) {
-        size_t length = *text < 0x80 ? 1 : sequence_length(text);
+        size_t length =
+            *text < 0x80 ? 1 : utf8_sequence_length(text, strnlen((const char *)text, 4));
         if (!length)
             buffer_puts(out, "\\ufffd");
         else if (*text == '"' || *text == '\\')

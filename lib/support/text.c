@@ -1,42 +1,17 @@
 #include "support/text.h"
 
-static void put_utf8(Buffer *out, uint32_t code)
-{
-    static const uint8_t LEADS[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    buffer_le(out, 1, LEADS[more] | code >> 6 * more);
-    while (more--)
-        buffer_le(out, 1, 0x80 | (code >> 6 * more & 0x3f));
-}
+#include "support/unicode.h"
 
-static Bytes from_utf16(Bytes text, Arena *arena)
+bool text_decode(Bytes *text, const char *path, Arena *arena, Job *job)
 {
-    Buffer out = {.arena = arena};
-    bool is_big = text.data[0] == 0xfe;
-    uint32_t high = 0;
-    for (size_t at = 2; at + 2 <= text.size; at += 2) {
-        uint32_t unit = (uint32_t)text.data[at + !is_big] << 8 | text.data[at + is_big];
-        if ((unit & 0xfc00) == 0xd800)
-            high = unit & 0x3ff;
-        else
-            put_utf8(&out,
-                     (unit & 0xfc00) == 0xdc00 ? 0x10000 + (high << 10) + (unit & 0x3ff) : unit);
-    }
-    return buffer_bytes(&out);
-}
-
-Bytes text_normalize(Bytes text, Arena *arena)
-{
-    if (text_starts(text, "\xff\xfe") || text_starts(text, "\xfe\xff"))
-        text = from_utf16(text, arena);
-    if (text_starts(text, "\xef\xbb\xbf"))
-        text = text_after(text, 3);
-    if (!text.size || memchr(text.data, '\n', text.size) || !memchr(text.data, '\r', text.size))
-        return text;
-    uint8_t *copy = arena_copy(arena, text.data, text.size, 1);
-    for (size_t i = 0; i < text.size; i++)
-        copy[i] = copy[i] == '\r' ? '\n' : copy[i];
-    return (Bytes){copy, text.size};
+    Bytes saved = *text;
+    if (!utf16_has_mark(saved.data, saved.size))
+        return true;
+    uint8_t *decoded = ARENA_NEW(arena, uint8_t, saved.size / 2 * 3);
+    text->data = decoded;
+    return utf16_to_utf8(saved.data, saved.size, decoded, &text->size)
+           || job_fail(job, "%s starts as UTF-16, but is damaged or cut short\nsave it as UTF-8",
+                       path);
 }
 
 static bool is_space(uint8_t byte)
@@ -53,13 +28,46 @@ Bytes text_trim(Bytes text)
     return text;
 }
 
+/* Looks a little way at a time, since a file may have only one of the two characters. */
+static size_t find_line_end(Bytes text, size_t at)
+{
+    enum { WINDOW = 1024 };
+    for (; at < text.size; at += WINDOW) {
+        const uint8_t *start = text.data + at;
+        size_t size = MIN(text.size - at, WINDOW);
+        const uint8_t *feed = memchr(start, '\n', size);
+        const uint8_t *carriage = memchr(start, '\r', feed ? (size_t)(feed - start) : size);
+        if (carriage || feed)
+            return (size_t)((carriage ? carriage : feed) - text.data);
+    }
+    return text.size;
+}
+
+Bytes text_take_line(Bytes *rest)
+{
+    Bytes line = {rest->data, find_line_end(*rest, 0)};
+    /* A name may hold an escaped carriage return. */
+    while (line.size && line.size < rest->size && line.data[line.size] == '\r'
+           && line.data[line.size - 1] == '\\')
+        line.size = find_line_end(*rest, line.size + 1);
+    *rest = text_after(*rest, line.size);
+    *rest = text_after(*rest, text_starts(*rest, "\r\n") ? 2 : MIN(rest->size, 1));
+    return line;
+}
+
+size_t text_line_index(Bytes text, const uint8_t *place)
+{
+    size_t index = 0;
+    for (text_take_line(&text); text.size && text.data <= place; text_take_line(&text))
+        index++;
+    return index;
+}
+
 bool text_next_line(Bytes *rest, Bytes *line)
 {
     while (rest->size) {
-        const uint8_t *end = memchr(rest->data, '\n', rest->size);
-        *line = (Bytes){rest->data, end ? (size_t)(end - rest->data) : rest->size};
-        *rest = text_after(*rest, line->size + (end != NULL));
-        /* Files that were joined with cat have byte-order marks inside. */
+        *line = text_take_line(rest);
+        /* Files that were joined with cat have a byte-order mark before each part. */
         if (line->size >= 3 && line->data[0] == 0xef && text_starts(*line, "\xef\xbb\xbf"))
             *line = text_after(*line, 3);
         *line = text_trim(*line);
@@ -181,9 +189,7 @@ bool text_fail(Job *job, const char *path, Bytes text, Bytes line, const char *c
                const char *advice)
 {
     enum { MOST_QUOTED = 80 };
-    size_t number = 1;
-    for (const uint8_t *at = text.data; at < line.data; at++)
-        number += *at == '\n';
+    size_t number = 1 + text_line_index(text, line.data);
     char *quote = arena_string(job->arena, (const char *)line.data, MIN(line.size, MOST_QUOTED));
     for (char *at = quote; *at; at++)
         *at = (char)(*at & 0x80 ? '?' : *at);

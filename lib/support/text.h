@@ -35,13 +35,19 @@ static inline const char *base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-/* Without a byte-order mark, in UTF-8 if it was in UTF-16, and with LF if lines ended in CR. */
-Bytes text_normalize(Bytes text, Arena *arena);
+/* The one place where a file's bytes become text. They stay as they are, unless they are UTF-16. */
+bool text_decode(Bytes *text, const char *path, Arena *arena, Job *job);
 
 /* Without white space at either end. */
 Bytes text_trim(Bytes text);
 
-/* Takes the next line that is not blank off `rest`, trimmed. */
+/* Takes a line off `rest`. It ends in LF, CR or both, which it is returned without. */
+Bytes text_take_line(Bytes *rest);
+
+/* How many lines come before the one that holds `place`. */
+size_t text_line_index(Bytes text, const uint8_t *place);
+
+/* Takes the next line that is not blank, trimmed and without a byte-order mark. */
 bool text_next_line(Bytes *rest, Bytes *line);
 
 /* Takes the next word off a line; empty at the end. A backslash escapes what follows it. */

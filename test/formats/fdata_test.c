@@ -155,6 +155,30 @@ TEST(a_profile_merged_over_several_binaries_is_used)
     assert_refused(convert(job, "p -p all --min-match 50%"), "50.0% is required");
 }
 
+TEST(memory_does_not_follow_the_size_of_the_file)
+{
+    enum { MOST_KIB = 60 << 10 };
+    static const char *const COMMANDS[] = {"convert p -p", "merge"};
+    build_subject(job, "p");
+    /* As records, these take 96 MB. */
+    run(job, "head -n 3000000 < <(yes '1 work d 1 work f 0 1') >in");
+    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
+        assert_string_equal(
+            run(job, "/usr/bin/time -f %%M -o peak rivet %s in -j 1 -o - | sed s/alias/work/g",
+                COMMANDS[i]),
+            "1 work d 1 work f 0 3000000\n");
+#ifndef RIVET_SANITIZED
+        assert_in_range(strtoul(read_text(job, "peak"), NULL, 10), 1, MOST_KIB);
+#endif
+    }
+}
+
+TEST(damaged_utf16_is_refused)
+{
+    run(job, "echo '1 f 0 1 g 0 0 2' | iconv -t UTF-16 | head -c 9 >in");
+    assert_refused(shell(job, "rivet merge in -o -"), "in starts as UTF-16, but is damaged");
+}
+
 RUN_CASES(CASE(aliases_and_repeats_are_added_up), CASE(text_reads_the_same_however_it_was_saved),
           CASE(a_bad_line_is_named_by_its_number),
           CASE(a_large_file_gives_the_same_on_any_number_of_threads),
@@ -163,4 +187,5 @@ RUN_CASES(CASE(aliases_and_repeats_are_added_up), CASE(text_reads_the_same_howev
           CASE(a_renumbered_suffix_finds_its_function_unless_there_are_two),
           CASE(a_stub_goes_by_its_symbol),
           CASE(a_profile_of_another_program_is_refused_though_names_are_shared),
-          CASE(a_profile_merged_over_several_binaries_is_used))
+          CASE(a_profile_merged_over_several_binaries_is_used),
+          CASE(memory_does_not_follow_the_size_of_the_file), CASE(damaged_utf16_is_refused))

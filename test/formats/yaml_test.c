@@ -91,7 +91,54 @@ TEST(a_file_that_does_not_place_its_counts_says_how_to_get_fdata)
     assert_refused(convert(job, "p -p new"), "new, line 3: ");
 }
 
+TEST(any_spelling_of_the_same_yaml_is_read)
+{
+    build_subject(job, "p");
+    write_text(job, "in",
+               "# saved by another library\n"
+               "header: {dfs-order: false, profile-version: 1}\n"
+               "functions:\n"
+               "- blocks:\n"
+               "  - succ:\n"
+               "    - cnt: 7\n"
+               "      bid: 1\n"
+               "    bid: 0\n"
+               "  - {hash: 4, bid: 1, calls: }\n"
+               "  name: \"w\\u006frk\"\n");
+    assert_string_equal(as_fdata(job, "in"), "1 work 2 1 work 4 0 7\n");
+    write_text(job, "one", BRANCHES);
+    run(job, "sed 's/fid: *9/fid: 4/; t; s/fid: *4/fid: 9/' one | cat one - >joined");
+    assert_contains(as_fdata(job, "joined"), "1 work 4 1 helper/1 0 0 6\n");
+}
+
+TEST(bad_yaml_is_refused_with_its_line)
+{
+    build_subject(job, "p");
+    write_text(job, "in", BRANCHES);
+    run(job,
+        "sed 's/cnt: 3/cnt: many/' in >word; head -n 19 in >cut; sed 's/work/\\xff/' in >bytes;"
+        "{ head -n 2 in; printf '  x: '; printf '[%%.0s' {1..100000}; } >deep");
+    assert_refused(convert(job, "p -p word"), "word, line 17: a value is not a whole number");
+    assert_refused(convert(job, "p -p cut"), "cut, line 19: not YAML");
+    assert_refused(convert(job, "p -p bytes"), "bytes, line 7: not YAML");
+    assert_refused(convert(job, "p -p deep"), "nested more than 64 deep");
+}
+
+TEST(names_that_are_not_ascii_keep_their_bytes)
+{
+    write_text(job, "in", "no_lbr\n1 caf\xc3\xa9\xff 4 2\n");
+    assert_string_equal(
+        run(job, "rivet merge in --format yaml -o a; rivet merge a --format fdata -o -"),
+        read_text(job, "in"));
+    write_text(job, "bolts",
+               HEADER "functions: [{name: \"caf\xc3\xa9\", blocks: [{bid: 0, events: 2}]}]");
+    assert_string_equal(run(job, "rivet merge bolts --format fdata -o -"),
+                        "no_lbr\n1 caf\xc3\xa9 0 2\n");
+}
+
 RUN_CASES(CASE(blocks_are_placed_by_the_offsets_in_their_hashes),
           CASE(what_rivet_writes_merges_and_reads_back), CASE(samples_are_kept_by_block),
           CASE(odd_names_and_large_offsets_survive),
-          CASE(a_file_that_does_not_place_its_counts_says_how_to_get_fdata))
+          CASE(a_file_that_does_not_place_its_counts_says_how_to_get_fdata),
+          CASE(any_spelling_of_the_same_yaml_is_read), CASE(bad_yaml_is_refused_with_its_line),
+          CASE(names_that_are_not_ascii_keep_their_bytes))

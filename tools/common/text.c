@@ -2,9 +2,10 @@
 
 #include "common/terminal.h"
 
+#include <rivet/text.h>
+
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,20 +38,6 @@ static char *read_bytes(const char *path, size_t *size)
     return bytes;
 }
 
-/* NULL if the bytes are not UTF-16. */
-static char *from_utf16(char *bytes, size_t *size)
-{
-    size_t room = 2 * *size;
-    char *text = allocate(room + 1), *end = text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return NULL;
-    bool converted = iconv(converter, &bytes, size, &end, &room) != (size_t)-1;
-    iconv_close(converter);
-    *size = (size_t)(end - text);
-    return converted ? text : NULL;
-}
-
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -59,30 +46,20 @@ static bool starts_with(const char *text, const char *start)
 char *read_text_file(const char *path)
 {
     size_t size;
-    char *text = read_bytes(path, &size);
-    if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff"))
-        text = from_utf16(text, &size);
-    if (!text || strlen(text) != size)
-        fail(STATUS_FAILED, "%s is not text\nsave it as UTF-8", path);
-    /* Files that were joined with cat have a mark at the start of each part. */
-    for (char *mark = text; (mark = strstr(mark, "\xef\xbb\xbf"));)
-        memset(mark, ' ', 3);
+    const char *bytes = read_bytes(path, &size);
+    RivetResult *result = rivet_text_lines(bytes, size, path);
+    const char *error = rivet_result_error(result);
+    char *text = format_text("%s", error ? error : rivet_result_summary(result));
+    rivet_result_free(result);
+    if (error)
+        fail(STATUS_FAILED, "%s", text);
     return text;
 }
 
 void strings_add_lines(RivetStrings *strings, const char *path)
 {
-    char *rest = read_text_file(path);
     size_t count_before = strings->count;
-    for (char *line; (line = strsep(&rest, "\r\n"));) {
-        char *end = line + strlen(line);
-        while (end > line && isspace((unsigned char)end[-1]))
-            *--end = '\0';
-        while (isspace((unsigned char)*line))
-            line++;
-        if (*line)
-            strings_add(strings, line);
-    }
+    strings_add_split(strings, read_text_file(path), '\n');
     if (strings->count == count_before)
         strings_add(strings, "^$");
 }

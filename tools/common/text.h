@@ -4,8 +4,7 @@
 
 #include <rivet/job.h>
 
-/* A file or pipe of UTF-8 or UTF-16, as UTF-8 with no byte order mark. Ends the program if it
- * cannot be read. */
+/* A file or pipe, as rivet_text_lines gives it. Ends the program if it cannot be read. */
 char *read_text_file(const char *path);
 
 /* Adds the lines of a list of functions, without white space around them, leaving out blank ones.

@@ -15,7 +15,7 @@ typedef struct {
 
 static bool is_continuation(const char *at)
 {
-    return at[0] == '\\' && (at[1] == '\n' || at[1] == '\r');
+    return at[0] == '\\' && at[1] == '\n';
 }
 
 /* Cuts the next word out of the text, in place. NULL at the end. */
