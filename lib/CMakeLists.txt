@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(LibLZMA REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_library(YAML_LIBRARY yaml REQUIRED)
@@ -16,8 +17,8 @@ add_library(rivet_dependencies INTERFACE)
 target_include_directories(rivet_dependencies INTERFACE
     "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(rivet_dependencies INTERFACE
-    ${llvm_libraries} ZLIB::ZLIB ${ZSTD_LIBRARY} ${XXHASH_LIBRARY} ${YAML_LIBRARY}
-    Threads::Threads m)
+    ${llvm_libraries} ZLIB::ZLIB LibLZMA::LibLZMA ${ZSTD_LIBRARY} ${XXHASH_LIBRARY}
+    ${YAML_LIBRARY} Threads::Threads m)
 target_link_options(rivet_dependencies INTERFACE LINKER:--gc-sections LINKER:--as-needed)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.cpp)

@@ -7,6 +7,8 @@
 typedef struct {
     size_t size;
     const char *input;
+
+    const char *debug_file; /* names for a stripped input; by default, found as gdb finds it */
 } RivetCheckOptions;
 
 /* Lists relocations by class, and the functions that must stay in place. Fails if a relocation is

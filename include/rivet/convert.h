@@ -34,6 +34,8 @@ typedef struct {
     bool ignore_build_id; /* find the input in a recording by its name alone */
     bool ignore_branches; /* use plain samples even if there are branch stacks */
     char padding[6];
+
+    const char *debug_file; /* names for a stripped input; by default, found as gdb finds it */
 } RivetConvertOptions;
 
 RIVET_API RivetResult *rivet_convert(const RivetConvertOptions *options,

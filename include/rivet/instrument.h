@@ -24,6 +24,8 @@ typedef struct {
     bool skip_debug_info;
     bool bolt_marker; /* as in RivetOptimizeOptions */
     char padding[3];
+
+    const char *debug_file; /* names for a stripped input; by default, found as gdb finds it */
 } RivetInstrumentOptions;
 
 RIVET_API RivetResult *rivet_instrument(const RivetInstrumentOptions *options,

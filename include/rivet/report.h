@@ -17,6 +17,8 @@ typedef struct {
     unsigned top;     /* how many functions to list; 0: 20 in the summary, and all in the JSON */
     bool dot;         /* the summary is the graph of `function`, in Graphviz's language */
     char padding[3];
+
+    const char *debug_file; /* names for a stripped input; by default, found as gdb finds it */
 } RivetReportOptions;
 
 RIVET_API RivetResult *rivet_report(const RivetReportOptions *options,

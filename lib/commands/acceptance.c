@@ -207,7 +207,8 @@ bool acceptance_test(const RivetOptimizeOptions *options, const Program *program
                            copied_functions(program, plan, job->arena), .job = job};
     bisection.options.output = path;
     bisection.options.test_command = bisection.options.function_order_output = NULL;
-    bisection.options.debug_file = NULL;
+    if (options->debug_file)
+        job_defer(job, remove_file, arena_format(job->arena, "%s.debug", path));
     bisection.options.skip_verify = bisection.options.skip_debug_info = true;
     return explain_failure(
         &bisection, program,

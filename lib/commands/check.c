@@ -134,11 +134,12 @@ static bool check(Job *job, const void *given)
     RivetCheckOptions options;
     if (!job_read_options(job, given, &options, sizeof options))
         return false;
-    const Program *program = rewrite_read(options.input, job);
+    const Program *program = rewrite_read(options.input, options.debug_file, job);
     RelocationTally tally = {0};
     Output output;
-    if (!program || !output_begin(program->image, program->isa->page_size, 0, &output, job))
+    if (!program)
         return false;
+    rewrite_begin_output(program, 0, false, &output, job);
     relocation_tally_add(&tally, &program->references->tally, job->arena);
     if (!references_check_unloaded(program, &tally, job))
         return false;

@@ -3,6 +3,7 @@
 #include "commands/profile_input.h"
 #include "commands/profile_output.h"
 #include "elf/address_map.h"
+#include "elf/debug_symbols.h"
 #include "formats/original.h"
 #include "match/bind.h"
 #include "support/text.h"
@@ -55,8 +56,9 @@ static bool convert(Job *job, const void *given)
 
     job_step(job, "read binary");
     return job_read_options(job, given, &options, sizeof options) && check_options(&options, job)
-           && image_open(options.input, &image, job) && image_restore_symbols(&image, job)
-           && program_discover(&image, &program, job)
+           && image_open(options.input, &image, job)
+           && image_find_debug_symbols(&image, options.debug_file, job)
+           && image_restore_symbols(&image, job) && program_discover(&image, &program, job)
            && load(&program, names_create(&program, job), &options, &named, job)
            && (!options.output
                || profile_write(&named, options.format, base_name(options.input), options.output,

@@ -100,7 +100,7 @@ static bool instrument(Job *job, const void *given)
         return job_fail(job, "a binary and an output are needed\nset `input` and `output`");
 
     const char *pattern = profile_pattern(&options, job);
-    Program *program = pattern ? rewrite_open(options.input, job) : NULL;
+    Program *program = pattern ? rewrite_open(options.input, options.debug_file, job) : NULL;
     Bodies bodies = {0};
     Instrumentation instrumentation;
     Output output;
@@ -110,8 +110,8 @@ static bool instrument(Job *job, const void *given)
         return false;
     instrumentation_plan(program, &bodies, options.atomic, &instrumentation, job);
     job_step(job, "copy code");
-    if (!output_begin(program->image, program->isa->page_size, 0, &output, job)
-        || !output_open(&output, options.output, job)
+    rewrite_begin_output(program, 0, true, &output, job);
+    if (!output_open(&output, options.output, job)
         || !instrumentation_add_runtime(program, &instrumentation, &output, job)
         || !code_assemble(program, &bodies, &instrumentation.assembly, &code, &output, job))
         return false;

@@ -1,11 +1,12 @@
 /* Opening the binary that a command works on. */
 #include "commands/steps.h"
 
+#include "elf/debug_symbols.h"
 #include "program/references.h"
 
 #include <inttypes.h>
 
-Program *rewrite_read(const char *path, Job *job)
+Program *rewrite_read(const char *path, const char *debug_path, Job *job)
 {
     Image *image = ARENA_NEW(job->arena, Image, 1);
     Program *program = ARENA_NEW(job->arena, Program, 1);
@@ -14,28 +15,18 @@ Program *rewrite_read(const char *path, Job *job)
         return NULL;
     }
     job_step(job, "find functions");
-    if (!image_open(path, image, job) || !program_discover(image, program, job))
+    if (!image_open(path, image, job) || !image_find_debug_symbols(image, debug_path, job)
+        || !program_discover(image, program, job))
         return NULL;
     job_step(job, "check relocations");
     return program_find_references(program, job) ? program : NULL;
 }
 
-Program *rewrite_open(const char *path, Job *job)
+Program *rewrite_open(const char *path, const char *debug_path, Job *job)
 {
-    Program *program = rewrite_read(path, job);
+    Program *program = rewrite_read(path, debug_path, job);
     if (!program)
         return NULL;
-    if (program->has_foreign_relocations)
-        job_warn(job,
-                 "%s has CREL or REL relocations, which rivet does not read, so pointers and jump "
-                 "tables lead to its old code first\n"
-                 "build it without -Wa,--crel and -Wl,-z,rel for the full gain",
-                 path);
-    else if (!program->has_relocations)
-        job_warn(job,
-                 "%s has no relocations, so pointers and jump tables lead to its old code first\n"
-                 "link it with -Wl,--emit-relocs for the full gain",
-                 path);
     const RelocationTally *tally = &program->references->tally;
     if (tally->unexplained.count)
         job_warn(job,

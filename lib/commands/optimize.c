@@ -114,9 +114,8 @@ static bool begin_output(const Program *program, const RivetOptimizeOptions *opt
                          Output *output, Job *job)
 {
     bool uses_huge_pages = options->huge_pages && huge_pages_can_start(program->image, job);
-    return output_begin(program->image, program->isa->page_size,
-                        uses_huge_pages ? HUGE_PAGE_SIZE : 0, output, job)
-           && output_open(output, options->output, job);
+    rewrite_begin_output(program, uses_huge_pages ? HUGE_PAGE_SIZE : 0, false, output, job);
+    return output_open(output, options->output, job);
 }
 
 static bool write_and_check(const Program *program, const RivetOptimizeOptions *options,
@@ -145,26 +144,23 @@ bool optimize_binary_without(const RivetOptimizeOptions *options, IndexVec left_
     Passes passes;
     if (!passes_read(options, &passes, job) || !check_options(options, job))
         return false;
-    Program *program = rewrite_open(options->input, job);
+    Program *program = rewrite_open(options->input, options->debug_file, job);
     Choice choice = {0};
     Output output;
     Code code;
-    SeparateDebug separate;
-    if (!program
-        || !debug_open_separate(program->image, options->debug_file, options->output, &separate,
-                                job)
-        || !restrict_program(program, options, left_out, job)
+    if (!program || !restrict_program(program, options, left_out, job)
         || !begin_output(program, options, &output, job)
         || !choose(program, options, &passes, &choice, job)
         || !emit(program, &choice, &passes, &code, &output, job))
         return false;
+    SeparateDebug separate = debug_separate(program->image->debug_file, options->debug_file,
+                                            options->output, job->arena);
     const Summary *summary = summary_start(program, &choice, &code, job);
     if (!rewrite_add_tables(program, &code, false, &output, job)
         || (!options->skip_debug_info && !debug_describe(&code, &separate, &output, job))
         || !write_and_check(program, options, &choice.plan, &separate, &output, job)
         || !write_order(program, options, &choice.plan, job)
-        || !debug_write_separate(&separate, &code.map, output.file, job)
-        || !output_commit(output.file, job))
+        || !debug_write_separate(&separate, &output, job) || !output_commit(output.file, job))
         return false;
     summary_finish(summary, options, &code, job);
     return true;

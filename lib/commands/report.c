@@ -45,7 +45,7 @@ static bool write_page(const Report *report, const LayoutEffect *effect, const c
 static bool report_on_binary(const RivetReportOptions *options, Job *job)
 {
     Profile profile = {0};
-    const Program *program = rewrite_open(options->input, job);
+    const Program *program = rewrite_open(options->input, options->debug_file, job);
     if (!program
         || !profile_load(program, &(ProfileRequest){.paths = options->profiles}, &profile, job))
         return false;

@@ -1,8 +1,16 @@
 #include "commands/steps.h"
+#include "program/references.h"
 
-bool rewrite_begin_output(const Program *program, uint64_t huge_page_size, Output *output, Job *job)
+void rewrite_begin_output(const Program *program, uint64_t huge_page_size, bool adds_zeroed_data,
+                          Output *output, Job *job)
 {
-    return output_begin(program->image, program->isa->page_size, huge_page_size, output, job);
+    output_begin(&(OutputRequest){.image = program->image,
+                                  .page_size = program->isa->page_size,
+                                  .huge_page_size = huge_page_size,
+                                  .is_known = program->references->is_known_section,
+                                  .adds_zeroed_data = adds_zeroed_data,
+                                  .replaces_unwind_tables = program->frames.fde_count},
+                 output, job);
 }
 
 bool rewrite_add_tables(const Program *program, const Code *code, bool is_instrumented,
@@ -10,8 +18,9 @@ bool rewrite_add_tables(const Program *program, const Code *code, bool is_instru
 {
     job_step(job, "write unwind tables");
     output_close_patches(output, job);
-    NewCode described = {&code->map, code->forwardings.items, code->forwardings.count,
-                         code->shifts.items, code->shifts.count};
+    NewCode described = {
+        &code->map,         code->forwardings.items,   code->forwardings.count,  code->shifts.items,
+        code->shifts.count, code->landing_stubs.items, code->landing_stubs.count};
     if (!unwind_write(&program->frames, &described, output, job))
         return false;
     Buffer note = {.arena = job->arena};
@@ -22,6 +31,7 @@ bool rewrite_add_tables(const Program *program, const Code *code, bool is_instru
                                             .area = AREA_READ_ONLY,
                                             .type = SHT_NOTE,
                                             .alignment = 4,
+                                            .address = output_find_room(output, note.size, 4),
                                             .bytes = buffer_bytes(&note)});
     return true;
 }

@@ -5,20 +5,19 @@
 #include "emit/code.h"
 #include "rivet/optimize.h"
 
-/* Opens a binary: its functions, references and pins, which last as long as the job. NULL on
- * failure. */
-Program *rewrite_read(const char *path, Job *job);
+/* Opens a binary: its functions, references and pins, which last as long as the job. `debug_path`
+ * may be NULL. NULL on failure. */
+Program *rewrite_read(const char *path, const char *debug_path, Job *job);
 
-/* The same, with a warning of missing and
- * unexplained relocations. */
-Program *rewrite_open(const char *path, Job *job);
+/* The same, with a warning of unexplained relocations. */
+Program *rewrite_open(const char *path, const char *debug_path, Job *job);
 
 /* Pins the functions that `skip` matches and, if `only` is not empty, those that it does not. */
 bool rewrite_select(Program *program, RivetStrings skip, RivetStrings only, Job *job);
 
 /* output_begin, with what is known of the program's references to its own headers. */
-bool rewrite_begin_output(const Program *program, uint64_t huge_page_size, Output *output,
-                          Job *job);
+void rewrite_begin_output(const Program *program, uint64_t huge_page_size, bool adds_zeroed_data,
+                          Output *output, Job *job);
 
 /* Adds the unwind tables and the note. Other read-only sections may come before or after, but no
  * patches. */

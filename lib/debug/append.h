@@ -11,11 +11,12 @@ typedef struct {
     const Image *old;
     const char *new_path;
     Description description;
+    bool is_left_stale;
 } SeparateDebug;
 
-/* Opens the debug file at `path`, which may be NULL, and checks that it is the program's. */
-bool debug_open_separate(const Image *program, const char *path, const char *output_path,
-                         SeparateDebug *separate, Job *job);
+/* The output gets a debug file only if that `is_wanted`. */
+SeparateDebug debug_separate(const Image *debug_file, bool is_wanted, const char *output_path,
+                             Arena *arena);
 
 /* Describes the copies, in the output and in `separate`, which may be NULL. */
 bool debug_describe(const Code *code, SeparateDebug *separate, Output *output, Job *job);
@@ -24,7 +25,6 @@ bool debug_describe(const Code *code, SeparateDebug *separate, Output *output, J
 void debug_link_separate(const SeparateDebug *separate, Output *output);
 
 /* If there is one, writes and commits it, and completes the link in the finished output. */
-bool debug_write_separate(const SeparateDebug *separate, const AddressMap *map, OutputFile *written,
-                          Job *job);
+bool debug_write_separate(const SeparateDebug *separate, const Output *output, Job *job);
 
 #endif

@@ -1,7 +1,5 @@
 #include "debug/separate.h"
 
-#include "support/map.h"
-
 /* As in NewSection, but `kept` is part of `source`. */
 typedef struct {
     Elf64_Shdr header;
@@ -88,44 +86,41 @@ static void add_old_symbols(const DebugFile *debug, size_t first, size_t end, Bu
     }
 }
 
-static void add_fragment_symbols(const DebugFile *debug, const AddressMap *map, Buffer *symbols,
-                                 Buffer *names)
+static void add_new_symbols(const DebugFile *debug, const Output *output, Buffer *symbols,
+                            Buffer *names)
 {
-    const SymbolTable *table = &debug->old->symtab;
-    IntMap functions = {0};
-    for (uint32_t i = 0; i < table->count; i++)
-        if (ELF64_ST_TYPE(table->items[i].st_info) == STT_FUNC)
-            *int_map_slot(debug->arena, &functions, table->items[i].st_value) = i;
-    uint32_t *counts = ARENA_NEW(debug->arena, uint32_t, table->count);
-    for (size_t i = 0; i < map->fragment_count; i++) {
-        Range range = map->fragments[i].range;
-        uint32_t function = int_map_get(&functions, map->fragments[i].old.start);
-        if (function == NO_INDEX)
-            continue;
-        Elf64_Sym symbol = {.st_name = (uint32_t)(table->names.size + names->size),
-                            .st_info = ELF64_ST_INFO(STB_LOCAL, STT_FUNC),
-                            .st_shndx = section_index_at(debug->program, range.start),
-                            .st_value = range.start,
-                            .st_size = range.end - range.start};
+    VEC_EACH (added, &output->symbols) {
+        Elf64_Sym symbol = {.st_name = (uint32_t)(debug->old->symtab.names.size + names->size),
+                            .st_info = ELF64_ST_INFO(STB_LOCAL, added->type),
+                            .st_shndx = section_index_at(debug->program, added->address),
+                            .st_value = added->address,
+                            .st_size = added->size};
         buffer_append(symbols, &symbol, sizeof symbol);
-        buffer_printf(names, "%s.hot.%u", symbol_name(table, &table->items[function]),
-                      ++counts[function]);
+        buffer_printf(names, "%s%s", added->name, added->suffix ? added->suffix : "");
         buffer_le(names, 1, 0);
     }
 }
 
 /* For a stripped program, whose symbols only the old debug file has. */
-static void add_symbols(DebugFile *debug, const AddressMap *map)
+static void add_symbols(DebugFile *debug, const Output *output)
 {
     const SymbolTable *table = &debug->old->symtab;
     Buffer symbols = {.arena = debug->arena};
     Buffer names = {.arena = debug->arena};
     Elf64_Shdr header = *table->section->header;
     add_old_symbols(debug, 0, header.sh_info, &symbols);
-    add_fragment_symbols(debug, map, &symbols, &names);
-    size_t first_global = symbols.size / sizeof(Elf64_Sym);
+    add_new_symbols(debug, output, &symbols, &names);
     add_old_symbols(debug, header.sh_info, table->count, &symbols);
-    header.sh_info = (uint32_t)first_global;
+    VEC_EACH (moved, &output->moved_symbols) {
+        size_t index = moved->index + (moved->index < header.sh_info ? 0 : output->symbols.count);
+        if (moved->is_dynamic)
+            continue;
+        Elf64_Sym *symbol = (Elf64_Sym *)symbols.data + index;
+        symbol->st_value = moved->address;
+        symbol->st_size = moved->size;
+        symbol->st_shndx = section_index_at(debug->program, moved->address);
+    }
+    header.sh_info += (uint32_t)output->symbols.count;
     header.sh_link = (uint32_t)debug->parts.count + 1;
     VEC_PUSH(debug->arena, &debug->parts,
              (SeparatePart){header, ".symtab", .bytes = buffer_bytes(&symbols)});
@@ -178,13 +173,13 @@ static void put_segments(const Image *program, Buffer *out)
 }
 
 bool separate_write(const Image *program, const Image *old, const Description *description,
-                    const AddressMap *map, OutputFile *file, Job *job)
+                    const Output *output, OutputFile *file, Job *job)
 {
     DebugFile debug = {program, old, .arena = job->arena};
     add_program_sections(&debug);
     add_dwarf(&debug, description);
     if (!program->symtab.section && old->symtab.section)
-        add_symbols(&debug, map);
+        add_symbols(&debug, output);
     if (debug.parts.count >= SHN_LORESERVE)
         return image_damaged(old, job, "it has too many debug sections");
     add_section_names(&debug);

@@ -3,12 +3,11 @@
 #define RIVET_DEBUG_SEPARATE_H
 
 #include "debug/describe.h"
-
-#define DEBUG_LINK_SECTION ".gnu_debuglink"
+#include "elf/debug_symbols.h"
 
 /* Writes the headers, notes and symbols of the finished `program`, and the DWARF of the input's
  * debug file `old` with `description` added. */
 bool separate_write(const Image *program, const Image *old, const Description *description,
-                    const AddressMap *map, OutputFile *file, Job *job);
+                    const Output *output, OutputFile *file, Job *job);
 
 #endif

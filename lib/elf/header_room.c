@@ -13,28 +13,10 @@ typedef struct {
 
 typedef struct {
     const Image *image;
-    VEC(Neighbour) neighbours; /* sorted, and ended by one that cannot move */
+    const bool *is_known, *is_vacated; /* by section index */
+    VEC(Neighbour) neighbours;         /* sorted, and ended by one that cannot move */
     HeaderRoom *room;
 } RoomPlanner;
-
-/* Whether the program itself, and not only the loader, may know where the section is. */
-static bool is_known_to_program(const Image *image, size_t index)
-{
-    Range range = section_range(&image->sections[index]);
-    for (size_t i = 0; i < image->section_count; i++)
-        if (section_relocations(&image->sections[i]).count
-            && image->sections[i].header->sh_info == index)
-            return true;
-    for (size_t i = 0; i < image->symtab.count; i++) {
-        const Elf64_Sym *symbol = &image->symtab.items[i];
-        bool is_mapping = symbol_name(&image->symtab, symbol)[0] == '$';
-        if (symbol->st_shndx == index && range_contains(range, symbol->st_value) && !is_mapping
-            && ELF64_ST_TYPE(symbol->st_info) != STT_SECTION
-            && symbol->st_info != ELF64_ST_INFO(STB_LOCAL, STT_OBJECT))
-            return true;
-    }
-    return false;
-}
 
 static bool is_loader_table(const Image *image, uint32_t type)
 {
@@ -59,7 +41,8 @@ static void find_neighbours(RoomPlanner *planner, uint64_t table_end, Arena *are
         const Elf64_Shdr *header = section->header;
         Neighbour next = {.start = header->sh_offset,
                           .end = header->sh_offset + section->bytes.size};
-        if (!section->bytes.size || next.end <= table_end || next.start >= segment_end)
+        if (!section->bytes.size || planner->is_vacated[i] || next.end <= table_end
+            || next.start >= segment_end)
             continue;
         next.is_note =
             header->sh_type == SHT_NOTE || (interpreter && interpreter->p_offset == next.start);
@@ -67,7 +50,7 @@ static void find_neighbours(RoomPlanner *planner, uint64_t table_end, Arena *are
                         && next.start < table_end + MOST_THAT_MAY_MOVE && next.end <= segment_end
                         && header->sh_addralign <= MOVE_ALIGNMENT
                         && (next.is_note || is_loader_table(image, header->sh_type))
-                        && !is_known_to_program(image, i);
+                        && !planner->is_known[i];
         VEC_PUSH(arena, &planner->neighbours, next);
     }
     VEC_PUSH(arena, &planner->neighbours, (Neighbour){.start = segment_end, .end = segment_end});
@@ -142,54 +125,70 @@ static bool try_growing(const RoomPlanner *planner, size_t entries)
     return true;
 }
 
-/* Gives up PT_NOTE entries: those that PT_GNU_PROPERTY repeats, or all. The sections stay. */
-static size_t drop_notes(const Image *image, bool all, bool *drops)
+/* Gives up the PT_NOTE entry that PT_GNU_PROPERTY repeats. The others stay: programs find their
+ * own build-id through them. */
+static size_t drop_spare_note(const Image *image, bool *drops)
 {
     const Elf64_Phdr *property = image_segment_of_type(image, PT_GNU_PROPERTY);
     size_t count = 0;
     for (size_t i = 0; i < image->segment_count; i++) {
         const Elf64_Phdr *segment = &image->segments[i];
-        drops[i] = segment->p_type == PT_NOTE
-                   && (all
-                       || (property && property->p_offset == segment->p_offset
-                           && property->p_filesz == segment->p_filesz));
+        drops[i] = segment->p_type == PT_NOTE && property && property->p_offset == segment->p_offset
+                   && property->p_filesz == segment->p_filesz;
         count += drops[i];
     }
     return count;
 }
 
-bool header_room_plan(const Image *image, HeaderRoom *room, Job *job)
+static bool grow_in_place(RoomPlanner *planner, Arena *arena)
 {
     /* From the best result to the worst. */
     static const struct {
-        bool drops_spare_note, drops_all_notes, shares_segment;
-    } attempts[] = {
-        {false, false, false}, {true, false, false}, {true, false, true}, {true, true, true}};
+        bool drops_spare_note, shares_segment;
+    } attempts[] = {{false, false}, {true, false}, {true, true}};
+    const Image *image = planner->image;
+    HeaderRoom *room = planner->room;
+    bool *drops = ARENA_NEW(arena, bool, image->segment_count);
+    for (size_t i = 0; i < COUNT_OF(attempts); i++) {
+        size_t entries = room->most_entries - attempts[i].shares_segment
+                         - (attempts[i].drops_spare_note ? drop_spare_note(image, drops) : 0);
+        if (!try_growing(planner, entries))
+            continue;
+        room->drops_segment = drops;
+        room->shares_segment = attempts[i].shares_segment;
+        room->claimed_until =
+            MAX(image->header->e_phoff + entries * sizeof(Elf64_Phdr),
+                MAX(room->evicted.from.end,
+                    room->shifted.offset + (room->shifted.from.end - room->shifted.from.start)));
+        return true;
+    }
+    room->shifted = room->evicted = (Move){0};
+    return false;
+}
+
+void header_room_plan(const OutputRequest *request, const bool *is_vacated, HeaderRoom *room,
+                      Arena *arena)
+{
+    const Image *image = request->image;
     uint64_t table_end = image->header->e_phoff + image->segment_count * sizeof(Elf64_Phdr);
-    *room = (HeaderRoom){.drops_segment = ARENA_NEW(job->arena, bool, image->segment_count),
+    *room = (HeaderRoom){.drops_segment = ARENA_NEW(arena, bool, image->segment_count),
                          .adds_unwind_header = !image_segment_of_type(image, PT_GNU_EH_FRAME)};
     for (size_t i = image->segment_count; i--;) {
         const Elf64_Phdr *segment = &image->segments[i];
-        if (segment->p_type == PT_LOAD && segment->p_offset <= image->header->e_phoff
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (segment->p_offset <= image->header->e_phoff
             && table_end - segment->p_offset <= segment->p_filesz)
             room->segment = segment;
+        if (segment->p_vaddr + segment->p_memsz == image->loaded.end && !(segment->p_flags & PF_W))
+            room->adds_zeroed_segment = request->adds_zeroed_data;
     }
-    RoomPlanner planner = {.image = image, .room = room};
+    room->most_entries =
+        image->segment_count + 2 + room->adds_unwind_header + room->adds_zeroed_segment;
+    RoomPlanner planner = {image, request->is_known, is_vacated, .room = room};
     if (room->segment)
-        find_neighbours(&planner, table_end, job->arena);
-    for (size_t i = 0; room->segment && i < COUNT_OF(attempts); i++) {
-        size_t entries =
-            image->segment_count + (attempts[i].shares_segment ? 1 : 2) + room->adds_unwind_header;
-        if (attempts[i].drops_spare_note)
-            entries -= drop_notes(image, attempts[i].drops_all_notes, room->drops_segment);
-        room->shares_segment = attempts[i].shares_segment;
-        if (try_growing(&planner, entries))
-            return true;
-    }
-    return job_fail(job,
-                    "%s has no room for another program header\n"
-                    "link it with -Wl,--build-id -Wl,--eh-frame-hdr, which leaves room",
-                    image->path);
+        find_neighbours(&planner, table_end, arena);
+    room->moves_table = !room->segment || !grow_in_place(&planner, arena);
 }
 
 const Move *header_room_move_of(const HeaderRoom *room, uint64_t offset)

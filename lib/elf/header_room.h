@@ -1,5 +1,5 @@
-/* Making room to grow the program header table in place. A table moved to the end of the file
- * would not survive strip or objcopy. */
+/* Making room to grow the program header table in place. Only where there is none does the table
+ * move to the end of the file, where it may not survive strip or objcopy. */
 #ifndef RIVET_ELF_HEADER_ROOM_H
 #define RIVET_ELF_HEADER_ROOM_H
 
@@ -18,10 +18,16 @@ struct HeaderRoom {
     bool *drops_segment;       /* by index: its entry is reused */
     bool shares_segment;       /* new code and read-only data have one entry between them */
     bool adds_unwind_header;
+    bool adds_zeroed_segment; /* the last old one cannot take zeroed data */
+    bool moves_table;
+    uint64_t table_address; /* if it moves */
+    size_t most_entries;
+    uint64_t claimed_until; /* the file offset up to which the table and the moves reach */
 };
 
-/* Fails if no room can be made. The place of `evicted` is left for the caller to set. */
-bool header_room_plan(const Image *image, HeaderRoom *room, Job *job);
+/* The places of `evicted` and of a moved table are left for the caller to set. */
+void header_room_plan(const OutputRequest *request, const bool *is_vacated, HeaderRoom *room,
+                      Arena *arena);
 
 /* The move that takes the byte at a file offset, or NULL. */
 const Move *header_room_move_of(const HeaderRoom *room, uint64_t offset);

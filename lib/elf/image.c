@@ -2,6 +2,7 @@
 #include "elf/image.h"
 
 #include "support/reader.h"
+#include "llvm/object.h"
 
 const Section *image_section_named(const Image *image, const char *name)
 {
@@ -64,8 +65,29 @@ bool image_code_address(const Image *image, uint64_t file_offset, uint64_t *addr
 
 bool section_has_foreign_relocations(const Section *section)
 {
-    enum { CREL = 0x40000014 };
-    return section->header->sh_type == CREL || section->header->sh_type == SHT_REL;
+    enum {
+        ANDROID_REL = 0x60000001,
+        ANDROID_RELA,
+        ANDROID_RELR = 0x6fffff00,
+        AUTH_RELR = 0x70000004
+    };
+    switch (section->header->sh_type) {
+    case SHT_REL:
+    case OBJECT_CREL_SECTION:
+    case ANDROID_REL:
+    case ANDROID_RELA:
+    case ANDROID_RELR:
+    case AUTH_RELR: return section->bytes.size;
+    default: return false;
+    }
+}
+
+const Section *image_section_of_type(const Image *image, uint32_t type)
+{
+    for (size_t i = 1; i < image->section_count; i++)
+        if (image->sections[i].header->sh_type == type)
+            return &image->sections[i];
+    return NULL;
 }
 
 RelocationTable section_relocations(const Section *section)

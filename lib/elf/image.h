@@ -25,7 +25,7 @@ typedef struct {
     size_t count;
 } RelocationTable;
 
-typedef struct {
+typedef struct Image {
     const char *path;
     const InputFile *file;
     const Elf64_Ehdr *header;
@@ -34,6 +34,9 @@ typedef struct {
     const Section *sections;
     size_t section_count;
     SymbolTable symtab, dynsym;
+    /* image_find_debug_symbols sets these. */
+    const struct Image *debug_file;
+    SymbolTable borrowed;
     const Elf64_Dyn *dynamic; /* without the final DT_NULL */
     size_t dynamic_count;
     Bytes build_id; /* empty if there is none */
@@ -58,6 +61,7 @@ bool image_damaged(const Image *image, Job *job, const char *format, ...) PRINTF
 
 /* These return NULL if there is none. */
 const Section *image_section_named(const Image *image, const char *name);
+const Section *image_section_of_type(const Image *image, uint32_t type);
 const Section *image_section_at(const Image *image, uint64_t address);
 const Elf64_Phdr *image_segment_of_type(const Image *image, uint32_t type);
 const Elf64_Dyn *image_dynamic_entry(const Image *image, int64_t tag);
@@ -68,7 +72,7 @@ Bytes image_bytes_from(const Image *image, uint64_t address);
 /* The address at which executable code at a file offset is loaded. */
 bool image_code_address(const Image *image, uint64_t file_offset, uint64_t *address);
 
-/* Whether it holds relocations in a form that rivet does not read: CREL, or REL. */
+/* Whether it holds relocations in a form that rivet does not read, such as REL. */
 bool section_has_foreign_relocations(const Section *section);
 
 /* The entries of an SHT_RELA section; none for other types. */
@@ -87,6 +91,14 @@ bool image_find_note(const Image *image, const char *owner, uint32_t type, Note 
 static inline const char *symbol_name(const SymbolTable *table, const Elf64_Sym *symbol)
 {
     return (const char *)table->names.data + symbol->st_name;
+}
+
+/* The fullest table that there is. */
+static inline const SymbolTable *image_symbols(const Image *image)
+{
+    return image->symtab.section     ? &image->symtab
+           : image->borrowed.section ? &image->borrowed
+                                     : &image->dynsym;
 }
 
 static inline Range section_range(const Section *section)

@@ -1,5 +1,6 @@
 /* Checks an ELF file's structure once, so that no other code has to. */
 #include "elf/image.h"
+#include "llvm/object.h"
 
 enum { MAX_SEGMENTS = 256, MAX_SECTIONS = 16384 };
 #define MAX_ADDRESS (UINT64_C(1) << 56)
@@ -100,6 +101,39 @@ static size_t entry_size_of(uint32_t section_type)
     }
 }
 
+static Elf64_Shdr *own_header(Section *section, Arena *arena)
+{
+    Elf64_Shdr *copy = arena_copy(arena, section->header, 1, sizeof *copy);
+    section->header = copy;
+    return copy;
+}
+
+/* From here on they are ordinary relocations. Those with no addends stay as they are. */
+static void unpack_compact_relocations(Section *section, Arena *arena)
+{
+    enum { HAS_ADDENDS = 4 };
+    if (section_is_loaded(section) || !section->bytes.size
+        || !(section->bytes.data[0] & HAS_ADDENDS))
+        return;
+    ObjectTable packed = {section->bytes.data, section->bytes.size};
+    Elf64_Rela *items = ARENA_NEW(arena, Elf64_Rela, object_unpack_crel(packed, NULL));
+    section->bytes =
+        (Bytes){(const uint8_t *)items, object_unpack_crel(packed, items) * sizeof *items};
+    own_header(section, arena)->sh_type = SHT_RELA;
+}
+
+/* A linker script can leave a section out of every segment. The loader never sees it. */
+static bool is_outside_segments(const Image *image, const Section *section)
+{
+    Range range = section_range(section);
+    for (const Elf64_Phdr *segment = image->segments;
+         segment < image->segments + image->segment_count; segment++)
+        if (segment->p_type == PT_LOAD && range.start < segment->p_vaddr + segment->p_memsz
+            && segment->p_vaddr < range.end)
+            return false;
+    return section_is_loaded(section) && section->bytes.size;
+}
+
 static bool parse_section(const Image *image, size_t index, Section *section, Job *job)
 {
     const Elf64_Shdr *header = section->header;
@@ -114,13 +148,18 @@ static bool parse_section(const Image *image, size_t index, Section *section, Jo
         && (header->sh_entsize != entry_size || header->sh_size % entry_size
             || header->sh_offset % 8))
         return image_damaged(image, job, "section %zu has entries of the wrong size", index);
-    bool info_is_section = header->sh_type == SHT_RELA || header->sh_flags & SHF_INFO_LINK;
+    bool info_is_section = header->sh_type == SHT_RELA || header->sh_type == OBJECT_CREL_SECTION
+                           || header->sh_flags & SHF_INFO_LINK;
     if (header->sh_link >= image->section_count
         || (info_is_section && header->sh_info >= image->section_count))
         return image_damaged(image, job, "section %zu names a section that is not there", index);
     if (header->sh_addralign & (header->sh_addralign - 1) || header->sh_addralign > 1U << 30
         || !fits_within(header->sh_addr, header->sh_size, UINT64_MAX))
         return image_damaged(image, job, "section %zu has an impossible address", index);
+    if (header->sh_type == OBJECT_CREL_SECTION)
+        unpack_compact_relocations(section, job->arena);
+    if (image->segment_count && is_outside_segments(image, section))
+        own_header(section, job->arena)->sh_flags &= ~(uint64_t)SHF_ALLOC;
     return true;
 }
 
@@ -256,13 +295,13 @@ static bool check_dynamic_tables(const Image *image, Job *job)
 static bool parse(const InputFile *file, bool is_debug_file, Image *image, Job *job)
 {
     *image = (Image){.path = file->path, .file = file};
-    if (!parse_header(image, job) || !parse_segments(image, job) || !parse_sections(image, job))
+    if (!parse_header(image, job) || (!is_debug_file && !parse_segments(image, job))
+        || !parse_sections(image, job))
         return false;
-    if (is_debug_file)
-        image->segment_count = 0;
-    else if (!refuse_debug_only(image, job) || !check_loaded_segments(image, job)
-             || !check_loaded_sections(image, job) || !parse_dynamic(image, job)
-             || !check_dynamic_tables(image, job))
+    if (!is_debug_file
+        && (!refuse_debug_only(image, job) || !check_loaded_segments(image, job)
+            || !check_loaded_sections(image, job) || !parse_dynamic(image, job)
+            || !check_dynamic_tables(image, job)))
         return false;
     Note note;
     if (image_find_note(image, "GNU", NT_GNU_BUILD_ID, &note))

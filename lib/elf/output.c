@@ -1,4 +1,5 @@
 /* Gives new sections their addresses, and the file its build-id. */
+#include "elf/exports.h"
 #include "elf/header_room.h"
 #include "elf/output_parts.h"
 #include "support/hash.h"
@@ -38,23 +39,72 @@ bool output_open(Output *output, const char *path, Job *job)
     return true;
 }
 
-bool output_begin(const Image *image, uint64_t page_size, uint64_t huge_page_size, Output *output,
-                  Job *job)
+static void vacate_sections(const OutputRequest *request, Output *output)
 {
+    const Image *image = request->image;
+    for (size_t i = 0; i < image->section_count; i++) {
+        const Section *section = &image->sections[i];
+        bool is_unwind_table = strncmp(section->name, ".eh_frame", strlen(".eh_frame")) == 0
+                               && (section == image_section_named(image, ".eh_frame")
+                                   || section == image_section_named(image, ".eh_frame_hdr"));
+        output->is_vacated[i] =
+            !request->is_known[i] && section_is_loaded(section) && section->bytes.size
+            && ((request->replaces_unwind_tables && is_unwind_table)
+                || (output->extends_exports && is_export_table(image, section)));
+    }
+}
+
+static void find_holes(Output *output)
+{
+    enum { MOST_PADDING = 8 };
+    const Image *image = output->image;
+    const Section *last = NULL;
+    for (size_t i = 0; i < image->section_count; i++) {
+        const Section *section = &image->sections[i];
+        if (!output->is_vacated[i])
+            continue;
+        Range range = section_range(section);
+        uint64_t offset = section->header->sh_offset;
+        range.start =
+            MIN(range.end, range.start + (MAX(output->room->claimed_until, offset) - offset));
+        if (last == section - 1 && range.start - VEC_LAST(&output->holes)->end < MOST_PADDING
+            && image_bytes_from(image, last->header->sh_addr).size
+                   >= range.end - last->header->sh_addr)
+            VEC_LAST(&output->holes)->end = range.end;
+        else
+            VEC_PUSH(output->arena, &output->holes, range);
+        last = section;
+    }
+}
+
+void output_begin(const OutputRequest *request, Output *output, Job *job)
+{
+    const Image *image = request->image;
     *output = (Output){.image = image,
                        .arena = job->arena,
-                       .page_size = page_size,
-                       .huge_page_size = huge_page_size,
+                       .page_size = request->page_size,
+                       .huge_page_size = request->huge_page_size,
                        .entry = image->header->e_entry,
                        .room = ARENA_NEW(job->arena, HeaderRoom, 1),
+                       .extends_exports = exports_can_be_extended(image),
+                       .is_vacated = ARENA_NEW(job->arena, bool, image->section_count),
                        .area = AREA_ZEROED,
-                       .next_address = align_up(image->loaded.end, page_size)};
+                       .next_address = align_up(image->loaded.end, request->page_size)};
     for (size_t i = 0; i < image->segment_count; i++) {
         const Elf64_Phdr *segment = &image->segments[i];
         if (segment->p_type == PT_LOAD && segment->p_filesz)
             output->old_file_end = MAX(output->old_file_end, segment->p_offset + segment->p_filesz);
     }
-    return header_room_plan(image, output->room, job);
+    vacate_sections(request, output);
+    header_room_plan(request, output->is_vacated, output->room, job->arena);
+    find_holes(output);
+    if (output->room->moves_table)
+        job_warn(
+            job,
+            "%s has no room for more program headers, so they go to the end of the file, where "
+            "strip and objcopy may damage them\n"
+            "strip it before optimising, or link it with -Wl,--build-id",
+            image->path);
 }
 
 static void claim(Output *output, uint64_t address, uint64_t size)
@@ -64,17 +114,23 @@ static void claim(Output *output, uint64_t address, uint64_t size)
     extent->end = output->next_address = address + size;
 }
 
-/* perf and valgrind take all code to lie as far from its file offset as .text does. That takes a
- * hole in the file as large as the zeroed data. */
-static bool keep_bias_of_text(Output *output)
+/* perf and valgrind take all code, and the unwind index, to lie as far from their file offsets as
+ * .text does. That takes a hole in the file as large as the zeroed data. Kernels before 5.18 take
+ * the same of the program headers and the first segment. */
+static bool keep_bias(Output *output)
 {
     enum { SMALL_HOLE = 8 << 20 };
     const Section *text = image_section_named(output->image, ".text");
+    const Elf64_Phdr *first = image_segment_of_type(output->image, PT_LOAD);
+    bool must = output->room->moves_table;
     uint64_t page = MAX(output->page_size, output->huge_page_size);
-    uint64_t bias = text ? text->header->sh_addr - text->header->sh_offset : 1;
+    uint64_t bias = must   ? first->p_vaddr - first->p_offset
+                    : text ? text->header->sh_addr - text->header->sh_offset
+                           : 1;
     uint64_t address = align_up(MAX(output->next_address, output->old_file_end + bias), page);
-    if (bias % page
-        || address - bias - output->old_file_end > MAX(SMALL_HOLE, output->old_file_end / 4))
+    if (!must
+        && (bias % page
+            || address - bias - output->old_file_end > MAX(SMALL_HOLE, output->old_file_end / 4)))
         return false;
     output->next_address = address;
     output->bias[AREA_CODE] = bias;
@@ -83,7 +139,7 @@ static bool keep_bias_of_text(Output *output)
 
 static void open_code_area(Output *output)
 {
-    if (keep_bias_of_text(output))
+    if (keep_bias(output))
         return;
     uint64_t page = MAX(output->page_size, output->huge_page_size);
     uint64_t offset = align_up(output->old_file_end, MAX(SMALLEST_PAGE, output->huge_page_size));
@@ -91,14 +147,17 @@ static void open_code_area(Output *output)
     output->bias[AREA_CODE] = output->next_address - offset;
 }
 
-/* A page further on, the same file offset can be mapped with other permissions. */
 static void open_read_only_area(Output *output)
 {
-    uint64_t gap = output->room->shares_segment ? 0 : output->page_size;
-    output->next_address += gap;
-    output->bias[AREA_READ_ONLY] = output->bias[AREA_CODE] + gap;
-
-    Move *evicted = &output->room->evicted;
+    HeaderRoom *room = output->room;
+    if (!room->shares_segment)
+        output->next_address = align_up(output->next_address, output->page_size);
+    output->bias[AREA_READ_ONLY] = output->bias[AREA_CODE];
+    if (room->moves_table) {
+        room->table_address = output->next_address;
+        claim(output, room->table_address, room->most_entries * sizeof(Elf64_Phdr));
+    }
+    Move *evicted = &room->evicted;
     if (evicted->from.end > evicted->from.start) {
         evicted->address = align_up(output->next_address, 8) + evicted->from.start % 8;
         evicted->offset = evicted->address - output->bias[AREA_READ_ONLY];
@@ -118,9 +177,25 @@ uint64_t output_next_address(Output *output, Area area, uint64_t alignment)
     return align_up(output->next_address, MAX(alignment, 1));
 }
 
+uint64_t output_find_room(Output *output, uint64_t size, uint64_t alignment)
+{
+    Range *best = NULL;
+    VEC_EACH (hole, &output->holes)
+        if (align_up(hole->start, alignment) + size <= hole->end
+            && (!best || hole->end - hole->start < best->end - best->start))
+            best = hole;
+    uint64_t address = best ? align_up(best->start, alignment)
+                            : output_next_address(output, AREA_READ_ONLY, alignment);
+    if (best)
+        best->start = address + size;
+    else
+        claim(output, address, size);
+    return address;
+}
+
 uint64_t output_add_section(Output *output, NewSection section)
 {
-    if (section.area != AREA_UNLOADED) {
+    if (section.area != AREA_UNLOADED && !section.address) {
         section.address = output_next_address(output, section.area, section.alignment);
         claim(output, section.address,
               section.area == AREA_ZEROED ? section.zeroed_size : section.bytes.size);
@@ -195,10 +270,13 @@ static bool check_patches(Output *output, Job *job)
 bool output_finish(Output *output, Job *job)
 {
     OutputFile *file = output->file;
+    Elf64_Sym *exports = output->extends_exports ? exports_extend(output) : NULL;
     output_next_address(output, AREA_UNLOADED, 1);
+    SORT_BY(output->arena, output->sections.items, output->sections.count, address);
     if (!check_patches(output, job))
         return false;
-    FileWriter writer = {.output = output, .file = file, .header = *output->image->header};
+    FileWriter writer = {
+        .output = output, .file = file, .header = *output->image->header, .exports = exports};
     Bytes id = new_build_id(output);
     for (size_t at = 0; at < id.size; at++)
         writer_patch(&writer, output->image->build_id.data + at, 1, id.data[at]);
@@ -210,5 +288,6 @@ bool output_finish(Output *output, Job *job)
     if (output->copying)
         task_finish(output->copying, job);
     write_sections(&writer);
-    return write_segments(&writer, job) && output_check(file, job);
+    write_segments(&writer, job);
+    return output_check(file, job);
 }

@@ -25,14 +25,15 @@ typedef enum {
     AREA_UNLOADED,
 } Area;
 
-/* A loaded section with the name of an old one takes the name over: the old one stays, with
- * ".rivet.old" in front. An unloaded one replaces the old one. */
+/* A new section replaces an old one of the same name. If that is loaded and has to stay, it gets
+ * ".rivet.old" in front of its name. */
 typedef struct {
     const char *name;
     Area area;
     uint32_t type;
     uint64_t flags, entry_size; /* flags beyond those that the area implies */
-    uint64_t alignment, address;
+    uint64_t alignment;
+    uint64_t address; /* 0, or what output_find_room gave */
     uint64_t zeroed_size;
     Bytes kept; /* unloaded only: bytes of the input file that come first; the kernel copies them */
     Bytes bytes; /* must last until the file is written */
@@ -51,6 +52,20 @@ typedef struct {
     uint64_t address, size;
 } MovedSymbol;
 
+/* A further dynamic symbol with the name of one that is there. No lookup by name finds it. */
+typedef struct {
+    uint32_t index;
+    Range range;
+} SymbolAlias;
+
+typedef struct {
+    const Image *image;
+    uint64_t page_size;
+    uint64_t huge_page_size; /* or 0 */
+    const bool *is_known;    /* by section index: the program may know its address */
+    bool adds_zeroed_data, replaces_unwind_tables;
+} OutputRequest;
+
 typedef struct HeaderRoom HeaderRoom;
 
 typedef struct {
@@ -61,6 +76,7 @@ typedef struct {
     VEC(NewSection) sections;
     VEC(NewSymbol) symbols;
     VEC(MovedSymbol) moved_symbols;
+    VEC(SymbolAlias) aliases;
     VEC(const char *) dropped_sections; /* names of unloaded sections */
     uint64_t entry;
 
@@ -68,6 +84,9 @@ typedef struct {
     Task *copying; /* of the old loaded contents into `file`, if there is a thread to spare */
     Task *sorting;
     HeaderRoom *room;
+    bool extends_exports; /* it gets a new .dynsym, with the aliases */
+    bool *is_vacated;     /* by section index: it is replaced, and its bytes are free */
+    VEC(Range) holes;     /* the addresses of those bytes that are still free */
     Area area;
     uint64_t next_address;
     uint64_t old_file_end;        /* of the input's loaded contents */
@@ -75,9 +94,8 @@ typedef struct {
     Range extent[AREA_UNLOADED];  /* by area: the addresses in use */
 } Output;
 
-/* Plans the program headers. `huge_page_size` is 0, or the size of a huge page. */
-bool output_begin(const Image *image, uint64_t page_size, uint64_t huge_page_size, Output *output,
-                  Job *job);
+/* Plans the program headers. */
+void output_begin(const OutputRequest *request, Output *output, Job *job);
 
 /* Starts the file, under a temporary name and with the input's mode. */
 bool output_open(Output *output, const char *path, Job *job);
@@ -85,6 +103,10 @@ bool output_open(Output *output, const char *path, Job *job);
 /* The address that the next section added to a loaded area will get. Areas are filled in the order
  * in which they are declared. */
 uint64_t output_next_address(Output *output, Area area, uint64_t alignment);
+
+/* Sets room aside for a read-only section: where a replaced one was if it fits, and else in the
+ * area. */
+uint64_t output_find_room(Output *output, uint64_t size, uint64_t alignment);
 
 /* Returns the section's address. */
 uint64_t output_add_section(Output *output, NewSection section);

@@ -8,6 +8,7 @@ typedef struct {
     Output *output;
     OutputFile *file;
     Elf64_Ehdr header;
+    Elf64_Sym *exports;    /* the new .dynsym, still to be filled; or NULL */
     PatchVec patches;      /* to the ELF structures themselves */
     uint64_t end;          /* of what has a place in the file so far */
     uint16_t *new_index;   /* by old section index; 0 if it is dropped */
@@ -23,6 +24,21 @@ static inline size_t patch_size(const Patch *patch)
 {
     return patch->place & 15;
 }
+
+static inline bool is_in_hole(const Output *output, const NewSection *section)
+{
+    return section->area == AREA_READ_ONLY && section->address < output->image->loaded.end;
+}
+
+static inline uint64_t file_offset_of(const Output *output, Area area, uint64_t address)
+{
+    return address < output->image->loaded.end
+               ? image_offset_of(output->image, image_bytes_from(output->image, address).data)
+               : address - output->bias[area];
+}
+
+/* NULL if there is none. */
+const NewSection *new_section_named(const Output *output, const char *name, bool is_loaded);
 
 /* Patches something in the input's mapping. */
 static inline void writer_patch(FileWriter *writer, const void *old, size_t size, uint64_t value)
@@ -44,6 +60,6 @@ typedef struct {
 SymbolTableBytes rewrite_symbols(FileWriter *writer);
 
 /* The input's loaded contents, with the ELF header and the program headers. */
-bool write_segments(FileWriter *writer, Job *job);
+void write_segments(FileWriter *writer, Job *job);
 
 #endif

@@ -1,5 +1,6 @@
 /* The section header table, and the sections that are not part of the input's segments. Loaded
  * sections come first in the table, since strip programs expect that. */
+#include "elf/exports.h"
 #include "elf/header_room.h"
 #include "elf/output_parts.h"
 
@@ -7,7 +8,6 @@ typedef struct {
     Elf64_Shdr header;
     const char *name;
     Bytes kept, bytes; /* as in NewSection */
-    bool is_old;       /* its links are still old indices */
 } SectionEntry;
 
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     VEC(SectionEntry) entries;
 } SectionTable;
 
-static const NewSection *new_section_named(const Output *output, const char *name, bool is_loaded)
+const NewSection *new_section_named(const Output *output, const char *name, bool is_loaded)
 {
     VEC_EACH (section, &output->sections)
         if ((section->area != AREA_UNLOADED) == is_loaded && strcmp(section->name, name) == 0)
@@ -29,16 +29,18 @@ static void add_old(SectionTable *table, size_t index)
 {
     const Section *section = &table->image->sections[index];
     const Output *output = table->writer->output;
-    SectionEntry entry = {.header = *section->header, .name = section->name, .is_old = true};
+    SectionEntry entry = {.header = *section->header, .name = section->name};
     const Move *move = header_room_move_of(output->room, entry.header.sh_offset);
     if (!section_is_loaded(section)) {
         entry.kept = section->bytes;
     } else if (move && entry.header.sh_type != SHT_NOBITS) {
         entry.header.sh_addr = move->address + (entry.header.sh_offset - move->from.start);
         entry.header.sh_offset += move->offset - move->from.start;
-    } else if (new_section_named(output, section->name, true)) {
+    }
+    if (section_is_loaded(section) && new_section_named(output, section->name, true)) {
         entry.name = arena_format(table->arena, ".rivet.old%s", section->name);
         entry.header.sh_type = SHT_PROGBITS;
+        entry.header.sh_link = entry.header.sh_info = 0;
     }
     table->writer->new_index[index] = (uint16_t)table->entries.count;
     VEC_PUSH(table->arena, &table->entries, entry);
@@ -69,13 +71,21 @@ static void add_new(SectionTable *table, const NewSection *section)
         const Elf64_Phdr *segment = last_loaded_segment(table->image);
         header.sh_type = SHT_NOBITS;
         header.sh_size = section->zeroed_size;
-        header.sh_offset = segment->p_offset + segment->p_filesz;
+        header.sh_offset = output->room->adds_zeroed_segment
+                               ? section->address - output->extent[AREA_ZEROED].start
+                               : segment->p_offset + segment->p_filesz;
     } else if (section->area != AREA_UNLOADED) {
-        header.sh_offset = section->address - output->bias[section->area];
+        header.sh_offset = file_offset_of(output, section->area, section->address);
+    }
+    const Section *old = image_section_named(table->image, section->name);
+    if (old && is_export_table(table->image, old)) {
+        header.sh_link = old->header->sh_link;
+        header.sh_info = old->header->sh_info;
     }
     table->writer->added_index[section - output->sections.items] = (uint16_t)table->entries.count;
     VEC_PUSH(table->arena, &table->entries,
-             (SectionEntry){header, section->name, section->kept, section->bytes, false});
+             (SectionEntry){header, section->name, section->kept,
+                            is_in_hole(output, section) ? (Bytes){0} : section->bytes});
 }
 
 static void add_area(SectionTable *table, Area area)
@@ -91,10 +101,21 @@ static void add_moved(SectionTable *table, const Move *move)
     for (size_t i = 1; i < table->image->section_count; i++) {
         const Section *section = &table->image->sections[i];
         if (section_is_loaded(section) && section->header->sh_type != SHT_NOBITS
+            && !table->writer->output->is_vacated[i]
             && range_contains(move->from, section->header->sh_offset)
             && !table->writer->new_index[i])
             add_old(table, i);
     }
+}
+
+/* Output.sections is sorted by address. */
+static void add_from_holes(SectionTable *table, uint64_t below)
+{
+    const FileWriter *writer = table->writer;
+    VEC_EACH (section, &writer->output->sections)
+        if (is_in_hole(writer->output, section) && section->address < below
+            && !writer->added_index[section - writer->output->sections.items])
+            add_new(table, section);
 }
 
 static void add_loaded(SectionTable *table)
@@ -103,14 +124,16 @@ static void add_loaded(SectionTable *table)
     for (size_t i = 1; i < table->image->section_count; i++) {
         const Section *section = &table->image->sections[i];
         const Elf64_Shdr *header = section->header;
-        if (!section_is_loaded(section)
+        if (!section_is_loaded(section) || table->writer->output->is_vacated[i]
             || (header->sh_type != SHT_NOBITS && header_room_move_of(room, header->sh_offset)))
             continue;
         if (header->sh_offset >= room->shifted.offset)
             add_moved(table, &room->shifted);
+        add_from_holes(table, header->sh_addr);
         add_old(table, i);
     }
     add_moved(table, &room->shifted);
+    add_from_holes(table, UINT64_MAX);
     add_area(table, AREA_ZEROED);
     add_area(table, AREA_CODE);
     add_moved(table, &room->evicted);
@@ -179,19 +202,28 @@ static void add_names(SectionTable *table)
     VEC_LAST(&table->entries)->bytes = buffer_bytes(&names);
 }
 
+static void follow_links(const FileWriter *writer, Elf64_Shdr *header)
+{
+    const Output *output = writer->output;
+    const Section *linked = &output->image->sections[header->sh_link];
+    const NewSection *exports = writer->exports && linked == output->image->dynsym.section
+                                    ? new_section_named(output, linked->name, true)
+                                    : NULL;
+    /* llvm-strip refuses a static program whose loaded relocations name .symtab. */
+    if (linked == output->image->symtab.section && header->sh_type == SHT_RELA)
+        header->sh_link = 0;
+    else
+        header->sh_link = exports ? writer->added_index[exports - output->sections.items]
+                                  : writer->new_index[header->sh_link];
+    if (header->sh_type == SHT_RELA || header->sh_flags & SHF_INFO_LINK)
+        header->sh_info = writer->new_index[header->sh_info];
+}
+
 static void write_entry(FileWriter *writer, SectionEntry *entry)
 {
     enum { MOST_FILE_ALIGNMENT = 4096 };
     Elf64_Shdr *header = &entry->header;
-    if (entry->is_old) {
-        /* llvm-strip refuses a static program whose loaded relocations name .symtab. */
-        bool names_symtab = &writer->output->image->sections[header->sh_link]
-                            == writer->output->image->symtab.section;
-        header->sh_link =
-            names_symtab && header->sh_type == SHT_RELA ? 0 : writer->new_index[header->sh_link];
-        if (header->sh_type == SHT_RELA || header->sh_flags & SHF_INFO_LINK)
-            header->sh_info = writer->new_index[header->sh_info];
-    }
+    follow_links(writer, header);
     if (!(header->sh_flags & SHF_ALLOC) && header->sh_type != SHT_NULL) {
         header->sh_offset =
             align_up(writer->end, MIN(MAX(header->sh_addralign, 1), MOST_FILE_ALIGNMENT));

@@ -1,4 +1,5 @@
 /* The input's loaded contents, patched, and the program headers. */
+#include "elf/exports.h"
 #include "elf/header_room.h"
 #include "elf/output_parts.h"
 #include "support/parallel.h"
@@ -70,6 +71,21 @@ static void write_moves(const FileWriter *writer)
                      read_patched(writer, moves[i]->from, output->arena));
 }
 
+static void write_holes(const FileWriter *writer)
+{
+    const Output *output = writer->output;
+    VEC_EACH (hole, &output->holes) {
+        size_t size = hole->end - hole->start;
+        if (size)
+            output_write(writer->file, file_offset_of(output, AREA_READ_ONLY, hole->start),
+                         (Bytes){arena_alloc(output->arena, size, 1), size});
+    }
+    VEC_EACH (section, &output->sections)
+        if (is_in_hole(output, section))
+            output_write(writer->file, file_offset_of(output, section->area, section->address),
+                         section->bytes);
+}
+
 static void patch_dynamic_table(FileWriter *writer)
 {
     static const int64_t tags[] = {DT_HASH,   DT_GNU_HASH, DT_SYMTAB, DT_STRTAB, DT_VERSYM,
@@ -80,7 +96,11 @@ static void patch_dynamic_table(FileWriter *writer)
         Bytes table = entry ? image_bytes_from(image, entry->d_un.d_ptr) : (Bytes){0};
         uint64_t offset = table.size ? image_offset_of(image, table.data) : 0;
         const Move *move = header_room_move_of(writer->output->room, offset);
-        if (entry && move)
+        const Section *section = table.size ? image_section_at(image, entry->d_un.d_ptr) : NULL;
+        if (section && writer->exports && is_export_table(image, section))
+            writer_patch(writer, &entry->d_un, 8,
+                         new_section_named(writer->output, section->name, true)->address);
+        else if (entry && move)
             writer_patch(writer, &entry->d_un, 8, move->address + (offset - move->from.start));
     }
 }
@@ -89,9 +109,11 @@ static Elf64_Phdr segment_over(const Output *output, uint32_t type, Area area, R
 {
     uint64_t alignment =
         area == AREA_CODE ? MAX(output->page_size, output->huge_page_size) : output->page_size;
+    if (output->bias[area] % alignment)
+        alignment = output->page_size;
     return (Elf64_Phdr){.p_type = type,
                         .p_flags = area == AREA_CODE ? PF_R | PF_X : PF_R,
-                        .p_offset = range.start - output->bias[area],
+                        .p_offset = file_offset_of(output, area, range.start),
                         .p_vaddr = range.start,
                         .p_paddr = range.start,
                         .p_filesz = range.end - range.start,
@@ -107,6 +129,17 @@ static void add_new_loads(const Output *output, SegmentVec *segments)
         code.end = data.end;
         data = (Range){0};
     }
+    Range zeroed = output->extent[AREA_ZEROED];
+    if (zeroed.end && output->room->adds_zeroed_segment)
+        VEC_PUSH(output->arena, segments,
+                 (Elf64_Phdr){.p_type = PT_LOAD,
+                              .p_flags = PF_R | PF_W,
+                              .p_vaddr = zeroed.start,
+                              .p_paddr = zeroed.start,
+                              .p_memsz = zeroed.end - zeroed.start,
+                              .p_align = output->page_size});
+    else if (zeroed.end)
+        VEC_LAST(segments)->p_memsz = zeroed.end - VEC_LAST(segments)->p_vaddr;
     if (code.end)
         VEC_PUSH(output->arena, segments, segment_over(output, PT_LOAD, AREA_CODE, code));
     if (data.end)
@@ -131,11 +164,16 @@ static Elf64_Phdr follow_moves(const Output *output, const Elf64_Phdr *old)
 
 static void cover_table(const Output *output, const SegmentVec *segments)
 {
+    const HeaderRoom *room = output->room;
     uint64_t size = segments->count * sizeof(Elf64_Phdr);
     uint64_t end = output->image->header->e_phoff + size;
     VEC_EACH (segment, segments) {
-        bool holds_table =
-            segment->p_type == PT_LOAD && segment->p_vaddr == output->room->segment->p_vaddr;
+        if (segment->p_type == PT_PHDR && room->moves_table) {
+            segment->p_vaddr = segment->p_paddr = room->table_address;
+            segment->p_offset = file_offset_of(output, AREA_READ_ONLY, room->table_address);
+        }
+        bool holds_table = !room->moves_table && segment->p_type == PT_LOAD
+                           && segment->p_vaddr == output->room->segment->p_vaddr;
         if (segment->p_type == PT_PHDR)
             segment->p_filesz = segment->p_memsz = size;
         else if (holds_table && segment->p_offset + segment->p_filesz < end)
@@ -143,7 +181,7 @@ static void cover_table(const Output *output, const SegmentVec *segments)
     }
 }
 
-static bool build_segments(const Output *output, SegmentVec *segments, Job *job)
+static void build_segments(const Output *output, SegmentVec *segments)
 {
     const Image *image = output->image;
     Elf64_Phdr unwind = {0};
@@ -163,36 +201,32 @@ static bool build_segments(const Output *output, SegmentVec *segments, Job *job)
             || old->p_vaddr + old->p_memsz != image->loaded.end)
             continue;
         is_after_loads = true;
-        if (output->extent[AREA_ZEROED].end && !(old->p_flags & PF_W))
-            return job_fail(
-                job,
-                "%s does not end in a writable segment\nlink it with the linker's usual layout",
-                image->path);
-        if (output->extent[AREA_ZEROED].end)
-            VEC_LAST(segments)->p_memsz = output->extent[AREA_ZEROED].end - old->p_vaddr;
         add_new_loads(output, segments);
     }
     if (unwind.p_type && output->room->adds_unwind_header)
         VEC_PUSH(output->arena, segments, unwind);
     cover_table(output, segments);
-    return true;
 }
 
-bool write_segments(FileWriter *writer, Job *job)
+void write_segments(FileWriter *writer, Job *job)
 {
     const Output *output = writer->output;
     SegmentVec segments = {0};
-    if (!build_segments(output, &segments, job))
-        return false;
+    build_segments(output, &segments);
     patch_dynamic_table(writer);
     SORT_BY(output->arena, writer->patches.items, writer->patches.count, place);
     parallel_for(job, (output->old_file_end + STRIDE - 1) / STRIDE, write_stride, writer);
     write_moves(writer);
+    write_holes(writer);
 
+    if (output->room->moves_table) {
+        writer->header.e_phoff =
+            file_offset_of(output, AREA_READ_ONLY, output->room->table_address);
+        output_reserve(writer->file, writer->header.e_phoff, segments.count * sizeof(Elf64_Phdr));
+    }
     writer->header.e_entry = output->entry;
     writer->header.e_phnum = (uint16_t)segments.count;
     output_write(writer->file, 0, (Bytes){(const uint8_t *)&writer->header, sizeof writer->header});
     output_write(writer->file, writer->header.e_phoff,
                  (Bytes){(const uint8_t *)segments.items, segments.count * sizeof(Elf64_Phdr)});
-    return true;
 }

@@ -5,12 +5,15 @@
 static uint16_t new_section_at(const FileWriter *writer, uint64_t address)
 {
     const Output *output = writer->output;
+    const Section *old =
+        address < output->image->loaded.end ? image_section_at(output->image, address) : NULL;
+    if (old)
+        return writer->new_index[old - output->image->sections];
     VEC_EACH (section, &output->sections)
         if (section->area != AREA_UNLOADED
             && address - section->address < section->bytes.size + section->zeroed_size)
             return writer->added_index[section - output->sections.items];
-    const Section *old = image_section_at(output->image, address);
-    return old ? writer->new_index[old - output->image->sections] : SHN_ABS;
+    return SHN_ABS;
 }
 
 /* False if its section is gone. */
@@ -21,11 +24,12 @@ static bool follow_section(const FileWriter *writer, Elf64_Sym *symbol)
         return true;
     const Section *section = &image->sections[symbol->st_shndx];
     const Move *move = header_room_move_of(writer->output->room, section->header->sh_offset);
-    if (move && section_is_loaded(section)
+    if (move && !writer->output->is_vacated[symbol->st_shndx] && section_is_loaded(section)
         && range_contains(section_range(section), symbol->st_value))
         symbol->st_value += move->address + (section->header->sh_offset - move->from.start)
                             - section->header->sh_addr;
-    uint16_t index = writer->new_index[symbol->st_shndx];
+    uint16_t index =
+        writer->output->is_vacated[symbol->st_shndx] ? 0 : writer->new_index[symbol->st_shndx];
     symbol->st_shndx = index ? index : SHN_ABS;
     return index != 0;
 }
@@ -52,10 +56,27 @@ static Elf64_Sym *updated_copy(const FileWriter *writer, const SymbolTable *tabl
     return symbols;
 }
 
-static void patch_dynamic_symbols(FileWriter *writer)
+static void fill_exports(const FileWriter *writer, const Elf64_Sym *symbols)
+{
+    const Output *output = writer->output;
+    Elf64_Sym *next = writer->exports + output->image->dynsym.count;
+    memcpy(writer->exports, symbols, output->image->dynsym.count * sizeof *symbols);
+    VEC_EACH (alias, &output->aliases) {
+        *next = symbols[alias->index];
+        next->st_value = alias->range.start;
+        next->st_size = alias->range.end - alias->range.start;
+        next++->st_shndx = new_section_at(writer, alias->range.start);
+    }
+}
+
+static void rewrite_dynamic_symbols(FileWriter *writer)
 {
     const SymbolTable *table = &writer->output->image->dynsym;
     const Elf64_Sym *symbols = updated_copy(writer, table, true, 0);
+    if (writer->exports) {
+        fill_exports(writer, symbols);
+        return;
+    }
     for (size_t at = 0; at < table->count * sizeof *symbols; at += 8) {
         const uint8_t *old = (const uint8_t *)table->items + at;
         uint64_t word = load_le((const uint8_t *)symbols + at, 8);
@@ -82,7 +103,7 @@ SymbolTableBytes rewrite_symbols(FileWriter *writer)
     const Output *output = writer->output;
     const SymbolTable *table = &output->image->symtab;
     SymbolTableBytes built = {.added_names.arena = output->arena};
-    patch_dynamic_symbols(writer);
+    rewrite_dynamic_symbols(writer);
     if (!table->count)
         return built;
 

@@ -1,5 +1,6 @@
 /* Turns placed statements into bytes. */
 #include "emit/forwarding.h"
+#include "emit/landing_stubs.h"
 #include "emit/relax.h"
 #include "emit/spans.h"
 #include "support/parallel.h"
@@ -205,6 +206,8 @@ bool code_assemble(const Program *program, const Bodies *bodies, Assembly *assem
                    Output *output, Job *job)
 {
     enum { CACHE_LINE = 64 };
+    size_t first_stub = assembly->cluster_count;
+    assembly = landing_stubs_add(program, assembly, job);
     uint64_t alignment = CACHE_LINE;
     for (size_t i = 0; i < assembly->cluster_count; i++)
         alignment = MAX(alignment, assembly->clusters[i].least_alignment);
@@ -213,6 +216,7 @@ bool code_assemble(const Program *program, const Bodies *bodies, Assembly *assem
     if (!encode_all(program, bodies, assembly, MAX(output->huge_page_size, 1), code, job))
         return false;
     input_forget(program->image->file, program->image->file->bytes);
+    code->landing_stubs = landing_stubs_find(assembly, first_stub, job->arena);
     code_find_spans(program, code, job);
     if (code->bytes.size)
         output_add_section(output, (NewSection){.name = NEW_CODE_SECTION,

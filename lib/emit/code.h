@@ -17,8 +17,9 @@ typedef struct {
     uint64_t address;
     Bytes bytes;
     AddressMap map;
-    ForwardingVec forwardings; /* sorted by old address */
-    ForwardingVec door_sites;  /* the same for old instructions that a door may replace */
+    ForwardingVec forwardings;   /* sorted by old address */
+    ForwardingVec door_sites;    /* the same for old instructions that a door may replace */
+    ForwardingVec landing_stubs; /* by the address of the old pad */
     VEC(StackShift) shifts;
     const NewAddress *new_entries; /* by function index: the forwarding address of its start */
     const bool *address_moves;     /* by function index: pointers to it now hold its new entry */

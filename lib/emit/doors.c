@@ -106,8 +106,13 @@ static bool covered_blocks_are_dead(const Opener *opener, const Block *entry, ui
     const Body *body = opener->body;
     for (size_t i = (size_t)(entry - body->blocks) + 1;
          i < body->block_count && body->blocks[i].address < end; i++) {
-        uint32_t flags = body->blocks[i].flags;
-        if (!(flags & BLOCK_PADDING)
+        const Block *block = &body->blocks[i];
+        uint32_t flags = block->flags;
+        Bytes bytes = {insn_bytes(opener->program, block, &body->insns[block->first_insn]),
+                       block->size};
+        bool is_trap_padding = !(flags & (ways_in | BLOCK_PROVED)) && bytes.data[0]
+                               && is_filler(opener->program->isa, bytes);
+        if (!(flags & BLOCK_PADDING) && !is_trap_padding
             && (flags & ways_in || !(flags & BLOCK_PROVED) || !opener->copies[i].value))
             return false;
     }

@@ -2,8 +2,8 @@
  *
  * An exception table names a pad by its distance from the start of the fragment. Compilers write
  * only positive distances, and each language's runtime parses the table itself: Crystal's aborts on
- * a signed encoding, and compiler-rt's ignores a separate base. But a pad that never ran is in the
- * old code, below all copies. So the table names a stub, after every other fragment:
+ * a signed encoding. But a pad that never ran is in the old code, below all copies. So unless the
+ * personality routine is a known one, the table names a stub, after every other fragment:
  *
  *     f.old:    .Lpad:  ...
  *     f:                call g        the call site's pad is .Lstub - f
@@ -65,9 +65,9 @@ static void find_uses_in_draft(const PadSearch *search, const GuardedDraft *guar
     uint32_t end = draft->first_statement + draft->statement_count;
     /* A distance of 0 means no pad, so a pad must come after something that has a size. */
     uint32_t first = draft->first_statement;
-    while (first + 1 < end
-           && (statements[first].kind == STATEMENT_MARK
-               || statements[first].kind == STATEMENT_ALIGN))
+    while (
+        first + 1 < end
+        && (statements[first].kind == STATEMENT_MARK || statements[first].kind == STATEMENT_ALIGN))
         first++;
     for (uint32_t i = draft->first_statement; i < end; i++)
         for (size_t at = LOWER_BOUND(lsda->sites, lsda->site_count, end, statements[i].origin + 1);
@@ -119,7 +119,8 @@ static PadUseVec find_all_uses(const Program *program, const Assembly *assembly,
     for (uint32_t i = 0; i < assembly->cluster_count; i++) {
         for (uint32_t j = 0; j < assembly->clusters[i].fragments.count; j++) {
             uint32_t function = assembly->clusters[i].fragments.items[j].function;
-            if (program->functions[function].fde && program->functions[function].fde->lsda)
+            const Fde *fde = program->functions[function].fde;
+            if (fde && fde->lsda && !fde->cie->reads_any_encoding)
                 VEC_PUSH(job->arena, &search.drafts, (GuardedDraft){function, i, j});
         }
     }
@@ -173,8 +174,8 @@ static bool *find_later_copies(const Assembly *assembly, const PadUseVec *uses, 
 }
 
 /* A mark starts each stub, so that landing_stubs_find knows it. */
-static void add_stub(const Program *program, const PadUse *use, uint32_t function,
-                     Cluster *cluster, Arena *arena)
+static void add_stub(const Program *program, const PadUse *use, uint32_t function, Cluster *cluster,
+                     Arena *arena)
 {
     const Insn *first = body_insn_at(use->body, use->address);
     Statement jump = {.origin = use->address, .destination = use->address, .kind = STATEMENT_JUMP};

@@ -28,11 +28,11 @@ static const Fragment *fragment_at(const AddressMap *map, uint64_t address)
 bool image_restore_symbols(Image *image, Job *job)
 {
     RewriteNote note;
-    if (!image_is_rewritten(image) || !image->symtab.section)
+    if (!image_is_rewritten(image))
         return true;
     if (!rewrite_note_read(image, &note, job))
         return false;
-    SymbolTable *table = &image->symtab;
+    SymbolTable *table = (SymbolTable *)image_symbols(image);
     Elf64_Sym *symbols = arena_copy(job->arena, table->items, table->count, sizeof *symbols);
     for (Elf64_Sym *symbol = symbols; symbol < symbols + table->count; symbol++) {
         unsigned type = ELF64_ST_TYPE(symbol->st_info);

@@ -4,7 +4,7 @@
 
 #include "elf/image.h"
 
-/* Replaces `image->symtab` with a copy in which the symbols that moved are back on the old code,
+/* Replaces the symbols with a copy in which the symbols that moved are back on the old code,
  * and those that were added are gone. It does nothing to other files. */
 bool image_restore_symbols(Image *image, Job *job);
 

@@ -316,6 +316,10 @@ static bool find_without_symbol(const Names *names, Bytes name, uint64_t *addres
         section = image_section_named(names->program->image,
                                       arena_string(scratch, (const char *)rest.data, rest.size));
     }
+    /* The profile may have been made where this function had no name. */
+    if (function == NO_INDEX && text_starts(name, UNNAMED_PREFIX)
+        && text_hex(text_after(name, strlen(UNNAMED_PREFIX)), address))
+        function = program_function_starting_at(names->program, *address);
     if (function != NO_INDEX)
         *address = names->program->functions[function].address;
     else

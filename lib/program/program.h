@@ -33,6 +33,8 @@ typedef enum {
 const char *pin_name(Pin pin);
 const char *pin_reason(Pin pin);
 
+#define UNNAMED_PREFIX "func_"
+
 typedef struct {
     uint64_t address;
     uint32_t size;
@@ -67,7 +69,7 @@ typedef struct {
 typedef struct {
     const Image *image;
     const Isa *isa;
-    const SymbolTable *symbols; /* .symtab, or .dynsym in a stripped file */
+    const SymbolTable *symbols; /* image_symbols */
     Function *functions;        /* sorted by address, and disjoint */
     size_t function_count;
     Range code;         /* from the first executable section to the end of the last */

@@ -95,6 +95,9 @@ struct References {
     Bitmap holds_code;    /* words that hold the address of code */
     Bitmap holds_label;   /* words that may lead inside a function */
 
+    VEC(Range) watched;           /* see known_sections.c */
+    const bool *is_known_section; /* by index: the program may know its address */
+
     /* By function. */
     Bitmap reached;                /* something calls it, or names it */
     _Atomic uint8_t *return_facts; /* what callee_returns_oddly has worked out so far */

@@ -137,9 +137,12 @@ static StackSlot *slot_at(Path *path, uint64_t offset)
     return NULL;
 }
 
-static Value load(Tracer *tracer, Path *path, Value address)
+static Value load(Tracer *tracer, Path *path, Value address, unsigned width)
 {
-    if (is_traced(address))
+    /* Prefix data, such as a type hash, is not the function's code. */
+    bool is_prefix = tracer->taker && width && address.kind == VALUE_SUBJECT
+                     && address.number + width <= tracer->trace.address;
+    if (is_traced(address) && !is_prefix)
         tracer->trace.uses |= TRACE_READS;
     const StackSlot *slot = address.kind == VALUE_STACK ? slot_at(path, address.number) : NULL;
     return slot ? slot->value : (Value){0};
@@ -171,7 +174,7 @@ static Value value_of(Tracer *tracer, Path *path, const Step *step, const Term *
     if (step->is_loaded && term->in_memory)
         return step->taken;
     Value value = address_of_term(tracer, path, step, term);
-    return term->in_memory ? load(tracer, path, value) : value;
+    return term->in_memory ? load(tracer, path, value, step->operation.width) : value;
 }
 
 static Value compute(Tracer *tracer, Path *path, const Step *step)
@@ -243,7 +246,7 @@ static void execute(Tracer *tracer, Path *path, const Step *step)
     if (operation->second != NO_REGISTER && stores)
         store(tracer, path, second_place, path->registers[operation->second]);
     else if (operation->second != NO_REGISTER)
-        second = load(tracer, path, second_place);
+        second = load(tracer, path, second_place, operation->width);
 
     Value base = register_value(path, memory->base);
     if (!insn_is_call(&step->insn))

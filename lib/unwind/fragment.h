@@ -6,9 +6,11 @@
 #include "unwind/rows.h"
 #include "unwind/write.h"
 
-/* A POINTER_RELATIVE field that is still to be filled. */
+/* A 32-bit pointer that is still to be filled. */
 typedef struct {
-    uint64_t offset, target;
+    uint64_t target;
+    uint32_t offset;
+    bool is_absolute;
 } PointerField;
 
 typedef struct {

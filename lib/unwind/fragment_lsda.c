@@ -15,19 +15,26 @@ typedef struct {
     VEC(PointerField) fields;
 } LsdaWriter;
 
-static uint64_t forwarded(const NewCode *code, uint64_t address)
+static uint64_t look_up(const Forwarding *all, size_t count, uint64_t address)
 {
-    size_t index = LOWER_BOUND(code->forwardings, code->forwarding_count, old_address, address);
-    return index < code->forwarding_count && code->forwardings[index].old_address == address
-               ? code->forwardings[index].new_address.value
-               : address;
+    size_t index = LOWER_BOUND(all, count, old_address, address);
+    return index < count && all[index].old_address == address ? all[index].new_address.value
+                                                              : address;
+}
+
+static uint64_t new_pad(const LsdaWriter *writer, uint64_t old_pad)
+{
+    const NewCode *code = writer->code;
+    uint64_t pad = look_up(code->forwardings, code->forwarding_count, old_pad);
+    if (pad <= writer->start && writer->old->keeps_encodings)
+        return look_up(code->landing_stubs, code->landing_stub_count, old_pad);
+    /* An offset of 0 means no landing pad, and the old one still works. */
+    return pad == writer->start ? old_pad : pad;
 }
 
 static void add_site(LsdaWriter *writer, const CallSite *old, uint64_t start, uint64_t end)
 {
-    uint64_t pad = old->landing_pad ? forwarded(writer->code, old->landing_pad) : 0;
-    /* An offset of 0 means no landing pad, and the old one still works. */
-    pad = pad == writer->start ? old->landing_pad : pad;
+    uint64_t pad = old->landing_pad ? new_pad(writer, old->landing_pad) : 0;
     CallSite *last = writer->sites.count ? VEC_LAST(&writer->sites) : NULL;
     if (last && last->end == start && last->landing_pad == pad && last->action == old->action)
         last->end = end;
@@ -57,7 +64,11 @@ static void map_span(LsdaWriter *writer, const Span *span)
 
 static void write_field(LsdaWriter *writer, uint64_t target)
 {
-    VEC_PUSH(writer->out.arena, &writer->fields, (PointerField){writer->out.size, target});
+    bool is_absolute =
+        writer->old->keeps_encodings && !(writer->old->type_encoding & POINTER_BASE_MASK);
+    if (target)
+        VEC_PUSH(writer->out.arena, &writer->fields,
+                 (PointerField){target, (uint32_t)writer->out.size, is_absolute});
     buffer_le(&writer->out, FIELD_SIZE, 0);
 }
 
@@ -66,13 +77,15 @@ static void put_offset(Buffer *out, uint8_t encoding, uint64_t offset)
     if (encoding == DW_EH_PE_uleb128)
         buffer_uleb(out, offset);
     else
-        buffer_le(out, FIELD_SIZE, offset);
+        buffer_le(out, pointer_size(encoding), offset);
 }
 
 static Bytes encode_sites_and_actions(const LsdaWriter *writer)
 {
     Buffer sites = {.arena = writer->out.arena}, out = {.arena = writer->out.arena};
-    uint8_t encoding = writer->has_earlier_pads ? DW_EH_PE_sdata4 : DW_EH_PE_uleb128;
+    uint8_t encoding = writer->old->keeps_encodings ? writer->old->site_encoding
+                       : writer->has_earlier_pads   ? DW_EH_PE_sdata4
+                                                    : DW_EH_PE_uleb128;
     VEC_EACH (site, &writer->sites) {
         put_offset(&sites, encoding, site->start - writer->start);
         put_offset(&sites, encoding, site->end - site->start);
@@ -104,7 +117,10 @@ static void write_types_distance(LsdaWriter *writer, size_t before_types)
 static void write_with_types(LsdaWriter *writer, Bytes sites_and_actions)
 {
     const Lsda *old = writer->old;
-    buffer_le(&writer->out, 1, target_encoding(old->type_count ? old->types[0] : (Target){0}));
+    buffer_le(&writer->out, 1,
+              old->keeps_encodings
+                  ? old->type_encoding
+                  : target_encoding(old->type_count ? old->types[0] : (Target){0}));
     write_types_distance(writer, sites_and_actions.size);
     buffer_append(&writer->out, sites_and_actions.data, sites_and_actions.size);
     buffer_align(&writer->out, FIELD_SIZE, 0);
@@ -124,7 +140,7 @@ NewLsda fragment_write_lsda(const Lsda *old, const NewCode *code, const Fragment
     /* No base for landing pads: compiler-rt ignores one, and older Rust misplaces it. */
     buffer_le(&writer.out, 1, DW_EH_PE_omit);
     Bytes sites_and_actions = encode_sites_and_actions(&writer);
-    if (writer.has_actions && old->has_type_table) {
+    if ((writer.has_actions || old->keeps_encodings) && old->has_type_table) {
         write_with_types(&writer, sites_and_actions);
     } else {
         buffer_le(&writer.out, 1, DW_EH_PE_omit);

@@ -12,7 +12,8 @@ typedef struct {
     Target personality; /* its address is 0 if there is none */
     uint32_t index;     /* in Frames.cies */
     uint8_t address_encoding, lsda_encoding;
-    bool is_wide; /* in the 64-bit format */
+    bool reads_any_encoding; /* its personality routine is known to; lib/program sets this */
+    bool is_wide;            /* in the 64-bit format */
     bool has_augmentation_data, is_signal_frame, uses_b_key, has_tagged_stack;
 } Cie;
 

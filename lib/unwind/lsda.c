@@ -171,6 +171,17 @@ static bool read_types(LsdaParser *parser)
     return true;
 }
 
+static bool can_keep_encodings(const LsdaParser *parser)
+{
+    uint8_t base = parser->type_encoding & POINTER_BASE_MASK;
+    return parser->pad_base_encoding == DW_EH_PE_omit
+           && (parser->site_encoding == DW_EH_PE_uleb128
+               || pointer_size(parser->site_encoding) >= 4)
+           && (!parser->lsda->type_count
+               || (pointer_size(parser->type_encoding) == 4
+                   && (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr)));
+}
+
 bool lsda_read(const Frames *frames, const Fde *fde, Arena *arena, Lsda *lsda)
 {
     *lsda = (Lsda){0};
@@ -186,5 +197,8 @@ bool lsda_read(const Frames *frames, const Fde *fde, Arena *arena, Lsda *lsda)
     for (size_t i = 0; i < lsda->site_count; i++)
         if (lsda->sites[i].action && !measure_actions(&parser, lsda->sites[i].action))
             return false;
-    return read_types(&parser);
+    lsda->keeps_encodings = !fde->cie->reads_any_encoding;
+    lsda->site_encoding = parser.site_encoding;
+    lsda->type_encoding = parser.type_encoding;
+    return read_types(&parser) && (!lsda->keeps_encodings || can_keep_encodings(&parser));
 }

@@ -19,6 +19,10 @@ typedef struct {
     Target *types; /* types[0] is the one that filter 1 names */
     size_t type_count;
     bool has_type_table;
+
+    /* The personality routine may read nothing but what its compiler writes. */
+    bool keeps_encodings;
+    uint8_t site_encoding, type_encoding;
 } Lsda;
 
 /* False if the table at `fde->lsda` is not understood well enough to be written again. */

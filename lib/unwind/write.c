@@ -6,45 +6,52 @@
 
 enum { FIELD_SIZE = 4, SECTION_ALIGNMENT = 8 };
 
-/* A section whose address is known while it is filled. */
+/* A section that is filled first, and placed once its size is known. */
 typedef struct {
     Buffer bytes;
+    VEC(PointerField) fields;
     uint64_t address;
-    bool overflowed;
 } FrameTable;
 
 typedef struct {
-    uint64_t code, record;
+    uint64_t code, record; /* an address, and an offset in .eh_frame */
 } IndexEntry;
 
 typedef struct {
     const Frames *frames;
     const AddressMap *map;
     const FragmentTables *tables; /* by fragment */
-    uint64_t *lsda_addresses;     /* by fragment */
+    FrameTable records, exception_tables;
+    uint32_t *lsda_offsets; /* by fragment */
+    IndexVec lsda_fields;   /* those of `records` whose target is still an offset */
     uint32_t *cie_offsets;
     IndexEntry *index; /* sorted: new code lies above old code */
     size_t index_count;
     Output *output;
 } FrameWriter;
 
-static FrameTable begin_table(Output *output, size_t expected_size)
+static void place_table(Output *output, FrameTable *table)
 {
-    FrameTable table = {.bytes.arena = output->arena,
-                        .address = output_next_address(output, AREA_READ_ONLY, SECTION_ALIGNMENT)};
-    buffer_extend(&table.bytes, expected_size);
-    table.bytes.size = 0;
-    return table;
+    table->address = output_find_room(output, table->bytes.size, SECTION_ALIGNMENT);
 }
 
-static bool add_table(Output *output, const char *name, const FrameTable *table)
+/* False if a pointer does not fit. */
+static bool add_table(Output *output, const char *name, FrameTable *table)
 {
+    bool fits = true;
+    VEC_EACH (field, &table->fields) {
+        uint64_t value = field->target - (field->is_absolute ? 0 : table->address + field->offset);
+        fits &= fits_signed((int64_t)value, 8 * FIELD_SIZE);
+        store_le(table->bytes.data + field->offset, FIELD_SIZE, value);
+    }
+    VEC_RELEASE(output->arena, &table->fields);
     output_add_section(output, (NewSection){.name = name,
                                             .area = AREA_READ_ONLY,
                                             .type = SHT_PROGBITS,
                                             .alignment = SECTION_ALIGNMENT,
+                                            .address = table->address,
                                             .bytes = buffer_bytes(&table->bytes)});
-    return !table->overflowed;
+    return fits;
 }
 
 static void put_word(FrameTable *table, uint64_t value)
@@ -53,36 +60,29 @@ static void put_word(FrameTable *table, uint64_t value)
 }
 
 /* A null pointer stays 0. */
-static uint64_t distance_to(FrameTable *table, uint64_t target, size_t from_offset)
-{
-    uint64_t distance = target ? target - (table->address + from_offset) : 0;
-    table->overflowed |= !fits_signed((int64_t)distance, 8 * FIELD_SIZE);
-    return distance;
-}
-
 static void put_pointer(FrameTable *table, uint64_t target)
 {
-    put_word(table, distance_to(table, target, table->bytes.size));
+    if (target)
+        VEC_PUSH(table->bytes.arena, &table->fields,
+                 (PointerField){target, (uint32_t)table->bytes.size, false});
+    put_word(table, 0);
 }
 
-static bool write_exception_tables(FrameWriter *writer)
+static void write_exception_tables(FrameWriter *writer)
 {
-    FrameTable table = begin_table(writer->output, 0);
+    FrameTable *table = &writer->exception_tables;
     for (size_t i = 0; i < writer->map->fragment_count; i++) {
         const NewLsda *lsda = &writer->tables[i].lsda;
         if (!lsda->bytes.size)
             continue;
-        buffer_align(&table.bytes, FIELD_SIZE, 0);
-        size_t start = table.bytes.size;
-        writer->lsda_addresses[i] = table.address + start;
-        buffer_append(&table.bytes, lsda->bytes.data, lsda->bytes.size);
+        buffer_align(&table->bytes, FIELD_SIZE, 0);
+        writer->lsda_offsets[i] = (uint32_t)table->bytes.size;
+        buffer_append(&table->bytes, lsda->bytes.data, lsda->bytes.size);
         for (size_t j = 0; j < lsda->field_count; j++) {
-            size_t offset = start + lsda->fields[j].offset;
-            store_le(table.bytes.data + offset, FIELD_SIZE,
-                     distance_to(&table, lsda->fields[j].target, offset));
+            VEC_PUSH(table->bytes.arena, &table->fields, lsda->fields[j]);
+            VEC_LAST(&table->fields)->offset += writer->lsda_offsets[i];
         }
     }
-    return !table.bytes.size || add_table(writer->output, NEW_EXCEPTION_SECTION, &table);
 }
 
 static void end_record(FrameTable *table, size_t start)
@@ -125,7 +125,7 @@ static size_t begin_fde(FrameWriter *writer, FrameTable *table, const Cie *cie, 
                         uint64_t lsda)
 {
     size_t start = table->bytes.size;
-    writer->index[writer->index_count++] = (IndexEntry){code.start, table->address + start};
+    writer->index[writer->index_count++] = (IndexEntry){code.start, start};
     put_word(table, 0);
     put_word(table, table->bytes.size - writer->cie_offsets[cie->index]);
     put_pointer(table, code.start);
@@ -146,48 +146,70 @@ static size_t expected_frames_size(const FrameWriter *writer)
     return size;
 }
 
-static bool write_frames(FrameWriter *writer, uint64_t *address)
+static void write_frames(FrameWriter *writer)
 {
     const Frames *frames = writer->frames;
-    FrameTable table = begin_table(writer->output, expected_frames_size(writer));
+    FrameTable *table = &writer->records;
+    buffer_extend(&table->bytes, expected_frames_size(writer));
+    table->bytes.size = 0;
     for (size_t i = 0; i < frames->cie_count; i++) {
-        writer->cie_offsets[i] = (uint32_t)table.bytes.size;
-        write_cie(&table, &frames->cies[i]);
+        writer->cie_offsets[i] = (uint32_t)table->bytes.size;
+        write_cie(table, &frames->cies[i]);
     }
     for (size_t i = 0; i < frames->fde_count; i++) {
         const Fde *fde = &frames->fdes[i];
-        size_t start =
-            begin_fde(writer, &table, fde->cie, (Range){fde->start, fde->end}, fde->lsda);
-        cfi_copy(&table.bytes, frames, fde);
-        end_record(&table, start);
+        size_t start = begin_fde(writer, table, fde->cie, (Range){fde->start, fde->end}, fde->lsda);
+        cfi_copy(&table->bytes, frames, fde);
+        end_record(table, start);
     }
     for (size_t i = 0; i < writer->map->fragment_count; i++) {
         const FragmentTables *tables = &writer->tables[i];
         if (!tables->old)
             continue;
-        size_t start = begin_fde(writer, &table, tables->old->cie, writer->map->fragments[i].range,
-                                 writer->lsda_addresses[i]);
-        buffer_append(&table.bytes, tables->instructions.data, tables->instructions.size);
-        end_record(&table, start);
+        size_t start = begin_fde(writer, table, tables->old->cie, writer->map->fragments[i].range,
+                                 tables->old->lsda);
+        if (tables->old->lsda) {
+            VEC_LAST(&table->fields)->target = writer->lsda_offsets[i];
+            VEC_PUSH(table->bytes.arena, &writer->lsda_fields, (uint32_t)table->fields.count - 1);
+        }
+        buffer_append(&table->bytes, tables->instructions.data, tables->instructions.size);
+        end_record(table, start);
     }
-    put_word(&table, 0);
-    *address = table.address;
-    return add_table(writer->output, ".eh_frame", &table);
+    put_word(table, 0);
 }
 
-static bool write_index(const FrameWriter *writer, uint64_t frames_address)
+static bool add_index(const FrameWriter *writer)
 {
     static const uint8_t header[] = {1, POINTER_RELATIVE, DW_EH_PE_udata4,
                                      DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    FrameTable table = begin_table(writer->output, (3 + 2 * writer->index_count) * FIELD_SIZE);
+    FrameTable table = {.bytes.arena = writer->output->arena};
+    buffer_extend(&table.bytes, (3 + 2 * writer->index_count) * FIELD_SIZE);
+    place_table(writer->output, &table);
+    table.bytes.size = 0;
     buffer_append(&table.bytes, header, sizeof header);
-    put_pointer(&table, frames_address);
+    put_pointer(&table, writer->records.address);
     put_word(&table, writer->index_count);
     for (size_t i = 0; i < writer->index_count; i++) {
-        put_word(&table, distance_to(&table, writer->index[i].code, 0));
-        put_word(&table, distance_to(&table, writer->index[i].record, 0));
+        put_word(&table, writer->index[i].code - table.address);
+        put_word(&table, writer->records.address + writer->index[i].record - table.address);
     }
     return add_table(writer->output, ".eh_frame_hdr", &table);
+}
+
+/* The records come first: they are the largest, and may fit where the old ones and their index
+ * were. */
+static bool add_tables(FrameWriter *writer)
+{
+    Output *output = writer->output;
+    place_table(output, &writer->records);
+    bool fits = add_index(writer);
+    if (writer->exception_tables.bytes.size) {
+        place_table(output, &writer->exception_tables);
+        fits &= add_table(output, NEW_EXCEPTION_SECTION, &writer->exception_tables);
+    }
+    VEC_EACH (field, &writer->lsda_fields)
+        writer->records.fields.items[*field].target += writer->exception_tables.address;
+    return add_table(output, ".eh_frame", &writer->records) && fits;
 }
 
 static bool check_tables(const FrameWriter *writer, Job *job)
@@ -210,16 +232,18 @@ bool unwind_write(const Frames *frames, const NewCode *code, Output *output, Job
     FrameWriter writer = {.frames = frames,
                           .map = code->map,
                           .tables = fragment_tables_make(frames, code, job),
-                          .lsda_addresses = ARENA_NEW(arena, uint64_t, code->map->fragment_count),
+                          .records.bytes.arena = arena,
+                          .exception_tables.bytes.arena = arena,
+                          .lsda_offsets = ARENA_NEW(arena, uint32_t, code->map->fragment_count),
                           .cie_offsets = ARENA_NEW(arena, uint32_t, frames->cie_count),
                           .index = ARENA_NEW(arena, IndexEntry, most_fdes),
                           .output = output};
     if (!check_tables(&writer, job))
         return false;
 
-    uint64_t frames_address = 0;
-    bool fits = write_exception_tables(&writer) && write_frames(&writer, &frames_address)
-                && write_index(&writer, frames_address);
+    write_exception_tables(&writer);
+    write_frames(&writer);
+    bool fits = add_tables(&writer);
     input_forget(frames->image->file, frames->section->bytes);
     arena_release(arena, writer.index, most_fdes * sizeof *writer.index);
     return fits

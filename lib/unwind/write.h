@@ -27,6 +27,8 @@ typedef struct {
     size_t forwarding_count;
     const StackShift *shifts; /* sorted */
     size_t shift_count;
+    const Forwarding *landing_stubs; /* sorted; for tables that cannot name an earlier address */
+    size_t landing_stub_count;
 } NewCode;
 
 /* Adds read-only sections to the output: ".eh_frame" and ".eh_frame_hdr", which cover old and new

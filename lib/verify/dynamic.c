@@ -1,4 +1,4 @@
-/* What the loader reads: the entry point, dynamic tags, symbols and relocations, and the GOT. */
+/* What the loader reads: the entry point, dynamic tags and relocations, and the GOT. */
 #include "support/parallel.h"
 #include "verify/equivalence.h"
 #include "llvm/object.h"
@@ -57,14 +57,11 @@ static void check_word(Checker *checker, const char *what, uint64_t site)
 static bool holds_table_address(int64_t tag)
 {
     switch (tag) {
-    case DT_HASH:
-    case DT_GNU_HASH:
     case DT_STRTAB:
-    case DT_SYMTAB:
     case DT_RELA:
     case DT_JMPREL:
     case DT_RELR:
-    case DT_VERSYM:
+
     case DT_VERDEF:
     case DT_VERNEED: return true;
     default: return false;
@@ -98,46 +95,6 @@ static void check_tags(Checker *checker)
 }
 
 /* The loader asks of a symbol's section only whether it is none, or absolute. */
-static bool is_in_section(const Elf64_Sym *symbol)
-{
-    return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx < SHN_LORESERVE;
-}
-
-static void check_symbol(Checker *checker, const Section *table, const Elf64_Sym *symbol,
-                         const Elf64_Sym *original)
-{
-    const Proof *proof = checker->proof;
-    if (!is_in_section(original) || !is_in_section(symbol))
-        return;
-    uint64_t site = address_in(table, &symbol->st_value);
-    const Section *section = proof->counterparts[original->st_shndx];
-    const Section *named = &proof->output->sections[symbol->st_shndx];
-    if (section && section_is_code(section)) {
-        check_pointer(checker, "a symbol's value", site, symbol->st_value, original->st_value);
-        if (symbol->st_value != original->st_value) {
-            section = image_section_at(proof->output, symbol->st_value);
-            if (section && symbol->st_size <= section_range(section).end - symbol->st_value)
-                explain(proof, address_in(table, &symbol->st_size), sizeof symbol->st_size);
-        }
-    } else if (section && symbol->st_value == proof_moved(proof, original->st_value)) {
-        explain(proof, site, sizeof symbol->st_value);
-    }
-    if (section && named != section)
-        differs(checker, site, "the symbol %s is not in section %s",
-                symbol_name(&proof->output->dynsym, symbol), named->name);
-    explain(proof, address_in(table, &symbol->st_shndx), sizeof symbol->st_shndx);
-}
-
-static void check_symbols(Checker *checker, Pair tables)
-{
-    const Elf64_Sym *originals = (const Elf64_Sym *)tables.before->bytes.data;
-    const Elf64_Sym *symbols = (const Elf64_Sym *)tables.after->bytes.data;
-    if (tables.before != checker->proof->input->dynsym.section
-        || tables.after != checker->proof->output->dynsym.section)
-        return;
-    for (size_t i = 0; i < checker->proof->input->dynsym.count; i++)
-        check_symbol(checker, tables.after, &symbols[i], &originals[i]);
-}
 
 /* An address inside a function, given from its symbol, would move with the symbol. */
 static void check_symbolic(Checker *checker, const Elf64_Rela *rela, uint64_t site)
@@ -248,7 +205,7 @@ void verify_dynamic_tables(const Proof *proof, Job *job)
     for (size_t i = 0; i < input->section_count; i++) {
         Pair pair = {&input->sections[i], proof->counterparts[i]};
         switch (pair.after ? pair.after->header->sh_type : SHT_NULL) {
-        case SHT_DYNSYM: check_symbols(checker, pair); break;
+
         case SHT_RELA: check_relocations(proof, pair, job); break;
         case SHT_RELR: check_packed_relocations(checker, pair.before); break;
         default: break;

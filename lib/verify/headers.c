@@ -12,6 +12,7 @@ static void check_file_header(Checker *checker)
     Elf64_Ehdr before = *checker->proof->input->header;
     const Elf64_Ehdr *after = checker->proof->output->header;
     before.e_entry = after->e_entry;
+    before.e_phoff = after->e_phoff;
     before.e_phnum = after->e_phnum;
     before.e_shoff = after->e_shoff;
     before.e_shnum = after->e_shnum;
@@ -36,6 +37,14 @@ static bool may_move(const Section *section)
     case SHT_RELR: return true;
     default: return strcmp(section->name, ".interp") == 0;
     }
+}
+
+/* verify_exports and verify_unwinding compare what these say, and not their bytes. */
+static bool may_be_rebuilt(const Image *image, const Section *section)
+{
+    return proof_export_tag(section) != DT_NULL
+           || section == image_section_named(image, ".eh_frame")
+           || section == image_section_named(image, ".eh_frame_hdr");
 }
 
 static const char *original_name(const char *name)
@@ -67,17 +76,33 @@ static void pair_sections(Proof *proof, Checker *checker)
         const Section *original = &proof->input->sections[i];
         if (!section_is_loaded(original))
             continue;
+        bool is_rebuilt = may_be_rebuilt(proof->input, original);
         for (size_t tries = 0; tries < output->section_count && !proof->counterparts[i]; tries++) {
             at = (at + 1) % output->section_count;
-            if (is_counterpart(&output->sections[at], original))
-                proof->counterparts[i] = &output->sections[at];
+            const Section *section = &output->sections[at];
+            if (is_counterpart(section, original)
+                && (!is_rebuilt || original_name(section->name) != section->name))
+                proof->counterparts[i] = section;
         }
-        if (!proof->counterparts[i])
+        const Section *rebuilt = is_rebuilt ? image_section_named(output, original->name) : NULL;
+        if (!proof->counterparts[i] && rebuilt) {
+            if (rebuilt->header->sh_addr != original->header->sh_addr
+                || rebuilt->bytes.size != original->bytes.size)
+                VEC_PUSH(checker->arena, &proof->vacated, section_range(original));
+        } else if (!proof->counterparts[i])
             differs(checker, original->header->sh_addr,
                     "section %s is gone, or has another place, size or kind", original->name);
         else if (proof->counterparts[i]->header->sh_addr != original->header->sh_addr)
             VEC_PUSH(checker->arena, &proof->vacated, section_range(original));
     }
+}
+
+bool proof_is_vacated(const Proof *proof, uint64_t address)
+{
+    VEC_EACH (range, &proof->vacated)
+        if (range_contains(*range, address))
+            return true;
+    return false;
 }
 
 uint64_t proof_moved(const Proof *proof, uint64_t address)
@@ -104,11 +129,14 @@ static bool is_same_segment(const Proof *proof, const Elf64_Phdr *a, const Elf64
         return false;
     if (b->p_type == PT_LOAD)
         return is_same_load(a, b);
-    uint64_t size = b->p_type == PT_PHDR ? proof->output->segment_count * sizeof *a : b->p_filesz;
-    uint64_t address =
-        b->p_filesz && b->p_type != PT_PHDR ? proof_moved(proof, b->p_vaddr) : b->p_vaddr;
+    if (b->p_type == PT_PHDR)
+        return a->p_flags == b->p_flags && a->p_align == b->p_align && a->p_memsz == a->p_filesz
+               && a->p_filesz == proof->output->segment_count * sizeof *a
+               && a->p_offset == proof->output->header->e_phoff
+               && a->p_vaddr - a->p_offset == b->p_vaddr - b->p_offset;
+    uint64_t address = b->p_filesz ? proof_moved(proof, b->p_vaddr) : b->p_vaddr;
     return a->p_vaddr == address && a->p_flags == b->p_flags && a->p_align == b->p_align
-           && a->p_filesz == size && a->p_memsz == b->p_memsz - b->p_filesz + size
+           && a->p_filesz == b->p_filesz && a->p_memsz == b->p_memsz
            && (address != b->p_vaddr || a->p_offset == b->p_offset);
 }
 
@@ -199,6 +227,22 @@ static const Elf64_Phdr *segment_at(const Image *image, uint64_t address)
 }
 
 /* Bytes of a segment that are in no section are as they were, or zero where a section was. */
+/* Kernels before 5.18 take the program headers to lie as far from their offset as the first segment
+ * does. */
+static void check_header_table(Checker *checker)
+{
+    const Image *output = checker->proof->output;
+    const Elf64_Phdr *first = image_segment_of_type(output, PT_LOAD);
+    uint64_t offset = output->header->e_phoff;
+    if (offset == checker->proof->input->header->e_phoff)
+        return;
+    uint64_t address = offset + first->p_vaddr - first->p_offset;
+    Bytes table = image_bytes_from(output, address);
+    if (table.size < output->segment_count * sizeof *first
+        || image_offset_of(output, table.data) != offset)
+        differs(checker, address, "the program headers are not loaded where the kernel says");
+}
+
 static void check_gap(Checker *checker, Range gap)
 {
     const Proof *proof = checker->proof;
@@ -252,5 +296,6 @@ void verify_headers(Proof *proof)
     pair_sections(proof, checker);
     pair_segments(checker);
     check_mapping(checker);
+    check_header_table(checker);
     check_sections(checker);
 }

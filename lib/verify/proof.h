@@ -105,6 +105,12 @@ bool differs(Checker *checker, uint64_t address, const char *format, ...) PRINTF
 /* Where the output has what the input had at an address of a section. */
 uint64_t proof_moved(const Proof *proof, uint64_t address);
 
+/* Whether an address of the input is in a section that has left its place. */
+bool proof_is_vacated(const Proof *proof, uint64_t address);
+
+/* The dynamic tag that leads to a table with an entry for each dynamic symbol; else DT_NULL. */
+int64_t proof_export_tag(const Section *section);
+
 /* The sum over all checkers. */
 uint64_t proof_tally(const Proof *proof, ProofTally tally);
 
@@ -133,6 +139,7 @@ void verify_headers(Proof *proof);
 bool verify_start_up(Proof *proof, Job *job);
 void verify_folds(Proof *proof, Job *job);
 void verify_symbols(Proof *proof, Job *job);
+void verify_exports(const Proof *proof, Job *job);
 void verify_dynamic_tables(const Proof *proof, Job *job);
 void verify_references(Proof *proof, Job *job);
 void verify_copies(const Proof *proof, Job *job);

@@ -7,7 +7,7 @@ static Bytes bytes_of(ObjectTable table)
     return (Bytes){table.items, table.count};
 }
 
-static bool read_sections(ObjectFile *object, Image *image, Arena *arena)
+static bool read_sections(ObjectFile *object, const Image *parsed, Image *image, Arena *arena)
 {
     const Elf64_Shdr *headers = object->sections.items;
     Section *sections = ARENA_NEW(arena, Section, object->sections.count);
@@ -18,6 +18,8 @@ static bool read_sections(ObjectFile *object, Image *image, Arena *arena)
         if (!object_read_section(object, i, &read))
             return false;
         sections[i] = (Section){&headers[i], read.name, bytes_of(read.bytes)};
+        if (section_is_loaded(&sections[i]) && !section_is_loaded(&parsed->sections[i]))
+            sections[i].header = parsed->sections[i].header; /* no segment holds it */
         SymbolTable *table = headers[i].sh_type == SHT_SYMTAB ? &image->symtab : &image->dynsym;
         if (read.symbol_names.count && !table->section)
             *table =
@@ -45,7 +47,7 @@ const Image *proof_read_file(const char *path, const char *name, Job *job)
                      .build_id = parsed.build_id,
                      .loaded = parsed.loaded};
     ObjectFile object = {.data = file->bytes.data, .size = file->bytes.size};
-    if (!object_read(&object) || !read_sections(&object, image, job->arena)) {
+    if (!object_read(&object) || !read_sections(&object, &parsed, image, job->arena)) {
         image_damaged(image, job, "%s", object.error);
         return NULL;
     }

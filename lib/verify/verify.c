@@ -40,6 +40,7 @@ static bool run_checks(Proof *proof, Job *job)
     job_step(job, "verify references");
     verify_folds(proof, job);
     verify_symbols(proof, job);
+    verify_exports(proof, job);
     verify_dynamic_tables(proof, job);
     verify_references(proof, job);
     job_step(job, "verify copies");

@@ -128,7 +128,7 @@ TEST(names_that_are_not_ascii_keep_their_bytes)
 {
     write_text(job, "in", "no_lbr\n1 caf\xc3\xa9\xff 4 2\n");
     assert_string_equal(
-        run(job, "rivet merge in --format yaml -o a; rivet merge a --format fdata -o -"),
+        run(job, "rivet merge in --format yaml -q -o a; rivet merge a --format fdata -o -"),
         read_text(job, "in"));
     write_text(job, "bolts",
                HEADER "functions: [{name: \"caf\xc3\xa9\", blocks: [{bid: 0, events: 2}]}]");

@@ -36,7 +36,7 @@ static const Insn *insn_at(const Program *program, const Bodies *bodies, uint64_
 
 static void assert_matches_trace(Job *job, const char *emulator, size_t least_transfers)
 {
-    const Program *program = rewrite_open("original", job);
+    const Program *program = rewrite_open("original", NULL, job);
     Bodies bodies = {0};
     bool *wanted = ARENA_NEW(job->arena, bool, program->function_count);
     memset(wanted, true, program->function_count);

@@ -27,15 +27,16 @@ TEST(a_corrupted_field_is_named_and_its_function_stays)
     assert_int_not_equal(address_of(job, "out", "main"), address_of(job, "in", "main"));
 }
 
-TEST(without_relocations_addresses_stay_and_a_warning_names_the_flag)
+TEST(without_relocations_fixed_addresses_stay_and_only_check_names_the_flag)
 {
     write_text(job, "in.c", CALLER);
-    Finished finished = shell(job, "gcc -O2 in.c -o in && rivet optimize in -o out "
-                                   "--without-profile --verify --json && ./out");
+    Finished finished = shell(job, "gcc -O2 -no-pie in.c -o in && rivet optimize in -o out "
+                                   "--without-profile --json && ./out");
     assert_int_equal(finished.status, 0);
-    assert_contains(finished.err, "-Wl,--emit-relocs");
+    assert_string_equal(finished.err, "");
     assert_int_equal(json_field(finished.out, "moved_addresses"), 0);
     assert_true(json_field(finished.out, "copied_functions") >= 3);
+    assert_contains(run(job, "rivet check in"), "-Wl,--emit-relocs");
 }
 
 TEST(functions_that_know_where_they_are_stay_with_a_reason)
@@ -49,7 +50,7 @@ TEST(functions_that_know_where_they_are_stay_with_a_reason)
         ".pushsection sites, \"aw\"; .quad 2b; .popsection\n");
     const char *pinned = run(job, "rivet check in --json | grep -oE "
                                   "'\"(name|reason)\":\"[a-z_]*\"' | cut -d'\"' -f4 | xargs");
-    assert_contains(pinned, "curious own_address");
+    assert_contains(pinned, "curious return_address");
     assert_contains(pinned, "self_reader read_as_data");
     assert_contains(pinned, "listed side_table");
     assert_lacks(pinned, "main");
@@ -78,6 +79,6 @@ TEST(an_address_counted_from_data_does_not_move_with_a_function_that_lies_there)
 }
 
 RUN_CASES(CASE(a_corrupted_field_is_named_and_its_function_stays),
-          CASE(without_relocations_addresses_stay_and_a_warning_names_the_flag),
+          CASE(without_relocations_fixed_addresses_stay_and_only_check_names_the_flag),
           CASE(functions_that_know_where_they_are_stay_with_a_reason),
           CASE(an_address_counted_from_data_does_not_move_with_a_function_that_lies_there))

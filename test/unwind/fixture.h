@@ -51,7 +51,10 @@ static inline void fixture_begin_fragment(Fixture *fixture, Range old)
 {
     Job *job = fixture->job;
     if (!fixture->start) {
-        assert_true(output_begin(&fixture->image, FIXTURE_PAGE_SIZE, 0, &fixture->output, job));
+        output_begin(
+            &(OutputRequest){&fixture->image, FIXTURE_PAGE_SIZE,
+                             .is_known = ARENA_NEW(job->arena, bool, fixture->image.section_count)},
+            &fixture->output, job);
         fixture->start = fixture->end = output_next_address(&fixture->output, AREA_CODE, 16);
     }
     VEC_PUSH(job->arena, &fixture->fragments,
@@ -75,7 +78,7 @@ static inline NewCode fixture_code(Fixture *fixture)
         (AddressMap){fixture->spans.items, fixture->spans.count, fixture->fragments.items,
                      .fragment_count = fixture->fragments.count};
     return (NewCode){&fixture->map, fixture->forwardings.items, fixture->forwardings.count,
-                     fixture->shifts.items, fixture->shifts.count};
+                     fixture->shifts.items, .shift_count = fixture->shifts.count};
 }
 
 /* Writes a file whose new code is all zeros, and whose tables are real. */

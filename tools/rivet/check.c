@@ -5,6 +5,8 @@
 static const Option OPTIONS[] = {
     {NULL, "the executable or shared object", "BINARY", .kind = OPTION_TEXT, .required = true,
      .offset = offsetof(RivetCheckOptions, input)},
+    {"debug-file", "BINARY's separate debug file, for its names", "FILE", .kind = OPTION_TEXT,
+     .offset = offsetof(RivetCheckOptions, debug_file)},
     {0},
 };
 

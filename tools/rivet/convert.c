@@ -23,6 +23,8 @@ static const Option OPTIONS[] = {
     {"pid", "use only the samples of this process", "N", .kind = OPTION_UNSIGNED, AT(pid)},
     {"ignore-build-id", "find BINARY in a recording by its name alone", AT(ignore_build_id)},
     {"ignore-branches", "use plain samples even if there are branch stacks", AT(ignore_branches)},
+    {"debug-file", "BINARY's separate debug file, for its names", "FILE", .kind = OPTION_TEXT,
+     .offset = offsetof(RivetConvertOptions, debug_file)},
     {0},
 };
 

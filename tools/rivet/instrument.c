@@ -17,6 +17,8 @@ static const Option OPTIONS[] = {
     {"only", "count only in the functions whose whole name matches", "REGEX",
      .kind = OPTION_REPEATED, AT(only_functions)},
     {"skip-debug-info", "do not describe the counting code in DWARF", AT(skip_debug_info)},
+    {"debug-file", "BINARY's separate debug file, for its names", "FILE", .kind = OPTION_TEXT,
+     .offset = offsetof(RivetInstrumentOptions, debug_file)},
     {0},
 };
 

@@ -18,6 +18,8 @@ static const Option OPTIONS[] = {
     {"dot", "print that function's graph for Graphviz instead", AT(dot)},
     {"html", "also write a page with a heat map and a table of all functions", "FILE",
      .kind = OPTION_OUTPUT, AT(html)},
+    {"debug-file", "BINARY's separate debug file, for its names", "FILE", .kind = OPTION_TEXT,
+     .offset = offsetof(RivetReportOptions, debug_file)},
     {0},
 };
 

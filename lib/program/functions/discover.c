@@ -259,7 +259,7 @@ bool program_discover(const Image *image, Program *program, Job *job)
     *program = (Program){.image = image, .isa = isa_of(image, job)};
     if (!program->isa || !find_code(program, job) || !frames_read(image, &program->frames, job))
         return false;
-    program->symbols = image->symtab.section ? &image->symtab : &image->dynsym;
+    program->symbols = image_symbols(image);
     program->has_relocations &= image->symtab.section && !program->has_foreign_relocations;
     linkage_read(image, &program->linkage, job->arena);
     find_functions(program, job->arena);

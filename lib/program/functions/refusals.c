@@ -8,12 +8,15 @@
 /* New code follows the last segment, and must reach the first with 32-bit distances. */
 #define MAX_LOADED_SPAN (UINT64_C(3) << 29)
 
-/* Linux 6.1 maps an interpreter's .bss only if it is in the last segment. Such a file can
- * be started, and needs no other. */
+/* Linux 6.1 maps an interpreter's .bss only if it is in the last segment. Such a file can be
+ * started, and needs no other. Older linkers give any library the start of .text as its entry. */
 static bool is_program_interpreter(const Image *image)
 {
     const Elf64_Dyn *flags = image_dynamic_entry(image, DT_FLAGS_1);
-    return image->header->e_type == ET_DYN && image->header->e_entry
+    bool imports = false;
+    VEC_EACH (symbol, &image->dynsym)
+        imports |= symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL;
+    return image->header->e_type == ET_DYN && image->header->e_entry && !imports
            && !image_segment_of_type(image, PT_INTERP) && !image_dynamic_entry(image, DT_NEEDED)
            && !(flags && flags->d_un.d_val & DF_1_PIE);
 }
@@ -41,7 +44,8 @@ static bool check_appended_data(const Image *image, Job *job)
     uint64_t end = image->header->e_shoff + image->section_count * sizeof(Elf64_Shdr);
     for (size_t i = 0; i < image->section_count; i++)
         if (image->sections[i].bytes.size)
-            end = MAX(end, image->sections[i].header->sh_offset + image->sections[i].bytes.size);
+            end =
+                MAX(end, image->sections[i].header->sh_offset + image->sections[i].header->sh_size);
     for (size_t i = 0; i < image->segment_count; i++)
         if (image->segments[i].p_type == PT_LOAD && image->segments[i].p_filesz)
             end = MAX(end, image->segments[i].p_offset + image->segments[i].p_filesz);

@@ -1,4 +1,5 @@
 #include "program/functions/runtimes.h"
+#include "support/text.h"
 
 #include <fnmatch.h>
 
@@ -12,6 +13,7 @@ static const struct {
     const char *section, *refusal;
     RuntimeRange range;
     ByteReader reader;
+    const char *personality; /* it decodes every encoding of DWARF */
 } KNOWN[] = {
     {.section = ".gopclntab", GO},
     {.section = ".data.rel.ro.gopclntab", GO},
@@ -28,6 +30,10 @@ static const struct {
                PIN_V8}},
     {.range = {"v8_Default_embedded_blob_data_", "v8_Default_embedded_blob_size_", PIN_V8}},
     {.range = {"caml*code_begin", NULL, PIN_OCAML}},
+
+    {.personality = "__gxx_personality_v0"},
+    {.personality = "__gcc_personality_v0"},
+    {.personality = "rust_eh_personality"},
 
     {.reader = {"memcpy", 1 | 2, 2}},
     {.reader = {"__memcpy_chk", 1 | 2, 2}},
@@ -64,4 +70,45 @@ const ByteReader *byte_reader_named(const char *name)
             return reader;
     }
     return NULL;
+}
+
+static bool is_known_personality(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(KNOWN); i++)
+        if (KNOWN[i].personality && name[0] == KNOWN[i].personality[0]
+            && text_is((Bytes){(const uint8_t *)name, strcspn(name, "@")}, KNOWN[i].personality))
+            return true;
+    return false;
+}
+
+static bool has_known_personality_at(const SymbolTable *table, uint64_t address)
+{
+    VEC_EACH (symbol, table)
+        if (address && symbol->st_value == address
+            && is_known_personality(symbol_name(table, symbol)))
+            return true;
+    return false;
+}
+
+bool personality_reads_any_encoding(const Image *image, Target routine)
+{
+    Bytes slot = routine.is_indirect ? image_bytes_from(image, routine.address) : (Bytes){0};
+    uint64_t address = slot.size >= 8 ? load_le(slot.data, 8) : routine.address;
+    for (size_t i = 0; routine.is_indirect && i < image->section_count; i++) {
+        RelocationTable table = section_is_loaded(&image->sections[i])
+                                    ? section_relocations(&image->sections[i])
+                                    : (RelocationTable){0};
+        /* Linkers put the relative ones first. */
+        for (size_t at = table.count; at--;) {
+            size_t symbol = ELF64_R_SYM(table.items[at].r_info);
+            if (table.items[at].r_offset != routine.address)
+                continue;
+            if (symbol && symbol < image->dynsym.count)
+                return is_known_personality(
+                    symbol_name(&image->dynsym, &image->dynsym.items[symbol]));
+            address = (uint64_t)table.items[at].r_addend;
+        }
+    }
+    return has_known_personality_at(&image->dynsym, address)
+           || has_known_personality_at(&image->symtab, address);
 }

@@ -113,7 +113,7 @@ static void attach_records(Program *program)
 static Function function_of_record(const Fde *fde, const Section *section, Arena *arena)
 {
     char name[sizeof "func_" + 16];
-    int length = snprintf(name, sizeof name, "func_%" PRIx64, fde->start);
+    int length = snprintf(name, sizeof name, UNNAMED_PREFIX "%" PRIx64, fde->start);
     return (Function){.address = fde->start,
                       .size = (uint32_t)(fde->end - fde->start),
                       .symbol = NO_INDEX,

@@ -74,12 +74,21 @@ static bool has_unreached_code(const Body *body)
     return false;
 }
 
+/* A short branch leaves no relocation, and the scan of the bytes does not look for one. */
+static bool branches_to(const Body *body, uint64_t address)
+{
+    for (const Insn *insn = body->insns; insn < body->insns + body->insn_count; insn++)
+        if (insn->use == USE_CONTROL && insn_target(insn) == address)
+            return true;
+    return false;
+}
+
 /* Looks at the next function in one direction, and on for as long as they are evenly spaced. */
-static bool has_unreached_neighbour(const Program *program, uint32_t index, int direction)
+static bool has_unreached_neighbour(const Program *program, const Body *body, int direction)
 {
     enum { MOST_NEIGHBOURS = 64 };
     uint64_t stride = 0;
-    for (uint32_t at = index + (uint32_t)direction, seen = 0;
+    for (uint32_t at = body->function + (uint32_t)direction, seen = 0;
          at < program->function_count && seen < MOST_NEIGHBOURS;
          at += (uint32_t)direction, seen++) {
         const Function *neighbour = &program->functions[at];
@@ -87,7 +96,8 @@ static bool has_unreached_neighbour(const Program *program, uint32_t index, int 
         if ((seen && distance != stride) || neighbour->pin == PIN_STUB
             || neighbour->parent != NO_INDEX || neighbour->is_continuation)
             return false;
-        if (!bitmap_has(&program->references->reached, at))
+        if (!bitmap_has(&program->references->reached, at)
+            && !branches_to(body, neighbour->address))
             return true;
         stride = distance;
     }
@@ -120,6 +130,6 @@ bool address_may_be_computed_with(const Lifter *lifter)
         return true;
     return function->is_pointed_at
            && (body->has_data || has_unreached_code(body) || follows_call(lifter, function)
-               || has_unreached_neighbour(program, body->function, 1)
-               || has_unreached_neighbour(program, body->function, -1));
+               || has_unreached_neighbour(program, body, 1)
+               || has_unreached_neighbour(program, body, -1));
 }

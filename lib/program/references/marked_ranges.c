@@ -141,6 +141,7 @@ void collect_marked_ranges(Collector *collector)
     enum { NEAR_IN_CODE = 128, NEAR_IN_DATA = 16 };
     const Image *image = collector->program->image;
     pair_by_name(collector, &image->symtab);
+    pair_by_name(collector, &image->borrowed);
     pair_by_name(collector, &image->dynsym);
     pair_neighbours(collector, &collector->shared->takers, NEAR_IN_CODE);
     pair_neighbours(collector, &collector->shared->pointers, NEAR_IN_DATA);

@@ -1,6 +1,12 @@
 #include "program/functions/refusals.h"
+#include "program/functions/runtimes.h"
 #include "program/references/collector.h"
+#include "program/references/known_sections.h"
+#include "support/parallel.h"
 #include "support/sort.h"
+#include "unwind/lsda.h"
+
+enum { FDES_PER_BATCH = 1 << 10 };
 
 ReferenceVec references_within(const ReferenceVec *all, Range sites)
 {
@@ -72,8 +78,58 @@ static References *references_create(const Program *program, Arena *arena)
     references->holds_label = bitmap_create(arena, loaded);
     references->reached = bitmap_create(arena, (Range){0, program->function_count});
     references->return_facts = ARENA_NEW(arena, _Atomic uint8_t, program->function_count);
-    bitmap_add(&references->reached, program_function_at(program, program->image->header->e_entry));
     return references;
+}
+
+static void note_personalities(Program *program)
+{
+    enum { MOST_LOOKED_UP = 16 };
+    Frames *frames = &program->frames;
+    size_t looked_up = 0;
+    const Cie *last = NULL;
+    for (Cie *cie = frames->cies; cie < frames->cies + frames->cie_count; cie++) {
+        if (!cie->personality.address)
+            continue;
+        if (last && last->personality.address == cie->personality.address)
+            cie->reads_any_encoding = last->reads_any_encoding;
+        else if (looked_up++ < MOST_LOOKED_UP)
+            cie->reads_any_encoding =
+                personality_reads_any_encoding(program->image, cie->personality);
+        last = cie;
+    }
+}
+
+static void note_loader_entries(const Program *program, const References *references)
+{
+    const Image *image = program->image;
+    bitmap_add(&references->reached, program_function_at(program, image->header->e_entry));
+    for (size_t i = 0; i < image->dynamic_count; i++)
+        if (image->dynamic[i].d_tag == DT_INIT || image->dynamic[i].d_tag == DT_FINI)
+            bitmap_add(&references->reached,
+                       program_function_at(program, image->dynamic[i].d_un.d_ptr));
+}
+
+typedef struct {
+    const Program *program;
+    const References *references;
+} PadSurvey;
+
+/* Where a compiler has split a function into several, one part's landing pads may be in another. */
+static void note_foreign_pads(void *context, size_t index, Worker *worker)
+{
+    const PadSurvey *survey = context;
+    const Frames *frames = &survey->program->frames;
+    for (size_t i = index * FDES_PER_BATCH;
+         i < MIN((index + 1) * FDES_PER_BATCH, frames->fde_count); i++) {
+        const Fde *fde = &frames->fdes[i];
+        Lsda lsda;
+        if (!fde->lsda)
+            continue;
+        lsda_read(frames, fde, &worker->scratch, &lsda);
+        for (const CallSite *site = lsda.sites; site && site < lsda.sites + lsda.site_count; site++)
+            if (!range_contains((Range){fde->start, fde->end}, site->landing_pad))
+                bitmap_add(&survey->references->entered, site->landing_pad);
+    }
 }
 
 static bool collect_all(Program *program, References *references, Job *job)
@@ -131,7 +187,13 @@ bool program_find_references(Program *program, Job *job)
         return false;
     References *references = references_create(program, job->arena);
     note_symbols(program, &image->symtab, references);
+    note_symbols(program, &image->borrowed, references);
     note_symbols(program, &image->dynsym, references);
+    note_personalities(program);
+    note_loader_entries(program, references);
+    watch_tables(program, references, job->arena);
+    parallel_for(job, (program->frames.fde_count + FDES_PER_BATCH - 1) / FDES_PER_BATCH,
+                 note_foreign_pads, &(PadSurvey){program, references});
     find_probes(image, references, job->arena);
     if (!collect_all(program, references, job))
         return false;
@@ -141,7 +203,12 @@ bool program_find_references(Program *program, Job *job)
     bool knows_all_pointers =
         program->has_relocations
         || (image->header->e_type == ET_DYN && !program->has_foreign_relocations);
-    if (!knows_all_pointers || references->tally.has_misplaced)
+    references->is_known_section = find_known_sections(program, references, job->arena);
+    /* The old table is left as it is, and has to stay true. */
+    bool reads_own_symbols =
+        image->dynsym.section
+        && references->is_known_section[image->dynsym.section - image->sections];
+    if (!knows_all_pointers || references->tally.has_misplaced || reads_own_symbols)
         program_keep_addresses(program);
     program->references = references;
     input_forget(image->file, image->file->bytes);

@@ -1,5 +1,6 @@
 /* Checks the relocations that --emit-relocs kept against the bytes, and collects what they name. */
 #include "program/references/collector.h"
+#include "program/references/known_sections.h"
 #include "support/parallel.h"
 
 #include <inttypes.h>
@@ -82,6 +83,9 @@ static void note_finding(Collector *collector, Holder holder, const RelocationSi
     if (finding->form != FORM_BRANCH)
         note_label(collector, site);
     /* Whatever its addend, a pointer is to its symbol. */
+    if (finding->form > FORM_BRANCH && ELF64_ST_TYPE(site->symbol->st_info) == STT_NOTYPE
+        && is_watched(collector->shared, site->symbol->st_value))
+        bitmap_add(&collector->shared->named, site->symbol->st_value);
     if (ELF64_ST_TYPE(site->symbol->st_info) == STT_FUNC && finding->form > FORM_BRANCH
         && finding->class == CLASS_AGREES && finding->target != site->symbol->st_value)
         collect_restriction(collector, site->symbol->st_value, PIN_NONE);

@@ -3,6 +3,7 @@
  * and only a function that seems to name other code is decoded, to see whether it really does. */
 #include "program/body.h"
 #include "program/references/collector.h"
+#include "program/references/known_sections.h"
 #include "support/parallel.h"
 #include "support/sort.h"
 
@@ -46,6 +47,16 @@ static void collect_doubtful(Collector *collector, const Candidate *candidate)
                       candidate->target);
 }
 
+static void weigh_table_address(Collector *collector, const Candidate *candidate, const Body **body)
+{
+    const Program *program = collector->program;
+    uint32_t function = program_function_at(program, candidate->site);
+    if (!*body && function != NO_INDEX)
+        *body = body_lift(program, function, &collector->worker->scratch, collector->worker);
+    if (!*body || (*body)->has_data || !(*body)->insn_count || body_confirms(*body, candidate))
+        collect_doubtful(collector, candidate);
+}
+
 static void weigh_address(Collector *collector, const Candidate *candidate, Range own,
                           const Body **body)
 {
@@ -63,6 +74,10 @@ static void weigh_address(Collector *collector, const Candidate *candidate, Rang
     /* Only what is relative to the program counter shows in a decoded instruction. */
     bool can_tell = candidate->form == FORM_PC_ADDRESS || candidate->form == FORM_MEMORY;
     bool is_number = candidate->form == FORM_ABSOLUTE_32 || candidate->form == FORM_ABSOLUTE_64;
+    if (!touches_function && can_tell && is_watched(collector->shared, target)) {
+        weigh_table_address(collector, candidate, body);
+        return;
+    }
     uint32_t function = program_function_at(program, site);
     if (!*body && function != NO_INDEX && touches_function && can_tell)
         *body = body_lift(program, function, &collector->worker->scratch, collector->worker);

@@ -8,6 +8,8 @@
 #include <capstone/capstone.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #define TEXT_OF(number) #number
 #define LIBRARY_NAME(major) "libcapstone.so." TEXT_OF(major)
@@ -17,7 +19,7 @@ struct SecondOpinion {
     __typeof__(cs_option) *cs_option;
     __typeof__(cs_disasm_iter) *cs_disasm_iter;
     __typeof__(cs_close) *cs_close;
-    bool is_x86;
+    bool is_x86, is_ready;
     csh handle;
     cs_insn read;
     cs_detail detail;
@@ -40,14 +42,35 @@ static void close_handle(void *argument)
         opinion->cs_close(&opinion->handle);
 }
 
-static cs_err start(SecondOpinion *opinion)
+/* capstone 4 does not check all of its allocations. */
+static void *checked(void *memory)
+{
+    if (!memory && can_give_up())
+        give_up();
+    return memory;
+}
+
+static void *checked_malloc(size_t size)
+{
+    return checked(malloc(size));
+}
+
+static void *checked_calloc(size_t count, size_t size)
+{
+    return checked(calloc(count, size));
+}
+
+static void start(void *context)
 {
     static const uint8_t any_instruction[] = {0x01, 0xc0, 0x00, 0x91};
+    SecondOpinion *opinion = context;
+    cs_opt_mem memory = {checked_malloc, checked_calloc, realloc, free, vsnprintf};
+    opinion->cs_option(0, CS_OPT_MEM, (size_t)&memory);
     cs_err error = opinion->is_x86 ? opinion->cs_open(CS_ARCH_X86, CS_MODE_64, &opinion->handle)
                                    : opinion->cs_open(CS_ARCH_ARM64, CS_MODE_ARM, &opinion->handle);
-    if (!error && !(error = opinion->cs_option(opinion->handle, CS_OPT_DETAIL, CS_OPT_ON)))
+    opinion->is_ready = !error && !opinion->cs_option(opinion->handle, CS_OPT_DETAIL, CS_OPT_ON);
+    if (opinion->is_ready)
         ask(opinion, (Bytes){any_instruction, sizeof any_instruction}, 0);
-    return error;
 }
 
 #define FIND(name) (*(void **)&opinion->name = dlsym(library, #name))
@@ -65,13 +88,13 @@ SecondOpinion *second_opinion_open(uint16_t machine_number, Job *job)
     }
     job_defer(job, close_handle, opinion);
     pthread_mutex_lock(&first_use);
-    cs_err error = start(opinion);
+    bool had_memory = run_recoverably(start, opinion);
     pthread_mutex_unlock(&first_use);
-    if (error == CS_ERR_MEM)
+    if (!had_memory)
         give_up();
-    if (error)
+    if (!opinion->is_ready)
         job_fail(job, "capstone lacks this processor\ninstall a capstone that has it");
-    return error ? NULL : opinion;
+    return opinion->is_ready ? opinion : NULL;
 }
 
 static bool is_in_group(const cs_detail *detail, cs_group_type group)

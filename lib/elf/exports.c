@@ -1,0 +1,129 @@
+/* More dynamic symbols, so that dladdr can name every piece of a function.
+ *
+ * A symbol is one range, and a function now has several: its old body, and each fragment of its
+ * copy. dladdr walks all the symbols in the hash table and goes by their ranges. Binding goes by
+ * hash first. So each further piece gets a symbol of the same name, with a hash that is wrong:
+ *
+ *     .dynsym      ...  f (the copy's entry)  ...  f (old body)  f (second fragment)
+ *     .gnu.hash    ...  hash("f")             ...  ~hash("f")    ~hash("f")          the last chain
+ *
+ * In .hash, they are counted and are in no chain. Every old symbol keeps its index, so relocations
+ * and versions are as they were. */
+#include "elf/exports.h"
+
+enum { WORD = 4, GNU_HEADER = 4 * WORD, BLOOM_WORD = 8, ENDS_CHAIN = 1 };
+
+static uint64_t word_of(const Section *section, size_t index)
+{
+    return fits_within(index * WORD, WORD, section->bytes.size)
+               ? load_le(section->bytes.data + index * WORD, WORD)
+               : 0;
+}
+
+static uint64_t first_hashed(const Section *gnu_hash)
+{
+    return word_of(gnu_hash, 1);
+}
+
+/* The offset that the entry of a symbol has, or would have, in a table. */
+static uint64_t entry_offset(const Section *section, uint64_t symbol)
+{
+    switch (section->header->sh_type) {
+    case SHT_DYNSYM: return symbol * sizeof(Elf64_Sym);
+    case SHT_GNU_versym: return symbol * sizeof(Elf64_Half);
+    case SHT_HASH: return (2 + word_of(section, 0) + symbol) * WORD;
+    default:
+        return GNU_HEADER + word_of(section, 2) * BLOOM_WORD
+               + (word_of(section, 0) + symbol - first_hashed(section)) * WORD;
+    }
+}
+
+static int64_t export_table_tag(const Section *section)
+{
+    switch (section->header->sh_type) {
+    case SHT_DYNSYM: return DT_SYMTAB;
+    case SHT_GNU_versym: return DT_VERSYM;
+    case SHT_HASH: return DT_HASH;
+    case SHT_GNU_HASH: return DT_GNU_HASH;
+    default: return DT_NULL;
+    }
+}
+
+bool is_export_table(const Image *image, const Section *section)
+{
+    const Elf64_Dyn *entry = image_dynamic_entry(image, export_table_tag(section));
+    return entry && entry->d_un.d_ptr == section->header->sh_addr && section_is_loaded(section);
+}
+
+bool symbol_is_named_by_dladdr(const Image *image, const Elf64_Sym *symbol)
+{
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_size
+           && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL && symbol->st_shndx < image->section_count
+           && section_is_code(&image->sections[symbol->st_shndx]);
+}
+
+bool exports_can_be_extended(const Image *image)
+{
+    const SymbolTable *table = &image->dynsym;
+    size_t first = 0;
+    while (first < table->count && !symbol_is_named_by_dladdr(image, &table->items[first]))
+        first++;
+    if (first == table->count || !is_export_table(image, table->section))
+        return false;
+    for (const Section *section = image->sections; section < image->sections + image->section_count;
+         section++)
+        if (is_export_table(image, section)
+            && ((section->header->sh_type == SHT_GNU_HASH && first_hashed(section) > first)
+                || entry_offset(section, table->count) > section->bytes.size))
+            return false;
+    return true;
+}
+
+static void extend_chain(const Output *output, const Section *old, uint8_t *entries)
+{
+    entries[-WORD] &= (uint8_t)~ENDS_CHAIN;
+    VEC_EACH (alias, &output->aliases) {
+        uint64_t hash = load_le(old->bytes.data + entry_offset(old, alias->index), WORD);
+        store_le(entries, WORD, ~(hash | ENDS_CHAIN));
+        entries += WORD;
+    }
+    entries[-WORD] |= ENDS_CHAIN;
+}
+
+static uint8_t *extend_table(Output *output, const Section *old)
+{
+    size_t count = output->image->dynsym.count;
+    size_t kept = entry_offset(old, count), size = entry_offset(old, count + output->aliases.count);
+    uint8_t *bytes = arena_alloc(output->arena, size, 1);
+    memcpy(bytes, old->bytes.data, kept);
+    uint32_t type = old->header->sh_type;
+    if (type == SHT_GNU_HASH)
+        extend_chain(output, old, bytes + kept);
+    if (type == SHT_HASH)
+        store_le(bytes + WORD, WORD, count + output->aliases.count);
+    for (size_t i = 0; type == SHT_GNU_versym && i < output->aliases.count; i++)
+        memcpy(bytes + entry_offset(old, count + i),
+               old->bytes.data + entry_offset(old, output->aliases.items[i].index),
+               sizeof(Elf64_Half));
+    uint64_t alignment = type == SHT_GNU_versym ? sizeof(Elf64_Half) : sizeof(uint64_t);
+    output_add_section(output, (NewSection){.name = old->name,
+                                            .area = AREA_READ_ONLY,
+                                            .type = type,
+                                            .entry_size = old->header->sh_entsize,
+                                            .alignment = alignment,
+                                            .address = output_find_room(output, size, alignment),
+                                            .bytes = {bytes, size}});
+    return bytes;
+}
+
+Elf64_Sym *exports_extend(Output *output)
+{
+    const Image *image = output->image;
+    Elf64_Sym *symbols = (Elf64_Sym *)extend_table(output, image->dynsym.section);
+    for (const Section *section = image->sections; section < image->sections + image->section_count;
+         section++)
+        if (section != image->dynsym.section && is_export_table(image, section))
+            extend_table(output, section);
+    return symbols;
+}

@@ -1,0 +1,16 @@
+/* Which of the notes, loader's tables and unwind tables the program may refer into. */
+#ifndef RIVET_PROGRAM_REFERENCES_KNOWN_SECTIONS_H
+#define RIVET_PROGRAM_REFERENCES_KNOWN_SECTIONS_H
+
+#include "program/references.h"
+
+/* Fills References.watched. */
+void watch_tables(const Program *program, References *references, Arena *arena);
+
+/* Whether a reference to this address would show that the program knows where a table is. */
+bool is_watched(const References *references, uint64_t address);
+
+/* By section index, for References.is_known_section. */
+const bool *find_known_sections(const Program *program, const References *references, Arena *arena);
+
+#endif
