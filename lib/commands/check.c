@@ -99,21 +99,23 @@ static void list_advice(const Program *program, const size_t counts[PIN_COUNT], 
         bool applies;
         const char *text;
     } advice[] = {
-        {program->has_foreign_relocations,
-         "build without -Wa,--crel and -Wl,-z,rel, whose relocations rivet does not read"},
+        {program->has_foreign_relocations, "link without -z rel and --pack-dyn-relocs=android, "
+                                           "whose relocations rivet does not read"},
         {!program->has_relocations && !program->has_foreign_relocations,
          "link with -Wl,--emit-relocs, so that pointers and jump tables "
          "can lead straight to new code"},
-        {!program->image->symtab.section,
-         "strip after optimising, not before: only exported functions have names now"},
+        {program->symbols == &program->image->dynsym,
+         "give --debug-file, or strip after optimising, for the names of functions that are not "
+         "exported"},
         {!program->image->build_id.size,
          "link with -Wl,--build-id, so that recordings are matched to this build and no other"},
         {counts[PIN_TEXT_RELOCATION],
          "compile with -fPIC, so that the loader has no code to patch"},
         {counts[PIN_OVERLAP], "correct the .size directives of the functions that overlap"},
         {counts[PIN_UNDECODABLE], "move data that is inside functions to .rodata"},
-        {counts[PIN_SIDE_TABLE], "if hot functions are named by a side table, build without "
-                                 "-fpatchable-function-entry and the like"},
+        {counts[PIN_SIDE_TABLE],
+         "if hot functions are named by a side table, see whether the build needs it: tracing "
+         "sleds can often go, a garbage collector's frame tables cannot"},
     };
     size_t given = 0;
     json_begin_array(&job->json, "advice");

@@ -1,3 +1,13 @@
+/* New segments need new program headers, and the linker left no room after the table. What follows
+ * it is mostly notes and the loader's tables, to which only headers and tags lead. So they give
+ * way:
+ *
+ *     before   | headers | notes | .gnu.hash | .dynsym | ...
+ *     after    | headers ..... | notes |     | .dynsym | ...      | .gnu.hash |
+ *                                shifted                            evicted
+ *
+ * Notes stay in the first page where they can, since a core dump keeps only that page. A section
+ * that the program may refer into never moves: OutputRequest.is_known says which those are. */
 #include "elf/header_room.h"
 
 #include "support/sort.h"
@@ -29,6 +39,22 @@ static bool is_loader_table(const Image *image, uint32_t type)
     return false;
 }
 
+/* The file offset to which a segment can grow without reaching other contents or another's pages.
+ */
+static uint64_t end_of_slack(const Image *image, const Elf64_Phdr *segment)
+{
+    uint64_t old_end = segment->p_offset + segment->p_filesz;
+    const Elf64_Phdr *next = segment + 1;
+    if (segment->p_filesz != segment->p_memsz || next == image->segments + image->segment_count
+        || next->p_type != PT_LOAD || next->p_offset < old_end || !next->p_filesz)
+        return old_end;
+    uint64_t end = MIN(align_up(old_end, SMALLEST_PAGE), next->p_offset);
+    for (size_t i = 0; i < image->section_count; i++)
+        if (image->sections[i].bytes.size && image->sections[i].header->sh_offset >= old_end)
+            end = MIN(end, image->sections[i].header->sh_offset);
+    return end;
+}
+
 static void find_neighbours(RoomPlanner *planner, uint64_t table_end, Arena *arena)
 {
     enum { MOST_THAT_MAY_MOVE = SMALLEST_PAGE };
@@ -53,7 +79,8 @@ static void find_neighbours(RoomPlanner *planner, uint64_t table_end, Arena *are
                         && !planner->is_known[i];
         VEC_PUSH(arena, &planner->neighbours, next);
     }
-    VEC_PUSH(arena, &planner->neighbours, (Neighbour){.start = segment_end, .end = segment_end});
+    uint64_t limit = end_of_slack(image, segment);
+    VEC_PUSH(arena, &planner->neighbours, (Neighbour){.start = limit, .end = limit});
     SORT_BY(arena, planner->neighbours.items, planner->neighbours.count, start);
 }
 
@@ -77,20 +104,6 @@ static Move move_within_segment(const Elf64_Phdr *segment, Range from, uint64_t 
 }
 
 /* Whether the segment can grow to `end` without reaching other contents or another's pages. */
-static bool has_slack(const Image *image, const Elf64_Phdr *segment, uint64_t end)
-{
-    uint64_t old_end = segment->p_offset + segment->p_filesz;
-    for (size_t i = 0; i < image->section_count; i++) {
-        const Section *section = &image->sections[i];
-        if (section->bytes.size
-            && range_contains((Range){old_end, end}, section->header->sh_offset))
-            return false;
-    }
-    const Elf64_Phdr *next = segment + 1;
-    return segment->p_filesz == segment->p_memsz && end <= align_up(old_end, SMALLEST_PAGE)
-           && next < image->segments + image->segment_count && next->p_type == PT_LOAD
-           && next->p_offset >= end && next->p_filesz;
-}
 
 static bool try_growing(const RoomPlanner *planner, size_t entries)
 {
@@ -98,9 +111,7 @@ static bool try_growing(const RoomPlanner *planner, size_t entries)
     uint64_t table_end = planner->image->header->e_phoff + entries * sizeof(Elf64_Phdr);
     const Neighbour *first = planner->neighbours.items;
     room->shifted = room->evicted = (Move){0};
-    bool is_alone = planner->neighbours.count == 1;
-    if (first->start >= table_end
-        || (is_alone && has_slack(planner->image, room->segment, table_end)))
+    if (first->start >= table_end)
         return true;
 
     const Neighbour *after_notes = first;
@@ -116,9 +127,9 @@ static bool try_growing(const RoomPlanner *planner, size_t entries)
     room->shifted = room->evicted = (Move){0};
     if (!find_evicted(first, table_end, &notes))
         return false;
-    Move to_slack = move_within_segment(room->segment, notes,
-                                        room->segment->p_offset + room->segment->p_filesz);
-    if (has_slack(planner->image, room->segment, to_slack.offset + (notes.end - notes.start)))
+    uint64_t segment_end = room->segment->p_offset + room->segment->p_filesz;
+    Move to_slack = move_within_segment(room->segment, notes, MAX(segment_end, table_end));
+    if (to_slack.offset + (notes.end - notes.start) <= VEC_LAST(&planner->neighbours)->start)
         room->shifted = to_slack;
     else
         room->evicted.from = notes;

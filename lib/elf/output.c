@@ -103,7 +103,7 @@ void output_begin(const OutputRequest *request, Output *output, Job *job)
             job,
             "%s has no room for more program headers, so they go to the end of the file, where "
             "strip and objcopy may damage them\n"
-            "strip it before optimising, or link it with -Wl,--build-id",
+            "strip it before optimising, and not after",
             image->path);
 }
 

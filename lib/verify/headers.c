@@ -114,13 +114,16 @@ uint64_t proof_moved(const Proof *proof, uint64_t address)
 }
 
 /* An old segment may have grown into the rest of its last page. */
-static bool is_same_load(const Elf64_Phdr *a, const Elf64_Phdr *b)
+/* An old segment may have grown into the rest of its last page, and strip takes off the sections
+ * that have left its end. */
+static bool is_same_load(const Proof *proof, const Elf64_Phdr *a, const Elf64_Phdr *b)
 {
-    bool has_grown =
-        a->p_filesz > b->p_filesz && a->p_filesz == a->p_memsz && b->p_filesz == b->p_memsz;
+    bool may_resize =
+        a->p_filesz == a->p_memsz && b->p_filesz == b->p_memsz
+        && (a->p_filesz > b->p_filesz || proof_is_vacated(proof, b->p_vaddr + b->p_filesz - 1));
     return a->p_vaddr == b->p_vaddr && a->p_offset == b->p_offset && a->p_flags == b->p_flags
            && a->p_align >= b->p_align
-           && (has_grown || (a->p_filesz == b->p_filesz && a->p_memsz == b->p_memsz));
+           && (may_resize || (a->p_filesz == b->p_filesz && a->p_memsz == b->p_memsz));
 }
 
 static bool is_same_segment(const Proof *proof, const Elf64_Phdr *a, const Elf64_Phdr *b)
@@ -128,7 +131,7 @@ static bool is_same_segment(const Proof *proof, const Elf64_Phdr *a, const Elf64
     if (a->p_type != b->p_type)
         return false;
     if (b->p_type == PT_LOAD)
-        return is_same_load(a, b);
+        return is_same_load(proof, a, b);
     if (b->p_type == PT_PHDR)
         return a->p_flags == b->p_flags && a->p_align == b->p_align && a->p_memsz == a->p_filesz
                && a->p_filesz == proof->output->segment_count * sizeof *a

@@ -26,7 +26,7 @@ TEST(every_kind_of_output_survives_every_stripper)
                                         "-static-pie",
                                         "-pie -fuse-ld=gold",
                                         "-pie -fuse-ld=lld",
-                                        "-static -fuse-ld=lld",
+                                        "-static -fuse-ld=lld -Wl,--eh-frame-hdr",
                                         "-no-pie -fuse-ld=mold"};
     run(job, "g++ -O2 -fPIE -fcf-protection -c " SUBJECT);
     for (size_t i = 0; i < COUNT_OF(links); i++)
@@ -41,6 +41,14 @@ TEST(a_static_program_with_no_notes_has_room_for_its_headers)
     run(job, REWRITE " --verify && for tool in true strip objcopy llvm-strip-19 eu-strip; do "
                      "cp out copy && $tool copy 2>>errors && ./copy || exit; done");
     assert_string_equal(read_text(job, "errors"), "");
+}
+
+TEST(headers_that_cannot_grow_move_with_a_warning_and_keep_the_notes)
+{
+    run(job, "g++ -O2 -Wl,--emit-relocs,--build-id -static -fuse-ld=lld " SUBJECT " -o in");
+    assert_contains(run(job, REWRITE " 2>&1"), "strip it before optimising");
+    assert_string_equal(run(job, "./out"), run(job, "./in"));
+    assert_contains(run(job, "readelf -lW out"), "NOTE");
 }
 
 TEST(the_thread_count_does_not_change_the_bytes)
@@ -65,5 +73,6 @@ TEST(large_zeroed_data_does_not_become_part_of_the_file)
 
 RUN_CASES(CASE(every_kind_of_output_survives_every_stripper),
           CASE(a_static_program_with_no_notes_has_room_for_its_headers),
+          CASE(headers_that_cannot_grow_move_with_a_warning_and_keep_the_notes),
           CASE(the_thread_count_does_not_change_the_bytes),
           CASE(large_zeroed_data_does_not_become_part_of_the_file))

@@ -98,7 +98,7 @@ TEST(descriptors_of_the_modules_own_variables_are_explained)
     assert_rewrites_alike(job);
 }
 
-TEST(no_address_moves_if_some_relocations_are_compact)
+TEST(compact_relocations_move_addresses_as_plain_ones_do)
 {
     build_from_c(
         job, "clang-19 -Wa,--crel,--allow-experimental-crel -fuse-ld=lld -B/usr/lib/llvm-19/bin",
@@ -108,13 +108,15 @@ TEST(no_address_moves_if_some_relocations_are_compact)
     Finished finished =
         shell(job, "rivet optimize in -o out --without-profile --verify --json && ./out");
     assert_int_equal(finished.status, 0);
-    assert_contains(finished.err, "without -Wa,--crel");
-    assert_int_equal(json_field(finished.out, "moved_addresses"), 0);
+    assert_string_equal(finished.err, "");
+    assert_contains(run(job, "readelf -SW in"), ".crel");
+    assert_true(address_of(job, "out", "twice") > address_of(job, "in", "pointer"));
+    assert_true(json_field(finished.out, "moved_addresses") > 0);
     assert_lacks(run(job, "readelf -SW out"), ".crel");
 }
 
 RUN_CASES(CASE(descriptors_of_the_modules_own_variables_are_explained),
-          CASE(no_address_moves_if_some_relocations_are_compact),
+          CASE(compact_relocations_move_addresses_as_plain_ones_do),
           CASE(type_hashes_are_found_before_each_entry),
           CASE(prefix_data_is_found_after_a_function_of_unstated_size),
           CASE(load_hardening_sees_the_return_addresses_that_it_expects),

@@ -21,12 +21,23 @@ typedef struct {
     AddressMap map;
 } Fixture;
 
-static inline Fixture *fixture_open(Job *job, const char *path)
+/* NULL if the records are damaged. The personality routine counts as a known one. */
+static inline Fixture *fixture_read(Job *job, const char *path)
 {
     Fixture *fixture = ARENA_NEW(job->arena, Fixture, 1);
     fixture->job = job;
     assert_true(image_open(path, &fixture->image, job));
-    assert_true(frames_read(&fixture->image, &fixture->frames, job));
+    if (!frames_read(&fixture->image, &fixture->frames, job))
+        return NULL;
+    for (size_t i = 0; i < fixture->frames.cie_count; i++)
+        fixture->frames.cies[i].reads_any_encoding = true;
+    return fixture;
+}
+
+static inline Fixture *fixture_open(Job *job, const char *path)
+{
+    Fixture *fixture = fixture_read(job, path);
+    assert_non_null(fixture);
     return fixture;
 }
 

@@ -10,10 +10,7 @@ static Fixture *open_tables(Job *job, const char *edit)
         "-Wl,-Ttext=0x100000,-Ttext-segment=0xff000 &&"
         "objcopy --rename-section .frames=.eh_frame in",
         edit);
-    Fixture *fixture = ARENA_NEW(job->arena, Fixture, 1);
-    fixture->job = job;
-    assert_true(image_open("in", &fixture->image, job));
-    return frames_read(&fixture->image, &fixture->frames, job) ? fixture : NULL;
+    return fixture_read(job, "in");
 }
 
 static Lsda lsda_at(Job *job, const Fixture *fixture, uint64_t address)

@@ -178,7 +178,7 @@ TEST(headers_that_load_it_otherwise_are_rejected)
                     "is gone or has changed");
     const Elf64_Dyn *tag = image_dynamic_entry(output, DT_SYMTAB);
     assert_contains(complaint_after(job, &subject, &tag->d_un, 8, tag->d_un.d_ptr + 24),
-                    "but its table is at");
+                    "does not lead to .dynsym");
     uint64_t elsewhere = symbol_of(output, "main")->st_value;
     assert_contains(complaint_after(job, &subject, &output->header->e_entry, 8, elsewhere),
                     "the entry point does not stand for");
