@@ -134,6 +134,14 @@ static bool has_stray_entries(const Tables *copy, const Tables *original)
                && VEC_LAST(&copy->handlers.ranges)->end > copy->record->end);
 }
 
+static bool has_new_encodings(const Handlers *copy, const Handlers *original)
+{
+    return copy->base_encoding != original->base_encoding
+           || copy->site_encoding != original->site_encoding
+           || (copy->type_encoding != original->type_encoding
+               && copy->type_encoding != DW_EH_PE_omit);
+}
+
 static bool compare_fragment(Comparison *comparison, const Fragment *fragment,
                              const FrameRecord *record)
 {
@@ -151,6 +159,12 @@ static bool compare_fragment(Comparison *comparison, const Fragment *fragment,
         if (!compare_span(comparison, &checker->proof->map.spans[fragment->first_span + i]))
             return false;
     checker->tallies[TALLY_FRAMES]++;
+    if (record->lsda && !original->common->reads_any_encoding
+        && has_new_encodings(&comparison->copy.handlers, &comparison->original.handlers))
+        return differs(checker, record->start,
+                       "the exception table at " HEX " has encodings that its personality routine "
+                       "may not read",
+                       record->lsda);
     if (has_stray_entries(&comparison->copy, &comparison->original))
         return differs(checker, record->start, "the unwind record at " HEX " has stray entries",
                        record->address);

@@ -82,6 +82,41 @@ static bool compare_copy(Checker *checker, const Instruction *original, Bytes co
     return proof_compare(checker, &copy, original, &next);
 }
 
+/* __morestack takes its arguments in registers that other calls do not, and calls what lies past
+ * the return that follows its call. */
+static bool calls_for_more_stack(Checker *checker, const Instruction *before, uint64_t next)
+{
+    const Machine *machine = checker->proof->machine;
+    Instruction after;
+    return machine->split_stack_register != ABSENT_REGISTER && before->size
+           && machine->writes(checker->disassembler, before, machine->split_stack_register)
+           && proof_decode(checker, checker->proof->input, next, &after)
+           && machine->is_plain_return(&after);
+}
+
+/* Whether the program could tell that control goes on from the copy of an instruction. */
+static bool may_be_copied(Checker *checker, const Instruction *original, const Instruction *before,
+                          uint64_t address)
+{
+    const Proof *proof = checker->proof;
+    uint64_t next = original->address + original->size;
+    const char *reason = NULL;
+    if (original->is_doubtful)
+        reason = "may depend on its address, or be misread";
+    else if (original->is_call && proof_marked(proof, MARK_HELD, next))
+        reason = "data names its return address";
+    else if (original->is_call && calls_for_more_stack(checker, before, next))
+        reason = "extends a split stack";
+    else if (original->falls_through && proof_marked(proof, MARK_LOOKED_UP, next)
+             && !proof->machine->padding_size(image_bytes_from(proof->input, original->address)))
+        reason = "a side table names the next instruction";
+    if (original->aim == AIM_CALL)
+        proof_mark(proof, MARK_CALLED, original->target, 1);
+    return !reason
+           || differs(checker, address, "%s was copied, but %s",
+                      proof_disassemble(checker, proof->input, original->address), reason);
+}
+
 static bool check_copy(Checker *checker, const Span *span)
 {
     const Proof *proof = checker->proof;
@@ -92,13 +127,12 @@ static bool check_copy(Checker *checker, const Span *span)
          address += original.size) {
         Bytes code = span_rest(proof, span, address);
         uint64_t origin = span_origin(span, (NewAddress){address});
+        Instruction before = original;
         if (!proof_decode(checker, proof->input, origin, &original) || original.size > code.size)
             return proof_mismatch(checker, address, origin);
         count_instruction(checker, address);
-        if (original.is_doubtful)
-            return differs(checker, address,
-                           "%s was copied, but may depend on its address, or be misread",
-                           proof_disassemble(checker, proof->input, origin));
+        if (!may_be_copied(checker, &original, &before, address))
+            return false;
         const FoundReference *pointer = pointer_in(proof, &original, &cursor);
         if (!(pointer ? compare_with_pointer(checker, &original, address, pointer)
                       : compare_copy(checker, &original, code, address)))

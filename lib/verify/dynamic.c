@@ -114,9 +114,10 @@ static void check_relocation(Checker *checker, const Elf64_Rela *rela, const Elf
     const Proof *proof = checker->proof;
     uint64_t type = ELF64_R_TYPE(original->r_info);
     uint64_t addend = (uint64_t)rela->r_addend;
-    if (type == proof->machine->relative_type)
+    if (type == proof->machine->relative_type) {
         check_pointer(checker, "a relocation's addend", site, addend, (uint64_t)original->r_addend);
-    else if (type == proof->machine->ifunc_type)
+        proof_note_word(checker, original->r_offset, (uint64_t)original->r_addend);
+    } else if (type == proof->machine->ifunc_type)
         check_entry(checker, "an ifunc's resolver", site, addend, (uint64_t)original->r_addend);
     else
         check_symbolic(checker, original, site);
@@ -164,6 +165,7 @@ static void check_packed_relocations(Checker *checker, const Section *section)
     object_unpack_relr(file.data, file.size, words, places, count);
     for (size_t i = 0; i < count; i++) {
         check_word(checker, "a relocated word", places[i]);
+        proof_note_word(checker, places[i], proof_read(proof->input, places[i], 8));
         proof_mark(proof, MARK_LOADER_SET, places[i], 1);
     }
 }

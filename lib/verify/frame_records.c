@@ -1,4 +1,5 @@
 /* The records of .eh_frame. */
+#include "program/functions/runtimes.h"
 #include "support/map.h"
 #include "support/sort.h"
 #include "verify/frames.h"
@@ -8,8 +9,22 @@ typedef struct {
     Arena *arena;
     VEC(FrameCommon *) commons;
     IntMap common_at;
+    IntMap is_known_personality;
     FrameList list;
 } RecordScan;
+
+/* Each search reads whole tables, so a file with very many routines is not searched for all. */
+static bool reads_any_encoding(RecordScan *scan, uint64_t personality)
+{
+    enum { MOST_SEARCHED = 64 };
+    uint32_t *known = int_map_slot(scan->arena, &scan->is_known_personality, personality);
+    Target routine = {.address = personality & ~TARGET_IN_SLOT,
+                      .is_indirect = personality & TARGET_IN_SLOT};
+    if (*known == NO_INDEX)
+        *known = scan->is_known_personality.count <= MOST_SEARCHED
+                 && personality_reads_any_encoding(scan->image, routine);
+    return *known;
+}
 
 static bool add_common(RecordScan *scan, DwarfRecord record)
 {
@@ -23,6 +38,7 @@ static bool add_common(RecordScan *scan, DwarfRecord record)
         return true;
     Cursor cursor = cursor_at(scan->image, common->fields.personality_field);
     common->personality = cursor_target(&cursor, common->fields.personality_encoding);
+    common->reads_any_encoding = reads_any_encoding(scan, common->personality);
     return !cursor.reader.failed;
 }
 

@@ -33,7 +33,8 @@ uint64_t cursor_target(Cursor *cursor, uint8_t encoding);
 typedef struct {
     DwarfCie fields;
     DwarfCfi *instructions;
-    uint64_t personality; /* as cursor_target gives it */
+    uint64_t personality;    /* as cursor_target gives it */
+    bool reads_any_encoding; /* of exception tables */
 } FrameCommon;
 
 /* An FDE. */

@@ -19,6 +19,14 @@ static bool agree(Checker *checker, const Pointer *pointers, size_t count, uint6
     return true;
 }
 
+static bool names_end_of_code(const Proof *proof)
+{
+    VEC_EACH (checker, &proof->checkers)
+        if (checker->names_end_of_code)
+            return true;
+    return false;
+}
+
 static void check_move(Checker *checker, const Pointer *first, uint64_t address, IntMap *taken)
 {
     const Proof *proof = checker->proof;
@@ -32,6 +40,10 @@ static void check_move(Checker *checker, const Pointer *first, uint64_t address,
     else if (*owner != NO_INDEX || address < proof->input->loaded.end)
         differs(checker, first->site, "the function at " HEX " now shares the address " HEX,
                 original, address);
+    else if (names_end_of_code(proof))
+        differs(checker, first->site,
+                "the function at " HEX " has left the bounds of the code, which the program names",
+                original);
     else if (address % 2 > original % 2) /* C++ takes an odd pointer for a virtual member */
         differs(checker, first->site, "the function at " HEX " now has the odd address " HEX,
                 original, address);

@@ -62,6 +62,18 @@ bool proof_marked(const Proof *proof, ProofMark mark, uint64_t address)
            & 1;
 }
 
+uint64_t proof_next_mark(const Proof *proof, ProofMark mark, uint64_t start, uint64_t end)
+{
+    Bytes bytes = image_bytes_from(proof->output, start);
+    uint64_t first = bytes.size ? image_offset_of(proof->output, bytes.data) : 0;
+    for (uint64_t bit = first; bit - first < MIN(end - start, bytes.size); bit += 64 - bit % 64) {
+        uint64_t word = atomic_load_explicit(&proof->marks[mark][bit / 64], memory_order_relaxed);
+        if (word >> bit % 64)
+            return MIN(end, start + bit - first + (uint64_t)__builtin_ctzll(word >> bit % 64));
+    }
+    return end;
+}
+
 bool differs(Checker *checker, uint64_t address, const char *format, ...)
 {
     if (checker->tallies[TALLY_DIFFERENCES]++ >= MAX_KEPT_DIFFERENCES)
@@ -92,4 +104,12 @@ uint64_t proof_tally(const Proof *proof, ProofTally tally)
     VEC_EACH (checker, &proof->checkers)
         sum += checker->tallies[tally];
     return sum;
+}
+
+bool proof_has_changed(const Proof *proof, uint64_t address, uint64_t size)
+{
+    Bytes before = image_bytes_from(proof->input, address);
+    Bytes after = image_bytes_from(proof->output, address);
+    size = MIN(size, MIN(before.size, after.size));
+    return size && memcmp(before.data, after.data, size) != 0;
 }

@@ -5,6 +5,7 @@
 
 #include "elf/address_map.h"
 #include "support/map.h"
+#include "verify/frames.h"
 #include "verify/machine/machine.h"
 
 #include <inttypes.h>
@@ -15,8 +16,14 @@
 
 /* Facts about an address of the output, which any thread may set. */
 typedef enum {
-    MARK_FUNCTION,   /* a function of the input starts here, so pointers to it may be compared */
-    MARK_TAKEN,      /* code takes this address of data, so a table may start here */
+    MARK_FUNCTION,    /* a function of the input starts here, so pointers to it may be compared */
+    MARK_TAKEN,       /* code takes this address of data */
+    MARK_DISTANCE,    /* a relocated 32-bit distance lies here */
+    MARK_TABLE_ENTRY, /* a jump goes through the word here */
+    MARK_HELD,        /* a word of data, other than in a private jump table, names this code */
+    MARK_LOOKED_UP,  /* and is in no array of labels, so it may be compared with the program counter
+                      */
+    MARK_CALLED,     /* a copy calls this old address */
     MARK_LOADER_SET, /* the loader overwrites the word here */
     MARK_EXPLAINED,  /* if this old byte has changed, that has been checked */
     MARK_ENTERED,    /* control may arrive here other than from the instruction before */
@@ -47,6 +54,15 @@ typedef enum {
     TALLY_COUNT,
 } ProofTally;
 
+/* Code at `user` jumps through the entries from `start` on. */
+typedef struct {
+    uint64_t start, end, user;
+    uint8_t entry_size; /* 4 for distances from `start`, 8 for addresses */
+} DispatchTable;
+
+typedef VEC(DispatchTable) DispatchTableVec;
+typedef VEC(FoundReference) FoundReferenceVec;
+
 typedef struct Checker Checker;
 
 typedef struct {
@@ -57,8 +73,10 @@ typedef struct {
     const Section **counterparts; /* by the index of a loaded input section: the output's */
     VEC(Range) vacated;           /* where the sections that have moved were */
     VEC(Range) symbols; /* the input's code symbols, sorted; one of unknown size has no end */
-    VEC(FoundReference) code_pointers; /* fields of old instructions that point to code, by site */
-    VEC(Range) tables;                 /* the input's tables of distances to code, sorted */
+    FrameList old_frames, new_frames;
+    bool has_relocations;
+    FoundReferenceVec code_pointers; /* fields of old instructions that point to code, by site */
+    DispatchTableVec tables;         /* of the input, sorted */
     IntMap fold_at; /* by the first working instruction of a folded function: its index */
     uint64_t start_up, after_start_up;   /* added code that runs first, and where it goes on */
     _Atomic uint64_t *marks[MARK_COUNT]; /* a bit for each loaded byte of the output file */
@@ -72,8 +90,11 @@ struct Checker {
     Disassembler *disassembler;
     VEC(Difference) differences;
     VEC(Pointer) pointers;
-    VEC(FoundReference) code_pointers;
-    VEC(Range) tables;
+    FoundReferenceVec code_pointers;
+    FoundReferenceVec table_takers; /* instructions that may take the address of a jump table */
+    FoundReferenceVec label_words;  /* data that names a place inside a function */
+    DispatchTableVec tables;
+    bool names_end_of_code;
     VEC(Range) doors; /* the old instructions that each one covers */
     uint64_t tallies[TALLY_COUNT];
 };
@@ -98,6 +119,9 @@ static inline Checker *proof_own_checker(const Proof *proof)
 /* Addresses that are not in the output file have no marks. */
 void proof_mark(const Proof *proof, ProofMark mark, uint64_t address, size_t size);
 bool proof_marked(const Proof *proof, ProofMark mark, uint64_t address);
+
+/* The first marked address from `start` on, or `end`. The two are in one section. */
+uint64_t proof_next_mark(const Proof *proof, ProofMark mark, uint64_t start, uint64_t end);
 
 /* Records a difference at an address of the output, and returns false. */
 bool differs(Checker *checker, uint64_t address, const char *format, ...) PRINTF_LIKE(3, 4);
@@ -134,17 +158,42 @@ static inline uint64_t proof_read(const Image *image, uint64_t address, size_t s
     return bytes.size >= size ? load_le(bytes.data, size) : 0;
 }
 
+/* Whether an address is in the input's code, or at its end. */
+static inline bool proof_is_near_code(const Proof *proof, uint64_t address)
+{
+    return address >= proof->old_code.start && address <= proof->old_code.end;
+}
+
+/* Where a distance of the input leads that lies at `site` and counts from `base`. */
+static inline uint64_t proof_distance_target(const Image *image, uint64_t site, uint64_t base)
+{
+    return base + (uint64_t)sign_extend(proof_read(image, site, 4), 32);
+}
+
+/* Whether the output has other bytes than the input in a range of old addresses. */
+bool proof_has_changed(const Proof *proof, uint64_t address, uint64_t size);
+
+/* From the last symbol at or before an old address to the next; empty if there is none. */
+Range proof_function_at(const Proof *proof, uint64_t address);
+
+/* Takes note of a word of data that holds an address. */
+void proof_note_word(Checker *checker, uint64_t site, uint64_t target);
+
 /* The checks, in the order in which they run. The others need the first to have found nothing. */
 void verify_headers(Proof *proof);
 bool verify_start_up(Proof *proof, Job *job);
 void verify_folds(Proof *proof, Job *job);
+bool verify_frame_records(Proof *proof, Job *job);
 void verify_symbols(Proof *proof, Job *job);
 void verify_exports(const Proof *proof, Job *job);
 void verify_dynamic_tables(const Proof *proof, Job *job);
 void verify_references(Proof *proof, Job *job);
+void verify_tables(Proof *proof, Job *job);
+void verify_side_tables(const Proof *proof, Job *job);
 void verify_copies(const Proof *proof, Job *job);
 void verify_unwinding(const Proof *proof, Job *job);
 void verify_old_bytes(const Proof *proof, Job *job);
+void verify_address_uses(const Proof *proof, Job *job);
 void verify_pointers(const Proof *proof, Job *job);
 void verify_entries(const Proof *proof);
 

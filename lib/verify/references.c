@@ -1,5 +1,5 @@
-/* The input's symbols and static relocations: they say where code is entered, and which bytes hold
- * addresses. A relocated field that holds an equivalent address in the output is explained here;
+/* The input's static relocations: they say where code is entered, and which bytes hold addresses.
+ * A relocated field that holds an equivalent address in the output is explained here;
  * any other change is left for verify_old_bytes. */
 #include "support/parallel.h"
 #include "support/sort.h"
@@ -18,43 +18,6 @@ typedef struct {
     const Proof *proof;
     VEC(ReferenceBatch) batches;
 } ReferencePass;
-
-/* A compiler's cold part has a function symbol, but only jump tables point to it. */
-static bool names_function(const SymbolTable *table, const Elf64_Sym *symbol)
-{
-    unsigned type = ELF64_ST_TYPE(symbol->st_info);
-    if (ELF64_ST_BIND(symbol->st_info) != STB_LOCAL)
-        return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
-    return type == STT_GNU_IFUNC
-           || (type == STT_FUNC && !strstr(symbol_name(table, symbol), ".cold"));
-}
-
-static void add_symbols(Proof *proof, const SymbolTable *table, Arena *arena)
-{
-    VEC_EACH (symbol, table) {
-        if (symbol->st_shndx >= proof->input->section_count
-            || !section_is_code(&proof->input->sections[symbol->st_shndx]))
-            continue;
-        VEC_PUSH(arena, &proof->symbols,
-                 (Range){symbol->st_value, symbol->st_value + symbol->st_size});
-        if (names_function(table, symbol)) {
-            proof_mark(proof, MARK_FUNCTION, symbol->st_value, 1);
-            proof_mark(proof, MARK_ENTERED, symbol->st_value, 1);
-        }
-    }
-}
-
-void verify_symbols(Proof *proof, Job *job)
-{
-    add_symbols(proof, &proof->input->symtab, job->arena);
-    add_symbols(proof, &proof->input->dynsym, job->arena);
-    SORT_BY(job->arena, proof->symbols.items, proof->symbols.count, start);
-    uint64_t end = 0;
-    VEC_EACH (symbol, &proof->symbols) {
-        end = MAX(end, symbol->end);
-        symbol->end = end > symbol->start ? end : UINT64_MAX;
-    }
-}
 
 static FoundReference read_reference(const Proof *proof, const ReferenceBatch *batch,
                                      const Elf64_Rela *rela)
@@ -82,23 +45,31 @@ static FoundReference read_reference(const Proof *proof, const ReferenceBatch *b
 
 static void check_data_target(Checker *checker, const FoundReference *reference)
 {
-    proof_mark(checker->proof, MARK_TAKEN, reference->target, 1);
-    VEC_EACH (range, &checker->proof->vacated)
-        if (range_contains(*range, reference->target))
-            differs(checker, reference->site, "code refers to " HEX ", whose section has moved",
-                    reference->target);
+    const Proof *proof = checker->proof;
+    uint64_t target = reference->target;
+    proof_mark(proof, MARK_TAKEN, target, 1);
+    if (proof_is_vacated(proof, target))
+        differs(checker, reference->site, "code refers to " HEX ", whose section has moved",
+                target);
+    if (reference->holding != HOLDS_LOAD && reference->holding != HOLDS_PAGE
+        && proof_is_near_code(proof, proof_distance_target(proof->input, target, target)))
+        VEC_PUSH(checker->arena, &checker->table_takers, *reference);
 }
 
 static void check_reference(Checker *checker, const FoundReference *reference, bool is_in_code)
 {
     const Proof *proof = checker->proof;
     uint64_t site = reference->site;
+    if (!is_in_code && proof_marked(proof, MARK_LOADER_SET, site))
+        return;
+    if (!is_in_code)
+        proof_note_word(checker, site, reference->target);
     if (!range_contains(proof->old_code, reference->target)) {
         if (is_in_code)
             check_data_target(checker, reference);
         return;
     }
-    if (!is_in_code && proof_marked(proof, MARK_LOADER_SET, site))
+    if (reference->holding == HOLDS_LOAD)
         return;
     if (is_in_code && reference->holding != HOLDS_BRANCH)
         VEC_PUSH(checker->arena, &checker->code_pointers, *reference);
@@ -112,19 +83,12 @@ static void check_reference(Checker *checker, const FoundReference *reference, b
         changed;
 }
 
-static void check_distance(Checker *checker, uint64_t site, uint64_t table)
+/* `etext` and the like. A section that follows the code at once has the same address. */
+static bool names_end_of_code(const Proof *proof, const Elf64_Sym *symbol)
 {
-    const Proof *proof = checker->proof;
-    uint64_t original = table + (uint64_t)sign_extend(proof_read(proof->input, site, 4), 32);
-    uint64_t target = table + (uint64_t)sign_extend(proof_read(proof->output, site, 4), 32);
-    if (!proof_entry_holds(proof, target, original))
-        differs(checker, site,
-                "an entry of the table at " HEX " leads to " HEX ", which does not stand for " HEX,
-                table, target, original);
-    if (target != original) {
-        proof_mark(proof, MARK_EXPLAINED, site, 4);
-        checker->tallies[TALLY_TABLE_ENTRIES]++;
-    }
+    return symbol->st_value == proof->old_code.end && ELF64_ST_TYPE(symbol->st_info) == STT_NOTYPE
+           && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL
+           && !image_section_at(proof->input, symbol->st_value);
 }
 
 static void check_batch(void *context, size_t index, Worker *worker)
@@ -133,37 +97,27 @@ static void check_batch(void *context, size_t index, Worker *worker)
     const ReferenceBatch *batch = &pass->batches.items[index];
     Checker *checker = proof_checker(pass->proof, worker);
     bool is_in_code = section_is_code(batch->section);
-    Range table = {0}; /* the run of distances that the last relocation was in */
     VEC_EACH (rela, &batch->table) {
         FoundReference reference = read_reference(pass->proof, batch, rela);
         if (reference.holding == HOLDS_DISTANCE) {
-            if (proof_marked(pass->proof, MARK_TAKEN, reference.site))
-                table = (Range){reference.site, reference.site};
-            if (table.end && table.end == reference.site) {
-                check_distance(checker, reference.site, table.start);
-                if (table.start == table.end)
-                    VEC_PUSH(checker->arena, &checker->tables, table);
-                VEC_LAST(&checker->tables)->end = table.end += 4;
-            }
-        } else if (reference.holding != HOLDS_NOTHING && reference.holding != HOLDS_LOAD) {
+            proof_mark(pass->proof, MARK_DISTANCE, reference.site, 1);
+        } else if (reference.holding != HOLDS_NOTHING) {
             check_reference(checker, &reference, is_in_code);
+            if (reference.target == pass->proof->old_code.end)
+                checker->names_end_of_code |= names_end_of_code(
+                    pass->proof, &batch->symbols->items[ELF64_R_SYM(rela->r_info)]);
         }
     }
     input_forget(pass->proof->input->file, (Bytes){(const uint8_t *)batch->table.items,
                                                    batch->table.count * sizeof(Elf64_Rela)});
 }
 
-/* Batches of data end only where no table goes on. */
 static void add_batches(ReferencePass *pass, ReferenceBatch whole, Arena *arena)
 {
-    const Elf64_Rela *items = whole.table.items;
-    for (size_t first = 0, end; first < whole.table.count; first = end) {
-        end = MIN(first + BATCH_SIZE, whole.table.count);
-        while (end < whole.table.count && items[end].r_offset == items[end - 1].r_offset + 4
-               && !proof_marked(pass->proof, MARK_TAKEN, items[end].r_offset))
-            end++;
-        ReferenceBatch batch = {whole.section, whole.symbols, {items + first, end - first}};
-        VEC_PUSH(arena, &pass->batches, batch);
+    for (size_t first = 0; first < whole.table.count; first += BATCH_SIZE) {
+        RelocationTable part = {whole.table.items + first,
+                                MIN(BATCH_SIZE, whole.table.count - first)};
+        VEC_PUSH(arena, &pass->batches, (ReferenceBatch){whole.section, whole.symbols, part});
     }
 }
 
@@ -183,7 +137,7 @@ static RelocationTable read_relocations(const Section *section, Arena *arena)
     return (RelocationTable){items, object_unpack_crel(bytes, items)};
 }
 
-static void run_pass(const Proof *proof, bool of_code, Job *job)
+void verify_references(Proof *proof, Job *job)
 {
     const Image *input = proof->input;
     ReferencePass pass = {.proof = proof};
@@ -192,27 +146,17 @@ static void run_pass(const Proof *proof, bool of_code, Job *job)
         if (!holds_static_relocations(input, relocations))
             continue;
         const Section *section = &input->sections[relocations->header->sh_info];
+        proof->has_relocations |= section_is_code(section);
         /* The unwinder compares a personality routine with nothing, and FDEs describe old code. */
-        if (section_is_loaded(section) && section_is_code(section) == of_code
-            && strcmp(section->name, ".eh_frame") != 0)
+        if (section_is_loaded(section) && strcmp(section->name, ".eh_frame") != 0)
             add_batches(&pass,
                         (ReferenceBatch){section, &input->symtab,
                                          read_relocations(relocations, job->arena)},
                         job->arena);
     }
     parallel_for(job, pass.batches.count, check_batch, &pass);
-}
-
-void verify_references(Proof *proof, Job *job)
-{
-    /* Code comes first: only it tells where a table starts. */
-    run_pass(proof, true, job);
-    run_pass(proof, false, job);
-    VEC_EACH (checker, &proof->checkers) {
+    VEC_EACH (checker, &proof->checkers)
         VEC_APPEND(job->arena, &proof->code_pointers, checker->code_pointers.items,
                    checker->code_pointers.count);
-        VEC_APPEND(job->arena, &proof->tables, checker->tables.items, checker->tables.count);
-    }
-    SORT_BY(job->arena, proof->tables.items, proof->tables.count, start);
     SORT_BY(job->arena, proof->code_pointers.items, proof->code_pointers.count, site);
 }

@@ -115,14 +115,12 @@ bool proof_table_holds(const Proof *proof, uint64_t address, uint64_t original)
 {
     size_t at = LOWER_BOUND(proof->tables.items, proof->tables.count, start, original);
     if (at == proof->tables.count || proof->tables.items[at].start != original
-        || address < proof->input->loaded.end)
+        || proof->tables.items[at].entry_size != 4 || address < proof->input->loaded.end)
         return false;
     for (uint64_t offset = 0; offset < proof->tables.items[at].end - original; offset += 4)
-        if (!proof_entry_holds(
-                proof,
-                address + (uint64_t)sign_extend(proof_read(proof->output, address + offset, 4), 32),
-                original
-                    + (uint64_t)sign_extend(proof_read(proof->input, original + offset, 4), 32)))
+        if (!proof_entry_holds(proof,
+                               proof_distance_target(proof->output, address + offset, address),
+                               proof_distance_target(proof->input, original + offset, original)))
             return false;
     return true;
 }

@@ -178,18 +178,22 @@ static void check_folded(Checker *checker, const FrameList *before)
     }
 }
 
+bool verify_frame_records(Proof *proof, Job *job)
+{
+    Side sides[] = {{.image = proof->input}, {.image = proof->output}};
+    parallel_for(job, COUNT_OF(sides), read_side, sides);
+    proof->old_frames = sides[0].list;
+    proof->new_frames = sides[1].list;
+    uint64_t damage =
+        proof->old_frames.damage ? proof->old_frames.damage : proof->new_frames.damage;
+    return !damage || differs(proof_own_checker(proof), damage, "an unwind record cannot be read");
+}
+
 void verify_unwinding(const Proof *proof, Job *job)
 {
     Checker *checker = proof_own_checker(proof);
-    Side sides[] = {{.image = proof->input}, {.image = proof->output}};
-    parallel_for(job, COUNT_OF(sides), read_side, sides);
-    const FrameList *before = &sides[0].list;
-    const FrameList *after = &sides[1].list;
-    if (before->damage || after->damage) {
-        differs(checker, before->damage ? before->damage : after->damage,
-                "an unwind record cannot be read");
-        return;
-    }
+    const FrameList *before = &proof->old_frames;
+    const FrameList *after = &proof->new_frames;
     check_old_records(checker, before, after);
     check_folded(checker, before);
     if (after->records.count)

@@ -38,17 +38,22 @@ static bool run_checks(Proof *proof, Job *job)
     if (!verify_start_up(proof, job))
         return false;
     job_step(job, "verify references");
+    if (!verify_frame_records(proof, job))
+        return true;
     verify_folds(proof, job);
     verify_symbols(proof, job);
     verify_exports(proof, job);
     verify_dynamic_tables(proof, job);
     verify_references(proof, job);
+    verify_tables(proof, job);
+    verify_side_tables(proof, job);
     job_step(job, "verify copies");
     verify_copies(proof, job);
     job_step(job, "verify unwinding");
     verify_unwinding(proof, job);
     job_step(job, "verify patches");
     verify_old_bytes(proof, job);
+    verify_address_uses(proof, job);
     /* These two need every pointer and every branch to have been seen. */
     verify_pointers(proof, job);
     verify_entries(proof);

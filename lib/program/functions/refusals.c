@@ -8,30 +8,12 @@
 /* New code follows the last segment, and must reach the first with 32-bit distances. */
 #define MAX_LOADED_SPAN (UINT64_C(3) << 29)
 
-/* Linux 6.1 maps an interpreter's .bss only if it is in the last segment. Such a file can be
- * started, and needs no other. Older linkers give any library the start of .text as its entry. */
-static bool is_program_interpreter(const Image *image)
-{
-    const Elf64_Dyn *flags = image_dynamic_entry(image, DT_FLAGS_1);
-    bool imports = false;
-    VEC_EACH (symbol, &image->dynsym)
-        imports |= symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL;
-    return image->header->e_type == ET_DYN && image->header->e_entry && !imports
-           && !image_segment_of_type(image, PT_INTERP) && !image_dynamic_entry(image, DT_NEEDED)
-           && !(flags && flags->d_un.d_val & DF_1_PIE);
-}
-
 static bool check_origin(const Image *image, Job *job)
 {
     if (image_is_rewritten(image))
         return job_fail(job,
                         "%s was written by rivet\ngive the original file that it was made from; "
                         "a recording of this one serves as its profile",
-                        image->path);
-    if (is_program_interpreter(image))
-        return job_fail(job,
-                        "%s is a program interpreter, which the kernel loads by rules of its "
-                        "own\nleave it as it is, and optimise the programs that it loads",
                         image->path);
     const char *refusal = runtime_refusal(image);
     return !refusal || job_fail(job, "%s %s", image->path, refusal);

@@ -7,6 +7,9 @@ static const char GO[] = "is a Go program, whose runtime looks its code up by ad
                          "use the Go compiler's own profile-guided optimisation (go build -pgo)";
 static const char GRAAL[] = "is a GraalVM native image, whose runtime looks its code up by "
                             "address\nuse native-image's own profile-guided optimisation";
+static const char INTERPRETER[] =
+    "is a program interpreter, which the kernel loads by rules of its "
+    "own\nleave it as it is, and optimise the programs that it loads";
 static const char BOLT[] = "was written by BOLT\ngive the file as the linker wrote it";
 
 static const struct {
@@ -45,8 +48,23 @@ static const struct {
     {.reader = {"mprotect", 1, 1}},
 };
 
+/* Linux 6.1 maps an interpreter's .bss only if it is in the last segment. Such a file can be
+ * started, and needs no other. Older linkers give any library the start of .text as its entry. */
+static bool is_program_interpreter(const Image *image)
+{
+    const Elf64_Dyn *flags = image_dynamic_entry(image, DT_FLAGS_1);
+    bool imports = false;
+    VEC_EACH (symbol, &image->dynsym)
+        imports |= symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL;
+    return image->header->e_type == ET_DYN && image->header->e_entry && !imports
+           && !image_segment_of_type(image, PT_INTERP) && !image_dynamic_entry(image, DT_NEEDED)
+           && !(flags && flags->d_un.d_val & DF_1_PIE);
+}
+
 const char *runtime_refusal(const Image *image)
 {
+    if (is_program_interpreter(image))
+        return INTERPRETER;
     for (size_t i = 0; i < COUNT_OF(KNOWN); i++)
         if (KNOWN[i].section && image_section_named(image, KNOWN[i].section))
             return KNOWN[i].refusal;

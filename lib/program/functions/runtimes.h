@@ -5,7 +5,7 @@
 
 #include "program/program.h"
 
-/* Why a file with such a section cannot be rewritten, and what to do instead; or NULL. */
+/* Why a file cannot be rewritten, and what to do instead; or NULL. */
 const char *runtime_refusal(const Image *image);
 
 /* A symbol at the start of code that has to stay as it is. */

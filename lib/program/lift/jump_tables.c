@@ -81,7 +81,8 @@ static void prove_entries(const Lifter *lifter, const Dispatch *dispatch, JumpTa
                            table->address + (uint64_t)table->proved_count * table->entry_size))
         table->proved_count++;
     if (!program->has_relocations && !table->proved_count && is_constant
-        && dispatch->bound == table->count)
+        && dispatch->bound == table->count
+        && bitmap_has(&program->references->named, table->address))
         table->proved_count = unnamed_count;
     bool ends_cleanly = dispatch->bound == table->count
                         || (program->has_relocations && !is_relocated(program, table, end));

@@ -331,10 +331,8 @@ const Machine verify_aarch64 = {
     .register_names = "X0 X1 X2 X3 X4 X5 X6 X7 X8 X9 X10 X11 X12 X13 X14 X15 X16 X17 X18 X19 X20 "
                       "X21 X22 X23 X24 X25 X26 X27 X28 FP LR SP ",
     .stack_register = 31,
-    .frame_register = 29,
     .link_register = 30,
-    .at_most = 0x54000009, /* b.ls */
-    .below = 0x54000003,   /* b.lo */
+    .split_stack_register = ABSENT_REGISTER,
     .alignment = 4,
     .relative_type = R_AARCH64_RELATIVE,
     .ifunc_type = R_AARCH64_IRELATIVE,

@@ -16,12 +16,12 @@ static uint8_t general_at(uint32_t word, unsigned shift)
 
 static LinearSum register_plus(uint8_t base, uint64_t offset)
 {
-    return (LinearSum){offset, 1, base, ABSENT_REGISTER};
+    return (LinearSum){offset, base, ABSENT_REGISTER};
 }
 
 static Effect sum_into(uint8_t result, LinearSum sum)
 {
-    return (Effect){.kind = EFFECT_SUM, .sum = sum, .result = result, .size = 8};
+    return (Effect){.kind = EFFECT_SUM, .sum = sum, .result = result};
 }
 
 /* A load of a general register. One that also changes its base is told without that change. */
@@ -36,46 +36,29 @@ static Effect read_load(uint32_t word)
         sum.offset = (uint64_t)(word >> 10 & 0xfff) << size_log;
     } else if ((word & 0x200c00) == 0x200800) {
         sum.index = general_at(word, 16);
-        sum.scale = word >> 12 & 1 ? 1 << size_log : 1;
+
     } else if (word >> 21 & 1) { /* atomics */
         return (Effect){0};
     } else if ((word >> 10 & 3) != 1) {
         sum.offset = (uint64_t)sign_extend(word >> 12, 9);
     }
-    return (Effect){.kind = EFFECT_MOVE,
-                    .sum = sum,
-                    .result = general_at(word, 0),
-                    .size = (uint8_t)(1 << size_log),
-                    .is_in_memory = true,
-                    .is_signed = operation != 1};
+    return (Effect){
+        .kind = EFFECT_MOVE, .sum = sum, .result = general_at(word, 0), .is_in_memory = true};
 }
 
 static Effect read_arithmetic(uint32_t word)
 {
-    uint8_t size = word >> 31 ? 8 : 4;
-    int32_t sign = word >> 30 & 1 ? -1 : 1;
     uint8_t result = register_at(word, 0);
     uint64_t immediate = (uint64_t)(word >> 10 & 0xfff) << (word >> 22 & 1 ? 12 : 0);
-    if ((word & 0x7f80001f) == 0x7100001f) /* cmp with a constant */
-        return (Effect){EFFECT_COMPARE, register_plus(register_at(word, 5), 0), immediate,
-                        .size = size};
     if ((word & 0xbf800000) == 0x91000000) /* add, sub with a constant */
-        return sum_into(result, register_plus(register_at(word, 5), immediate * (uint64_t)sign));
-    if ((word & 0xbfe0c000) == 0x8b000000) /* with a register shifted left */
-        return sum_into(result, (LinearSum){0, sign * (1 << (word >> 10 & 15)), general_at(word, 5),
-                                            general_at(word, 16)});
-    if ((word & 0xbfe00000) == 0x8b200000) /* with an extended register */
-        return sum_into(result, (LinearSum){0, sign * (1 << (word >> 10 & 7)), register_at(word, 5),
-                                            general_at(word, 16)});
+        return sum_into(
+            result, register_plus(register_at(word, 5), word >> 30 & 1 ? -immediate : immediate));
+    if ((word & 0xbf000000) == 0x8b000000) /* with a shifted or extended register */
+        return sum_into(result, (LinearSum){0, general_at(word, 5), general_at(word, 16)});
     if ((word & 0x7fe0ffe0) == 0x2a0003e0) /* mov */
-        return (Effect){EFFECT_MOVE, register_plus(general_at(word, 16), 0), .result = result,
-                        .size = size};
+        return (Effect){EFFECT_MOVE, register_plus(general_at(word, 16), 0), .result = result};
     if ((word & 0xfffffc00) == 0x93407c00) /* sxtw */
-        return (Effect){EFFECT_MOVE, register_plus(general_at(word, 5), 0), .result = result,
-                        .size = 4, .is_signed = true};
-    if ((word & 0xffff8000) == 0x12000000 || (word & 0xffff0000) == 0x92400000) /* and, low bits */
-        return (Effect){EFFECT_MASK, register_plus(general_at(word, 5), 0),
-                        (UINT64_C(2) << (word >> 10 & 63)) - 1, result, .size = size};
+        return (Effect){EFFECT_MOVE, register_plus(general_at(word, 5), 0), .result = result};
     return (Effect){0};
 }
 
@@ -86,6 +69,7 @@ Effect aarch64_effect(const Disassembler *disassembler, const Instruction *instr
     if (instruction->aim == AIM_ADDRESS || instruction->aim == AIM_PAGE)
         return sum_into(general_at(word, 0), register_plus(ABSENT_REGISTER, instruction->target));
     if (instruction->is_indirect_jump)
-        return (Effect){EFFECT_JUMP, register_plus(general_at(word, 5), 0), .size = 8};
+        return (Effect){EFFECT_JUMP, register_plus(general_at(word, 5), 0),
+                        .result = ABSENT_REGISTER};
     return (word & 0x3e000000) == 0x38000000 ? read_load(word) : read_arithmetic(word);
 }

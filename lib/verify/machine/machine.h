@@ -34,23 +34,21 @@ static inline bool is_direct_flow(const Instruction *instruction)
 /* The general registers have the numbers that encode them, below GENERAL_REGISTERS. */
 enum { GENERAL_REGISTERS = 32, FLAGS_REGISTER = GENERAL_REGISTERS, ABSENT_REGISTER };
 
-/* base + index * scale + offset */
+/* base + some multiple of index + offset */
 typedef struct {
     uint64_t offset;
-    int32_t scale;
+
     uint8_t base, index;
 } LinearSum;
 
 /* The few things that code does with the address of a table or a function. */
 typedef enum {
     EFFECT_OTHER,
-    EFFECT_MOVE,    /* result = operand, extended from `size` bytes */
-    EFFECT_SUM,     /* result = sum */
-    EFFECT_ADD,     /* result += the operand in memory */
-    EFFECT_MASK,    /* result &= constant */
-    EFFECT_COMPARE, /* flags = operand - constant */
-    EFFECT_BUMP,    /* the operand in memory += constant */
-    EFFECT_PUSH,
+    EFFECT_MOVE, /* result = operand, perhaps extended */
+    EFFECT_SUM,  /* result = sum */
+    EFFECT_ADD,  /* result += the operand in memory */
+    EFFECT_BUMP, /* the operand in memory grows */
+
     EFFECT_POP,
     EFFECT_JUMP, /* to the operand */
 } EffectKind;
@@ -59,9 +57,8 @@ typedef enum {
 typedef struct {
     EffectKind kind;
     LinearSum sum;
-    uint64_t constant;
-    uint8_t result, size;
-    bool is_in_memory, is_signed;
+    uint8_t result;
+    bool is_in_memory;
 } Effect;
 
 /* How a relocated place holds an address. */
@@ -136,10 +133,9 @@ typedef struct {
     const char *triple, *features;
     const char *pc_name, *flags_name; /* LLVM's */
     const char *register_names;       /* of the general ones in order, each ended by a space */
-    uint8_t stack_register, frame_register;
+    uint8_t stack_register;
     uint8_t link_register;              /* ABSENT_REGISTER if calls push the return address */
-    uint32_t split_stack_registers;     /* a bit for each that takes an argument of __morestack */
-    uint32_t at_most, below;            /* conditions of branches after an unsigned comparison */
+    uint8_t split_stack_register;       /* it takes the last argument of __morestack; or absent */
     uint8_t alignment;                  /* of instructions */
     uint32_t relative_type, ifunc_type; /* of dynamic relocations */
 

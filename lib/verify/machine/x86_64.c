@@ -462,11 +462,8 @@ const Machine verify_x86_64 = {
     .register_names = "RAX RCX RDX RBX RSP RBP RSI RDI R8 R9 R10 R11 R12 R13 R14 R15 R16 R17 R18 "
                       "R19 R20 R21 R22 R23 R24 R25 R26 R27 R28 R29 R30 R31 ",
     .stack_register = 4,
-    .frame_register = 5,
     .link_register = ABSENT_REGISTER,
-    .split_stack_registers = 1 << 10 | 1 << 11,
-    .at_most = 0x76, /* jbe */
-    .below = 0x72,   /* jb */
+    .split_stack_register = 11,
     .alignment = 1,
     .relative_type = R_X86_64_RELATIVE,
     .ifunc_type = R_X86_64_IRELATIVE,

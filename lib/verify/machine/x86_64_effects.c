@@ -10,66 +10,26 @@ typedef enum {
     TAKES_AND_CONSTANT,  /* [result,] source, constant */
     TAKES_TWO_REGISTERS, /* result, source, source */
     TAKES_ACCUMULATOR,   /* [constant] */
-    TAKES_SHIFT,         /* result, source, count */
 } OperandLayout;
 
 typedef struct {
     const char *name; /* how LLVM's name starts; the rest tells encodings apart */
     EffectKind kind;
     OperandLayout layout;
-    uint8_t size;
-    bool is_signed; /* for a sum: the last operand is subtracted */
 } EffectPattern;
 
 static const EffectPattern PATTERNS[] = {
-    {"MOV64rr", EFFECT_MOVE, TAKES_REGISTER, 8, false},
-    {"MOV32rr", EFFECT_MOVE, TAKES_REGISTER, 4, false},
-    {"MOVSX64rr32", EFFECT_MOVE, TAKES_REGISTER, 4, true},
-    {"MOVZX32rr8", EFFECT_MOVE, TAKES_REGISTER, 1, false},
-    {"MOVZX64rr8", EFFECT_MOVE, TAKES_REGISTER, 1, false},
-    {"MOVZX32rr16", EFFECT_MOVE, TAKES_REGISTER, 2, false},
-    {"MOVZX64rr16", EFFECT_MOVE, TAKES_REGISTER, 2, false},
-    {"CDQE", EFFECT_MOVE, TAKES_ACCUMULATOR, 4, true},
-    {"MOV64rm", EFFECT_MOVE, TAKES_MEMORY, 8, false},
-    {"MOV32rm", EFFECT_MOVE, TAKES_MEMORY, 4, false},
-    {"MOVSX64rm32", EFFECT_MOVE, TAKES_MEMORY, 4, true},
-    {"MOVZX32rm8", EFFECT_MOVE, TAKES_MEMORY, 1, false},
-    {"MOVZX64rm8", EFFECT_MOVE, TAKES_MEMORY, 1, false},
-    {"MOVZX32rm16", EFFECT_MOVE, TAKES_MEMORY, 2, false},
-    {"MOVZX64rm16", EFFECT_MOVE, TAKES_MEMORY, 2, false},
-    {"LEA64", EFFECT_SUM, TAKES_ADDRESS, 8, false},
-    {"MOV32ri", EFFECT_SUM, TAKES_CONSTANT, 4, false},
-    {"MOV64ri", EFFECT_SUM, TAKES_CONSTANT, 8, false},
-    {"ADD64rr", EFFECT_SUM, TAKES_TWO_REGISTERS, 8, false},
-    {"SUB64rr", EFFECT_SUM, TAKES_TWO_REGISTERS, 8, true},
-    {"ADD64ri", EFFECT_SUM, TAKES_AND_CONSTANT, 8, false},
-    {"SUB64ri", EFFECT_SUM, TAKES_AND_CONSTANT, 8, true},
-    {"ADD64i32", EFFECT_SUM, TAKES_ACCUMULATOR, 8, false},
-    {"SHL64ri", EFFECT_SUM, TAKES_SHIFT, 8, false},
-    {"ADD64rm", EFFECT_ADD, TAKES_MEMORY, 8, false},
-    {"AND32ri", EFFECT_MASK, TAKES_AND_CONSTANT, 4, false},
-    {"AND64ri", EFFECT_MASK, TAKES_AND_CONSTANT, 8, false},
-    {"AND8ri", EFFECT_MASK, TAKES_AND_CONSTANT, 1, false},
-    {"AND32i32", EFFECT_MASK, TAKES_ACCUMULATOR, 4, false},
-    {"AND8i8", EFFECT_MASK, TAKES_ACCUMULATOR, 1, false},
-    {"CMP8ri", EFFECT_COMPARE, TAKES_AND_CONSTANT, 1, false},
-    {"CMP16ri", EFFECT_COMPARE, TAKES_AND_CONSTANT, 2, false},
-    {"CMP32ri", EFFECT_COMPARE, TAKES_AND_CONSTANT, 4, false},
-    {"CMP64ri", EFFECT_COMPARE, TAKES_AND_CONSTANT, 8, false},
-    {"CMP8i8", EFFECT_COMPARE, TAKES_ACCUMULATOR, 1, false},
-    {"CMP16i16", EFFECT_COMPARE, TAKES_ACCUMULATOR, 2, false},
-    {"CMP32i32", EFFECT_COMPARE, TAKES_ACCUMULATOR, 4, false},
-    {"CMP64i32", EFFECT_COMPARE, TAKES_ACCUMULATOR, 8, false},
-    {"CMP8mi", EFFECT_COMPARE, TAKES_MEMORY, 1, false},
-    {"CMP16mi", EFFECT_COMPARE, TAKES_MEMORY, 2, false},
-    {"CMP32mi", EFFECT_COMPARE, TAKES_MEMORY, 4, false},
-    {"CMP64mi", EFFECT_COMPARE, TAKES_MEMORY, 8, false},
-    {"ADD64mi", EFFECT_BUMP, TAKES_MEMORY, 8, false},
-    {"INC64m", EFFECT_BUMP, TAKES_MEMORY, 8, false},
-    {"PUSH64r", EFFECT_PUSH, TAKES_REGISTER, 8, false},
-    {"POP64r", EFFECT_POP, TAKES_REGISTER, 8, false},
-    {"JMP64r", EFFECT_JUMP, TAKES_REGISTER, 8, false},
-    {"JMP64m", EFFECT_JUMP, TAKES_MEMORY, 8, false},
+    {"MOV64rr", EFFECT_MOVE, TAKES_REGISTER},     {"MOV32rr", EFFECT_MOVE, TAKES_REGISTER},
+    {"MOVSX64rr32", EFFECT_MOVE, TAKES_REGISTER}, {"CDQE", EFFECT_MOVE, TAKES_ACCUMULATOR},
+    {"MOV64rm", EFFECT_MOVE, TAKES_MEMORY},       {"MOV32rm", EFFECT_MOVE, TAKES_MEMORY},
+    {"MOVSX64rm32", EFFECT_MOVE, TAKES_MEMORY},   {"LEA64", EFFECT_SUM, TAKES_ADDRESS},
+    {"MOV32ri", EFFECT_SUM, TAKES_CONSTANT},      {"MOV64ri", EFFECT_SUM, TAKES_CONSTANT},
+    {"ADD64rr", EFFECT_SUM, TAKES_TWO_REGISTERS}, {"SUB64rr", EFFECT_SUM, TAKES_TWO_REGISTERS},
+    {"ADD64ri", EFFECT_SUM, TAKES_AND_CONSTANT},  {"SUB64ri", EFFECT_SUM, TAKES_AND_CONSTANT},
+    {"ADD64i32", EFFECT_SUM, TAKES_ACCUMULATOR},  {"ADD64rm", EFFECT_ADD, TAKES_MEMORY},
+    {"ADD64mi", EFFECT_BUMP, TAKES_MEMORY},       {"INC64m", EFFECT_BUMP, TAKES_MEMORY},
+    {"POP64r", EFFECT_POP, TAKES_REGISTER},       {"JMP64r", EFFECT_JUMP, TAKES_REGISTER},
+    {"JMP64m", EFFECT_JUMP, TAKES_MEMORY},
 };
 
 static const EffectPattern *pattern_named(const char *name)
@@ -103,7 +63,6 @@ static bool read_memory(const X86Operands *all, int first, LinearSum *sum)
         return false;
     const int64_t *operands = all->decoded.operands + first;
     *sum = (LinearSum){.offset = all->instruction->target + (uint64_t)operands[DISPLACEMENT],
-                       .scale = (int32_t)operands[SCALE],
                        .base = register_at(all, first + BASE),
                        .index = register_at(all, first + INDEX)};
     if (!operands[SEGMENT])
@@ -119,8 +78,6 @@ static bool read_operands(const X86Operands *all, const EffectPattern *pattern, 
     int last = all->decoded.operand_count - 1;
     LinearSum *sum = &effect->sum;
     bool has_constant = last >= 0 && !(all->decoded.register_operands >> last & 1);
-    if (has_constant)
-        effect->constant = (uint64_t)all->decoded.operands[last];
     switch (pattern->layout) {
     case TAKES_REGISTER: sum->base = register_at(all, last); return last < 2;
     case TAKES_MEMORY:
@@ -128,18 +85,14 @@ static bool read_operands(const X86Operands *all, const EffectPattern *pattern, 
         effect->is_in_memory = pattern->layout == TAKES_MEMORY;
         return read_memory(all, last + 1 - has_constant - MEMORY_OPERANDS, sum);
     case TAKES_TWO_REGISTERS:
-        *sum =
-            (LinearSum){0, pattern->is_signed ? -1 : 1, register_at(all, 1), register_at(all, 2)};
+        *sum = (LinearSum){0, register_at(all, 1), register_at(all, 2)};
         return true;
-    case TAKES_SHIFT:
-        *sum = (LinearSum){0, 1 << (effect->constant & 15), ABSENT_REGISTER, register_at(all, 1)};
-        return effect->constant < 16;
     case TAKES_ACCUMULATOR: effect->result = sum->base = 0; break;
     case TAKES_AND_CONSTANT: sum->base = register_at(all, last - 1); break;
     case TAKES_CONSTANT: break;
     }
-    if (pattern->kind == EFFECT_SUM)
-        sum->offset = pattern->is_signed ? -effect->constant : effect->constant;
+    if (has_constant)
+        sum->offset = (uint64_t)all->decoded.operands[last];
     return true;
 }
 
@@ -156,12 +109,7 @@ Effect x86_64_effect(const Disassembler *disassembler, const Instruction *instru
     if (!pattern)
         return (Effect){0};
     Effect effect = {.kind = pattern->kind,
-                     .sum = {0, 1, ABSENT_REGISTER, ABSENT_REGISTER},
-                     .result = register_at(&all, 0),
-                     .size = pattern->size,
-                     .is_signed = pattern->is_signed};
-    if (!read_operands(&all, pattern, &effect))
-        return (Effect){0};
-    effect.constant &= UINT64_MAX >> (64 - 8 * effect.size);
-    return effect;
+                     .sum = {0, ABSENT_REGISTER, ABSENT_REGISTER},
+                     .result = register_at(&all, 0)};
+    return read_operands(&all, pattern, &effect) ? effect : (Effect){0};
 }

@@ -1,0 +1,34 @@
+/* Follows an address forward through registers, in the input's code. */
+
+#ifndef RIVET_VERIFY_REGISTERS_H
+#define RIVET_VERIFY_REGISTERS_H
+
+#include "verify/proof.h"
+
+/* A bit for each general register. */
+typedef uint32_t RegisterSet;
+
+static inline RegisterSet register_bit(unsigned number)
+{
+    return number < GENERAL_REGISTERS ? UINT32_C(1) << number : 0;
+}
+
+static inline RegisterSet registers_of(const LinearSum *sum)
+{
+    return register_bit(sum->base) | register_bit(sum->index);
+}
+
+/* Those of the set that an instruction leaves alone. */
+RegisterSet registers_kept(Checker *checker, const Instruction *instruction, RegisterSet set);
+
+enum { MOST_READINGS = 5 };
+
+/* The instructions that may hold a reference: nothing says where one of variable length starts.
+ * Returns their number; the longest is first. */
+size_t find_holders(Checker *checker, const FoundReference *reference,
+                    Instruction holders[MOST_READINGS]);
+
+/* Whether what an instruction finds in the table at `table` can become the target of a jump. */
+bool leads_to_dispatch(Checker *checker, const Instruction *holder, uint64_t table, Arena *scratch);
+
+#endif

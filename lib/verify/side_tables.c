@@ -1,0 +1,124 @@
+/* Data in which a program may look up a return address or the program counter, and would not find
+ * a copy's. This marks the places that such data names; verify_copies objects to copies of the
+ * instructions that lead to them. */
+#include "support/sort.h"
+#include "verify/proof.h"
+
+enum { MOST_STRIDE = 16 };
+
+void proof_note_word(Checker *checker, uint64_t site, uint64_t target)
+{
+    const Proof *proof = checker->proof;
+    if (!proof_is_near_code(proof, target)) {
+        if (proof_is_vacated(proof, target))
+            differs(checker, site, "data refers to " HEX ", whose section has moved", target);
+        return;
+    }
+    proof_mark(proof, MARK_HELD, target, 1);
+    if (!proof_marked(proof, MARK_FUNCTION, target))
+        VEC_PUSH(checker->arena, &checker->label_words,
+                 (FoundReference){site, target, HOLDS_WORD_64});
+}
+
+/* Compilers and linkers fill these for the unwinder and the loader. */
+static bool holds_program_data(const Section *section)
+{
+    return section_is_loaded(section) && section->header->sh_type == SHT_PROGBITS
+           && !section_is_code(section)
+           && (section->name[0] != '.' || strncmp(section->name, ".data", strlen(".data")) == 0
+               || strncmp(section->name, ".rodata", strlen(".rodata")) == 0);
+}
+
+static void find_unrelocated_words(Checker *checker, const Section *section)
+{
+    Range range = section_range(section);
+    for (uint64_t site = align_up(range.start, 8); site + 8 <= range.end; site += 8) {
+        uint64_t word = load_le(section->bytes.data + (site - range.start), 8);
+        if (proof_is_near_code(checker->proof, word))
+            proof_note_word(checker, site, word);
+    }
+}
+
+/* Distances count from themselves, unless they follow an address that code takes. */
+static void find_self_relative_words(const Proof *proof, const Section *section)
+{
+    Range range = section_range(section);
+    uint64_t table_end = 0;
+    for (uint64_t site = range.start;
+         (site = proof_next_mark(proof, MARK_DISTANCE, site, range.end)) < range.end; site++) {
+        uint64_t target = proof_distance_target(proof->input, site, site);
+        if (site == table_end || proof_marked(proof, MARK_TAKEN, site)
+            || proof_marked(proof, MARK_TABLE_ENTRY, site)) {
+            table_end = site + 4;
+        } else if (proof_is_near_code(proof, target)
+                   && !proof_marked(proof, MARK_FUNCTION, target)) {
+            proof_mark(proof, MARK_HELD, target, 1);
+            if (proof_function_at(proof, target).start != target)
+                proof_mark(proof, MARK_LOOKED_UP, target, 1);
+        }
+    }
+}
+
+/* The jump for the labels of a cold part is in its parent. */
+static bool may_jump_to_labels(Checker *checker, Range function, IntMap *known)
+{
+    const Proof *proof = checker->proof;
+    uint32_t *answer = int_map_slot(checker->arena, known, function.start + 1);
+    Instruction instruction = {0};
+    uint64_t at = function.start;
+    if (*answer != NO_INDEX)
+        return *answer;
+    while (proof_marked(proof, MARK_FUNCTION, function.start) && at < function.end
+           && proof_decode(checker, proof->input, at, &instruction)
+           && !instruction.is_indirect_jump)
+        at += instruction.size;
+    *answer = at < function.end;
+    return *answer;
+}
+
+static bool is_array_of_labels(Checker *checker, const FoundReference *words, size_t count,
+                               IntMap *known)
+{
+    bool has_pair = false;
+    bool has_jump = false;
+    for (size_t i = 0; i < count && !(has_pair && has_jump); i++) {
+        Range function = proof_function_at(checker->proof, words[i].target);
+        has_jump = has_jump || may_jump_to_labels(checker, function, known);
+        has_pair |= i
+                    && (words[i].site - words[i - 1].site == 8
+                        || range_contains(function, words[i - 1].target));
+    }
+    return has_pair && has_jump;
+}
+
+static void mark_lone_words(const Proof *proof, Job *job)
+{
+    FoundReferenceVec all = {0};
+    VEC_EACH (checker, &proof->checkers)
+        VEC_APPEND(job->arena, &all, checker->label_words.items, checker->label_words.count);
+    SORT_BY(job->arena, all.items, all.count, site);
+    IntMap known = {0};
+    for (size_t first = 0, end = 1; first < all.count; first = end++) {
+        while (end < all.count && all.items[end].site - all.items[end - 1].site <= MOST_STRIDE)
+            end++;
+        if (is_array_of_labels(proof_own_checker(proof), all.items + first, end - first, &known))
+            continue;
+        for (const FoundReference *word = all.items + first; word < all.items + end; word++)
+            if (!proof_marked(proof, MARK_TABLE_ENTRY, word->site)
+                && proof_function_at(proof, word->target).start != word->target)
+                proof_mark(proof, MARK_LOOKED_UP, word->target, 1);
+    }
+}
+
+void verify_side_tables(const Proof *proof, Job *job)
+{
+    const Image *input = proof->input;
+    for (const Section *section = input->sections; section < input->sections + input->section_count;
+         section++) {
+        if (holds_program_data(section) && proof->has_relocations)
+            find_self_relative_words(proof, section);
+        else if (holds_program_data(section) && input->header->e_type == ET_EXEC)
+            find_unrelocated_words(proof_own_checker(proof), section);
+    }
+    mark_lone_words(proof, job);
+}

@@ -1,0 +1,171 @@
+/* The input's jump tables, found from the code that dispatches through them. A changed word in one
+ * must lead to what stands for its old target. Any other is left for verify_old_bytes. */
+#include "support/parallel.h"
+#include "support/sort.h"
+#include "verify/equivalence.h"
+#include "verify/registers.h"
+
+enum { SCANNED_AT_ONCE = 1 << 18, TAKERS_AT_ONCE = 256, PAGE_LOOKAHEAD = 256 };
+
+typedef struct {
+    const Proof *proof;
+    VEC(Range) stretches;
+    FoundReferenceVec takers;
+} TablePass;
+
+static uint64_t entry_target(const Image *image, const DispatchTable *table, uint64_t site)
+{
+    return table->entry_size == 8 ? proof_read(image, site, 8)
+                                  : proof_distance_target(image, site, table->start);
+}
+
+/* With relocations, a table of addresses is checked like any other pointers. */
+static uint8_t entry_size_at(const Proof *proof, uint64_t address)
+{
+    if (!range_contains(proof->input->loaded, address) || range_contains(proof->old_code, address))
+        return 0;
+    if (!proof->has_relocations && proof->input->header->e_type == ET_EXEC
+        && proof_is_near_code(proof, proof_read(proof->input, address, 8)))
+        return 8;
+    return proof_is_near_code(proof, proof_distance_target(proof->input, address, address)) ? 4 : 0;
+}
+
+static void note_taker(Checker *checker, FoundReference taker)
+{
+    if (entry_size_at(checker->proof, taker.target))
+        VEC_PUSH(checker->arena, &checker->table_takers, taker);
+}
+
+static void find_page_offsets(Checker *checker, const FoundReference *page)
+{
+    const Proof *proof = checker->proof;
+    Instruction next;
+    if (!proof_decode(checker, proof->input, page->site, &next))
+        return;
+    RegisterSet held = register_bit(proof->machine->effect(checker->disassembler, &next).result);
+    while (held && next.address < page->site + PAGE_LOOKAHEAD
+           && proof_decode(checker, proof->input, next.address + next.size, &next)) {
+        Effect effect = proof->machine->effect(checker->disassembler, &next);
+        if (effect.kind == EFFECT_SUM && registers_of(&effect.sum) == held)
+            note_taker(checker, (FoundReference){next.address, page->target + effect.sum.offset,
+                                                 HOLDS_PAGE_OFFSET});
+        held = registers_kept(checker, &next, held);
+    }
+}
+
+/* Without relocations, whatever looks like an address is tried. */
+static void scan_stretch(void *context, size_t index, Worker *worker)
+{
+    const TablePass *pass = context;
+    const Proof *proof = pass->proof;
+    Checker *checker = proof_checker(proof, worker);
+    Range range = pass->stretches.items[index];
+    Bytes code = image_bytes_from(proof->input, range.start);
+    code.size = MIN(code.size, range.end - range.start + LONGEST_INSTRUCTION);
+    FoundReference found;
+    for (size_t offset = 0; proof->machine->find_pc_address(code, range.start, &offset, &found);) {
+        if (found.holding == HOLDS_PAGE)
+            find_page_offsets(checker, &found);
+        else
+            note_taker(checker, found);
+    }
+    if (proof->input->header->e_type != ET_EXEC || proof->machine->alignment > 1)
+        return;
+    for (size_t at = 0; at + 4 <= code.size; at++)
+        note_taker(checker,
+                   (FoundReference){range.start + at, load_le(code.data + at, 4), HOLDS_WORD_32});
+}
+
+static void scan_code(TablePass *pass, Job *job)
+{
+    const Image *input = pass->proof->input;
+    for (size_t i = 0; i < input->section_count; i++) {
+        Range range = section_range(&input->sections[i]);
+        for (; section_is_code(&input->sections[i]) && range.start < range.end;
+             range.start += SCANNED_AT_ONCE)
+            VEC_PUSH(job->arena, &pass->stretches,
+                     (Range){range.start, MIN(range.start + SCANNED_AT_ONCE, range.end)});
+    }
+    parallel_for(job, pass->stretches.count, scan_stretch, pass);
+}
+
+static void follow_takers(void *context, size_t index, Worker *worker)
+{
+    const TablePass *pass = context;
+    Checker *checker = proof_checker(pass->proof, worker);
+    size_t end = MIN((index + 1) * TAKERS_AT_ONCE, pass->takers.count);
+    for (size_t i = index * TAKERS_AT_ONCE; i < end; i++) {
+        const FoundReference *taker = &pass->takers.items[i];
+        DispatchTable table = {taker->target, taker->target, taker->site,
+                               entry_size_at(pass->proof, taker->target)};
+        Instruction holders[MOST_READINGS];
+        size_t count = table.entry_size ? find_holders(checker, taker, holders) : 0;
+        size_t tried = 0;
+        while (tried < count
+               && !leads_to_dispatch(checker, &holders[tried], table.start, &worker->scratch))
+            tried++;
+        if (tried < count)
+            VEC_PUSH(checker->arena, &checker->tables, table);
+    }
+}
+
+static void check_entry(Checker *checker, const DispatchTable *table, uint64_t site)
+{
+    const Proof *proof = checker->proof;
+    uint64_t original = entry_target(proof->input, table, site);
+    uint64_t target = entry_target(proof->output, table, site);
+    if (!proof_entry_holds(proof, target, original))
+        differs(checker, site,
+                "an entry of the table at " HEX " leads to " HEX ", which does not stand for " HEX,
+                table->start, target, original);
+    if (target != original) {
+        proof_mark(proof, MARK_EXPLAINED, site, table->entry_size);
+        checker->tallies[TALLY_TABLE_ENTRIES]++;
+    }
+}
+
+/* A table goes on at most while its words lead into code. A word is surely an entry if it leads to
+ * the function that dispatches, or has a relocation and comes before any other name. */
+static void check_table(Checker *checker, DispatchTable *table, uint64_t limit)
+{
+    const Proof *proof = checker->proof;
+    Range user = proof_function_at(proof, table->user);
+    bool is_unnamed = proof->has_relocations;
+    for (uint64_t site = table->start; site + table->entry_size <= limit;
+         site += table->entry_size) {
+        uint64_t target = entry_target(proof->input, table, site);
+        if (!proof_is_near_code(proof, target)
+            || (proof->has_relocations && !proof_marked(proof, MARK_DISTANCE, site)))
+            return;
+        is_unnamed &= site == table->start || !proof_marked(proof, MARK_TAKEN, site);
+        if (is_unnamed || range_contains(user, target)
+            || proof_has_changed(proof, site, table->entry_size)) {
+            check_entry(checker, table, site);
+            proof_mark(proof, MARK_TABLE_ENTRY, table->end, site + table->entry_size - table->end);
+            table->end = site + table->entry_size;
+        }
+    }
+}
+
+void verify_tables(Proof *proof, Job *job)
+{
+    TablePass pass = {.proof = proof};
+    if (!proof->has_relocations)
+        scan_code(&pass, job);
+    VEC_EACH (checker, &proof->checkers)
+        VEC_APPEND(job->arena, &pass.takers, checker->table_takers.items,
+                   checker->table_takers.count);
+    parallel_for(job, (pass.takers.count + TAKERS_AT_ONCE - 1) / TAKERS_AT_ONCE, follow_takers,
+                 &pass);
+    DispatchTableVec all = {0};
+    VEC_EACH (checker, &proof->checkers)
+        VEC_APPEND(job->arena, &all, checker->tables.items, checker->tables.count);
+    SORT_BY(job->arena, all.items, all.count, user);
+    SORT_BY(job->arena, all.items, all.count, start);
+    for (size_t i = 0, next; i < all.count; i = next) {
+        next = LOWER_BOUND(all.items, all.count, start, all.items[i].start + 1);
+        check_table(proof_own_checker(proof), &all.items[i],
+                    next < all.count ? all.items[next].start : proof->input->loaded.end);
+        VEC_PUSH(job->arena, &proof->tables, all.items[i]);
+    }
+}
