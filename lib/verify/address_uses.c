@@ -4,30 +4,35 @@
 #include "support/parallel.h"
 #include "verify/registers.h"
 
-enum { MOST_STEPS = 16, BATCH_SIZE = 1024 };
+enum { MOST_STEPS = 24, BATCH_SIZE = 1024 };
 enum { READS = 1, COMPUTES = 2 };
 
 static unsigned follow_address(Checker *checker, uint64_t address, RegisterSet held)
 {
     const Machine *machine = checker->proof->machine;
+    uint64_t offsets[GENERAL_REGISTERS] = {0}; /* of those that are held, from the address */
     unsigned uses = 0;
     /* Past a branch lies the path for a pointer to a virtual member, which does arithmetic. */
-    unsigned trusted = READS | COMPUTES;
+    bool has_branched = false;
     Instruction next = {.falls_through = true};
     for (unsigned steps = 0; held && steps < MOST_STEPS && next.falls_through && !next.is_call
                              && proof_decode(checker, checker->proof->input, address, &next);
          steps++, address += next.size) {
         Effect effect = machine->effect(checker->disassembler, &next);
         bool is_used = effect.kind != EFFECT_OTHER && registers_of(&effect.sum) & held;
-        bool is_plain = !effect.sum.offset && effect.sum.index == ABSENT_REGISTER;
+        bool is_fixed = is_used && effect.sum.index == ABSENT_REGISTER;
+        uint64_t offset = is_fixed ? offsets[effect.sum.base] + effect.sum.offset : 0;
         held = registers_kept(checker, &next, held);
-        trusted &= next.aim == AIM_BRANCH ? READS : READS | COMPUTES;
-        if (is_used && effect.is_in_memory)
-            uses |= is_plain ? READS : 0;
-        else if (is_used && effect.kind == EFFECT_SUM && !is_plain)
-            uses |= COMPUTES & trusted;
-        else if (is_used && effect.kind == EFFECT_MOVE)
+        has_branched |= next.aim == AIM_BRANCH;
+        if (is_fixed && effect.is_in_memory && !offset)
+            uses |= READS;
+        if (is_used && effect.kind == EFFECT_SUM && (!is_fixed || offset) && !has_branched)
+            uses |= COMPUTES;
+        if (is_fixed && !effect.is_in_memory && register_bit(effect.result)
+            && (effect.kind == EFFECT_MOVE || effect.kind == EFFECT_SUM)) {
             held |= register_bit(effect.result);
+            offsets[effect.result] = offset;
+        }
     }
     return uses;
 }
@@ -73,7 +78,7 @@ static bool uses_return_address(Checker *checker, uint64_t address)
     if (machine->link_register != ABSENT_REGISTER)
         return follow_address(checker, address, register_bit(machine->link_register)) & READS;
     Instruction next = {.falls_through = true};
-    for (unsigned steps = 0; stack && steps < MOST_STEPS / 4 && next.falls_through
+    for (unsigned steps = 0; stack && steps < MOST_STEPS / 6 && next.falls_through
                              && proof_decode(checker, checker->proof->input, address, &next);
          steps++) {
         Effect effect = machine->effect(checker->disassembler, &next);

@@ -97,8 +97,9 @@ static void check_patch(Checker *checker, const Instruction *original)
     proof_mark(proof, MARK_EXPLAINED, original->address, patched.size);
 }
 
+/* Adds the target of a branch that has not changed to `entered`. */
 static void check_old_instruction(Checker *checker, const ChangedRange *code,
-                                  const Instruction *old)
+                                  const Instruction *old, AddressVec *entered, Arena *scratch)
 {
     const Proof *proof = checker->proof;
     size_t start = old->address - code->address;
@@ -111,37 +112,62 @@ static void check_old_instruction(Checker *checker, const ChangedRange *code,
                || proof_marked(proof, MARK_COVERED, old->address)) {
         return;
     } else if (is_direct_flow(old)) {
-        proof_mark(proof, MARK_ENTERED, old->target, 1);
+        VEC_PUSH(scratch, entered, old->target);
     } else if (old->aim == AIM_ADDRESS) {
         proof_pointer_holds(checker, old->address, old->target, old->target);
     }
 }
 
-/* Decodes from one symbol to the next. What control is seen to reach comes first, so that data in
- * between cannot put the decoder out of step there; then come the gaps. */
-static void sweep(Checker *checker, const ChangedRange *code, Arena *scratch)
+enum { UNSEEN, INSIDE, START };
+
+typedef struct {
+    Checker *checker;
+    const ChangedRange *code;
+    Arena *scratch;
+    uint8_t *seen;
+    AddressVec entered;
+    bool has_data;
+} FunctionSweep;
+
+static void follow_flow(FunctionSweep *sweep, uint64_t offset)
 {
-    enum { UNSEEN, INSIDE, START };
-    uint8_t *seen = ARENA_NEW(scratch, uint8_t, code->size + LONGEST_INSTRUCTION);
+    const ChangedRange *code = sweep->code;
     AddressVec pending = {0};
-    for (size_t gap = 0; gap < code->size; gap += checker->proof->machine->alignment) {
-        if (seen[gap] == UNSEEN)
-            VEC_PUSH(scratch, &pending, gap);
-        while (pending.count) {
-            Instruction old = {.falls_through = true};
-            for (uint64_t at = pending.items[--pending.count];
-                 old.falls_through && at < code->size && seen[at] != START
-                 && proof_decode(checker, checker->proof->input, code->address + at, &old);
-                 at += old.size) {
-                for (size_t i = 1; i < old.size; i++)
-                    seen[at + i] = MAX(seen[at + i], INSIDE);
-                seen[at] = START;
-                check_old_instruction(checker, code, &old);
-                if (is_direct_flow(&old))
-                    VEC_PUSH(scratch, &pending, old.target - code->address);
-            }
+    VEC_PUSH(sweep->scratch, &pending, offset);
+    while (pending.count) {
+        Instruction old = {.falls_through = true};
+        for (uint64_t at = pending.items[--pending.count];
+             old.falls_through && at < code->size && sweep->seen[at] != START; at += old.size) {
+            bool is_decoded = proof_decode(sweep->checker, sweep->checker->proof->input,
+                                           code->address + at, &old);
+            sweep->has_data |=
+                code->address + at < code->function_end && (!is_decoded || !load_le(old.shape, 2));
+            if (!is_decoded)
+                break;
+            for (size_t i = 1; i < old.size; i++)
+                sweep->seen[at + i] = MAX(sweep->seen[at + i], INSIDE);
+            sweep->seen[at] = START;
+            check_old_instruction(sweep->checker, code, &old, &sweep->entered, sweep->scratch);
+            if (is_direct_flow(&old))
+                VEC_PUSH(sweep->scratch, &pending, old.target - code->address);
         }
     }
+}
+
+/* Decodes from one symbol to the next. What control is seen to reach comes first, so that data in
+ * between cannot put the decoder out of step there. Then come the gaps, whose branches count unless
+ * zeros or bytes that are no instruction show that the function holds data. */
+static void sweep_function(Checker *checker, const ChangedRange *code, Arena *scratch)
+{
+    FunctionSweep sweep = {checker, code, scratch,
+                           .seen = ARENA_NEW(scratch, uint8_t, code->size + LONGEST_INSTRUCTION)};
+    follow_flow(&sweep, 0);
+    size_t reached_count = sweep.entered.count;
+    for (size_t gap = 0; gap < code->size; gap += checker->proof->machine->alignment)
+        if (sweep.seen[gap] == UNSEEN)
+            follow_flow(&sweep, gap);
+    for (size_t i = 0; i < (sweep.has_data ? reached_count : sweep.entered.count); i++)
+        proof_mark(checker->proof, MARK_ENTERED, sweep.entered.items[i], 1);
 }
 
 /* The assembler leaves no relocation where code takes the address of a function in its section. */
@@ -186,7 +212,7 @@ static void check_stretch(void *context, size_t index, Worker *worker)
         code = up_to_symbol(proof, stretch, start, start);
         if (next_change(proof, &code, 0, code.size) < code.size
             || may_take_function_address(proof, &code)) {
-            sweep(checker, &code, &worker->scratch);
+            sweep_function(checker, &code, &worker->scratch);
             report_change(checker, &code);
         }
     }
