@@ -36,8 +36,11 @@ set(RIVET_CORPUS_WORK "${PROJECT_BINARY_DIR}/corpus" CACHE PATH
 set(corpus "${CMAKE_CURRENT_SOURCE_DIR}/corpus")
 set(corpus_tools --tools "${PROJECT_BINARY_DIR}/compat")
 foreach(config IN ITEMS gcc-bfd-static gcc-bfd-pie gcc-bfd-dso gcc-gold-nopie gcc-mold-pie
-        clang-lld-dso clang-lld-nopie aarch64-pie aarch64-dso aarch64-static aarch64-clang-nopie)
+        clang-lld-dso clang-lld-nopie aarch64-pie aarch64-dso aarch64-static aarch64-clang-nopie
+        gcc-pie-stripped gcc-dso-stripped clang-nopie-stripped aarch64-pie-stripped)
     add_rivet_test(corpus/${config} "${corpus}/run.py" ${corpus_tools} --config ${config} -j 1
         --verify $<TARGET_FILE:rivet> --work "${RIVET_CORPUS_WORK}")
 endforeach()
 add_rivet_test(corpus/damage "${corpus}/damage.py" ${corpus_tools})
+add_rivet_test(generator "${CMAKE_CURRENT_SOURCE_DIR}/generator/check_programs.py"
+    $<TARGET_FILE:rivet> --count 60 --stripped --jobs 1)

@@ -125,8 +125,10 @@ static bool write_and_check(const Program *program, const RivetOptimizeOptions *
     debug_link_separate(separate, output);
     return rewrite_write(output, options->bolt_marker, job)
            && (options->skip_verify
-               || verify_rewrite(options->input, output_temporary_path(output->file),
-                                 options->output, job))
+               || verify_rewrite(&(VerifyRequest){options->input,
+                                                  output_temporary_path(output->file),
+                                                  options->output, false},
+                                 job))
            && acceptance_test(options, program, plan, output->file, job);
 }
 

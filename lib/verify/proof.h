@@ -73,6 +73,7 @@ typedef struct {
     const Section **counterparts; /* by the index of a loaded input section: the output's */
     VEC(Range) vacated;           /* where the sections that have moved were */
     VEC(Range) symbols; /* the input's code symbols, sorted; one of unknown size has no end */
+    AddressVec function_starts; /* of the symbols that are not inside another */
     FrameList old_frames, new_frames;
     bool has_relocations;
     FoundReferenceVec code_pointers; /* fields of old instructions that point to code, by site */
@@ -173,7 +174,7 @@ static inline uint64_t proof_distance_target(const Image *image, uint64_t site, 
 /* Whether the output has other bytes than the input in a range of old addresses. */
 bool proof_has_changed(const Proof *proof, uint64_t address, uint64_t size);
 
-/* From the last symbol at or before an old address to the next; empty if there is none. */
+/* From the start of the function at an old address to that of the next; empty if there is none. */
 Range proof_function_at(const Proof *proof, uint64_t address);
 
 /* Takes note of a word of data that holds an address. */
@@ -196,5 +197,6 @@ void verify_old_bytes(const Proof *proof, Job *job);
 void verify_address_uses(const Proof *proof, Job *job);
 void verify_pointers(const Proof *proof, Job *job);
 void verify_entries(const Proof *proof);
+bool verify_lines(const Proof *proof, Job *job);
 
 #endif

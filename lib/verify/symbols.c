@@ -43,12 +43,24 @@ static void add_symbols(Proof *proof, const SymbolTable *table, Arena *arena)
 }
 
 /* The record of a signal trampoline starts a byte early. */
-static void add_unwind_records(Proof *proof, Arena *arena)
+static void add_unnamed(Proof *proof, Range function, Arena *arena)
+{
+    VEC_PUSH(arena, &proof->symbols, function);
+    proof_mark(proof, MARK_FUNCTION, function.start, 1);
+    proof_mark(proof, MARK_ENTERED, function.start, 1);
+}
+
+/* In a stripped file, each unwind record is a function; that of a signal trampoline starts a byte
+ * early. For one that only a debug file names, the map is believed. */
+static void add_unnamed_functions(Proof *proof, Arena *arena)
 {
     VEC_EACH (record, &proof->old_frames.records)
         if (range_contains(proof->old_code, record->start)
             && !strchr(record->common->fields.augmentation, 'S'))
-            VEC_PUSH(arena, &proof->symbols, (Range){record->start, record->end});
+            add_unnamed(proof, (Range){record->start, record->end}, arena);
+    for (size_t i = 0; i < proof->map.fragment_count; i++)
+        if (!proof_marked(proof, MARK_FUNCTION, proof->map.fragments[i].old.start))
+            add_unnamed(proof, proof->map.fragments[i].old, arena);
 }
 
 void verify_symbols(Proof *proof, Job *job)
@@ -60,10 +72,12 @@ void verify_symbols(Proof *proof, Job *job)
     add_symbols(proof, &proof->input->symtab, job->arena);
     add_symbols(proof, &proof->input->dynsym, job->arena);
     if (!proof->input->symtab.count)
-        add_unwind_records(proof, job->arena);
+        add_unnamed_functions(proof, job->arena);
     SORT_BY(job->arena, proof->symbols.items, proof->symbols.count, start);
     uint64_t end = 0;
     VEC_EACH (symbol, &proof->symbols) {
+        if (symbol->start >= end)
+            VEC_PUSH(job->arena, &proof->function_starts, symbol->start);
         end = MAX(end, symbol->end);
         symbol->end = end > symbol->start ? end : UINT64_MAX;
     }
@@ -71,10 +85,10 @@ void verify_symbols(Proof *proof, Job *job)
 
 Range proof_function_at(const Proof *proof, uint64_t address)
 {
-    const Range *symbols = proof->symbols.items;
-    size_t next = LOWER_BOUND(symbols, proof->symbols.count, start, address + 1);
+    const AddressVec *starts = &proof->function_starts;
+    size_t next = lower_bound_by_key(starts->items, starts->count, sizeof address, 0, address + 1);
     if (!next || !range_contains(proof->old_code, address))
         return (Range){0};
-    return (Range){symbols[next - 1].start,
-                   next < proof->symbols.count ? symbols[next].start : proof->old_code.end};
+    return (Range){starts->items[next - 1],
+                   next < starts->count ? starts->items[next] : proof->old_code.end};
 }

@@ -60,13 +60,14 @@ static bool run_checks(Proof *proof, Job *job)
     return true;
 }
 
-bool verify_rewrite(const char *input_path, const char *output_path, const char *output_name,
-                    Job *job)
+bool verify_rewrite(const VerifyRequest *request, Job *job)
 {
     job_step(job, "verify headers");
-    Proof proof = {.input = proof_read_file(input_path, input_path, job)};
-    if (!proof.input || !(proof.output = proof_read_file(output_path, output_name, job))
+    Proof proof = {.input = proof_read_file(request->input_path, request->input_path, job)};
+    if (!proof.input
+        || !(proof.output = proof_read_file(request->output_path, request->output_name, job))
         || !read_map(&proof, job) || !proof_prepare(&proof, job))
         return false;
-    return run_checks(&proof, job) && proof_report(&proof, job);
+    return run_checks(&proof, job) && (!request->checks_lines || verify_lines(&proof, job))
+           && proof_report(&proof, job);
 }

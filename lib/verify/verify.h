@@ -4,9 +4,14 @@
 
 #include "support/job.h"
 
-/* Adds lines to the job's summary and a "verify" object to its JSON. The output is read from
- * `output_path`, which may be a temporary file, and is called `output_name` in messages. */
-bool verify_rewrite(const char *input_path, const char *output_path, const char *output_name,
-                    Job *job);
+typedef struct {
+    const char *input_path;
+    const char *output_path; /* may be a temporary file */
+    const char *output_name; /* for messages */
+    bool checks_lines;
+} VerifyRequest;
+
+/* Adds lines to the job's summary and a "verify" object to its JSON. */
+bool verify_rewrite(const VerifyRequest *request, Job *job);
 
 #endif

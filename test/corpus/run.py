@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Checks that a tool with llvm-bolt's command line rewrites programs without changing them."""
+"""Checks that a tool with llvm-bolt's command line rewrites programs without changing them.
+
+A rewrite that moves nothing fails, unless the case says `// case: unchanged[TAG,...] MODE...`.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,6 @@ from harness import Elf, Finished, execute  # noqa: E402
 COMMON = Path(__file__).resolve().parent / "cases"
 TOOL_TIMEOUT = 120
 RUN_TIMEOUT = 10
-MAX_UNCHANGED = 0.15
 RAW_PROFILE, TRAINING_PROFILE = "last-run.fdata", "training.fdata"
 
 MODES = ("profiled", "shuffled", "instrumented", "all-passes")
@@ -68,6 +70,7 @@ class Config(NamedTuple):
     compiler: str
     linker: str
     kind: str
+    symbols: str = "kept"  # or "stripped", as distributions ship programs
 
 
 CONFIGS = {
@@ -82,6 +85,10 @@ CONFIGS = {
     "aarch64-dso": Config("aarch64", "gcc", "bfd", "dso"),
     "aarch64-static": Config("aarch64", "gcc", "bfd", "static"),
     "aarch64-clang-nopie": Config("aarch64", "clang", "lld", "nopie"),
+    "gcc-pie-stripped": Config("x86-64", "gcc", "bfd", "pie", "stripped"),
+    "gcc-dso-stripped": Config("x86-64", "gcc", "bfd", "dso", "stripped"),
+    "clang-nopie-stripped": Config("x86-64", "clang", "lld", "nopie", "stripped"),
+    "aarch64-pie-stripped": Config("aarch64", "gcc", "bfd", "pie", "stripped"),
 }
 DEFAULT_CONFIGS = [name for name, config in CONFIGS.items() if config.arch == "x86-64"]
 
@@ -147,7 +154,8 @@ def build(case: Case, config: Config, folder: Path) -> None:
         for source, output in zip(case.sources, objects)
     ]
     driver = cxx if any(source.suffix == ".cc" for source in case.sources) else cc
-    link = [driver, f"-fuse-ld={config.linker}", "-Wl,--emit-relocs", *ldflags, *objects]
+    symbols = "-s" if config.symbols == "stripped" else "-Wl,--emit-relocs"
+    link = [driver, f"-fuse-ld={config.linker}", symbols, *ldflags, *objects]
     link += case.directive("ldflags", config)
     main = [*common, "-x", "c", str(COMMON / "main.c"), "-x", "none", "-o", str(folder / "program")]
     if config.kind == "dso":
@@ -178,6 +186,7 @@ class Subject:
 
     def __init__(self, case: Case, config: Config, folder: Path, rivet: Path | None = None) -> None:
         self.config = config
+        self.may_stay = case.directive("unchanged", config)
         self.rivet = rivet
         self.folder = folder
         built = folder / "original"
@@ -195,6 +204,11 @@ class Subject:
 
     def layout(self, path: Path) -> set[tuple[str, int, int]]:
         return {(f.name, f.address, f.size) for f in Elf(path).functions() if f.name in self.names}
+
+    def has_moved(self, output: Path) -> bool:
+        if self.config.symbols == "stripped":
+            return any(s.name == ".text.rivet" and s.size for s in Elf(output).sections)
+        return bool(self.layout(output) - self.layout(self.original))
 
     def rewrite(self, tools: Path, name: str, options: Sequence[str]) -> Result:
         """Rewrites the original into the subfolder `name`, and judges what comes out."""
@@ -229,10 +243,10 @@ class Subject:
             if not cold and raw_profile.exists():  # keep it from the cold run
                 raw_profile.rename(output.with_name(TRAINING_PROFILE))
         try:
-            moved = self.layout(output) - self.layout(self.original)
+            moved = self.has_moved(output)
         except (struct.error, ValueError, IndexError):
             return Result("miscompiled", "the symbol table is unreadable")
-        return Result("pass" if moved else "unchanged")
+        return Result("pass" if moved or output.parent.name in self.may_stay else "unchanged")
 
     def instrument(self, tools: Path, name: str) -> tuple[Result, Path | None]:
         """Instruments and runs. Returns the verdict, and the profile if training went well."""
@@ -335,8 +349,7 @@ def run_all(arguments: argparse.Namespace, cases: list[Case], work: Path) -> boo
         print(f"{mode}: {summary(count)}")
     total = sum(counts.values(), Counter[str]())
     print(f"total={total.total()} {summary(total)}" + (f" broken={broken}" if broken else ""))
-    all_correct = total["pass"] + total["unchanged"] == total.total()
-    return all_correct and not broken and total["unchanged"] < MAX_UNCHANGED * total.total()
+    return total["pass"] == total.total() and not broken
 
 
 def main() -> int:

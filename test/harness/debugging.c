@@ -22,6 +22,7 @@ void rewrite_old_as_trained(Job *job)
 
 void assert_same_frames(Job *job, const char *readers)
 {
+    run(job, "rivet verify old new --debug-info");
     const char *report =
         run(job, "$SOURCE/utils/compare_debug_info.py old new --seconds 1 --readers %s", readers);
     assert_lacks(report, " 0 with lines");

@@ -66,7 +66,7 @@ TEST(capstone_s_own_faults_raise_no_doubt)
         const char *prefix = i % 3 ? vector_prefixes[i / 3 % COUNT_OF(vector_prefixes)]
                                    : prefixes[i / 3 % COUNT_OF(prefixes)];
         const char *map = i % 3 ? "" : maps[i / 27 % 4];
-        memcpy(mempcpy(bytes, prefix, strlen(prefix)), map, strlen(map));
+        mempcpy(mempcpy(bytes, prefix, strlen(prefix)), map, strlen(map));
         Instruction instruction;
         if (!verify_x86_64.decode(disassembler, (Bytes){bytes, sizeof bytes}, ADDRESS, &instruction)
             || memchr(bytes, 0x67, instruction.size)

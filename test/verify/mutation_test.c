@@ -1,4 +1,5 @@
 /* One byte of an output is changed at random, a thousand times, and verify must notice. */
+#include "harness/rewriting.h"
 #include "rivet/verify.h"
 #include "subject.h"
 
@@ -6,7 +7,7 @@
 #include <unistd.h>
 
 enum { NEW_CODE, CODE_PATCHES, DATA_PATCHES, UNWIND_DATA, KIND_COUNT };
-enum { CHANGES = 1000, MOST_MISSED = CHANGES / 100 };
+enum { CHANGES = 1000 };
 
 static void add_range(Job *job, AddressVec *places, Range range)
 {
@@ -46,7 +47,7 @@ static void find_places(Job *job, const Subject *subject, AddressVec places[KIND
 
 static bool is_accepted(void)
 {
-    RivetVerifyOptions options = {sizeof options, "in", "bad"};
+    RivetVerifyOptions options = {sizeof options, "in", .output = "bad"};
     RivetSettings settings = {sizeof settings, .threads = 1};
     RivetResult *result = rivet_verify(&options, &settings);
     bool accepted = !rivet_result_error(result);
@@ -54,7 +55,17 @@ static bool is_accepted(void)
     return accepted;
 }
 
-static void check_changes_are_noticed(Job *job, const char *compiler)
+/* Only the zeros that align an exception table, or its types, are read by nothing. */
+static void assert_harmless(Job *job, const Subject *subject, uint64_t address, const char *runner)
+{
+    assert_string_equal(image_section_at(&subject->output, address)->name,
+                        ".gcc_except_table.rivet");
+    assert_int_equal(*image_bytes_from(&subject->output, address).data, 0);
+    assert_string_equal(run(job, "cp bad copy && timeout 20 %s ./copy", runner),
+                        run(job, "%s ./in", runner));
+}
+
+static void check_changes_are_noticed(Job *job, const char *compiler, const char *runner)
 {
     build_subject(job, compiler);
     Subject subject = rewrite_subject(job, SHUFFLED " --seed 1");
@@ -65,7 +76,7 @@ static void check_changes_are_noticed(Job *job, const char *compiler)
     assert_true(is_accepted());
 
     uint64_t seed = 1;
-    unsigned missed = 0;
+
     for (unsigned i = 0; i < CHANGES; i++) {
         const AddressVec *choices = &places[i % KIND_COUNT];
         assert_true(choices->count);
@@ -74,27 +85,27 @@ static void check_changes_are_noticed(Job *job, const char *compiler)
         off_t offset = (off_t)image_offset_of(&subject.output, byte);
         uint8_t changed = (uint8_t)(*byte + 1 + random_next(&seed) % 255);
         assert_int_equal(pwrite(file, &changed, 1, offset), 1);
-        if (is_accepted()) {
-            print_message("missed: 0x%02x to 0x%02x at %#lx in %s\n", *byte, changed, address,
-                          image_section_at(&subject.output, address)->name);
-            missed++;
-        }
+        if (is_accepted())
+            assert_harmless(job, &subject, address, runner);
         assert_int_equal(pwrite(file, byte, 1, offset), 1);
     }
     close(file);
-    print_message("rejected %u of %d\n", CHANGES - missed, CHANGES);
-    assert_in_range(missed, 0, MOST_MISSED);
 }
 
 TEST(changes_to_a_pie_are_noticed)
 {
-    check_changes_are_noticed(job, GCC_PIE);
+    check_changes_are_noticed(job, GCC_PIE, "");
 }
 
 TEST(changes_to_a_program_at_a_fixed_address_are_noticed)
 {
-    check_changes_are_noticed(job, CLANG_FIXED);
+    check_changes_are_noticed(job, CLANG_FIXED, "");
 }
 
-RUN_CASES(CASE(changes_to_a_pie_are_noticed),
+TEST(changes_to_an_aarch64_program_are_noticed)
+{
+    check_changes_are_noticed(job, GCC_AARCH64, QEMU);
+}
+
+RUN_CASES(CASE(changes_to_an_aarch64_program_are_noticed), CASE(changes_to_a_pie_are_noticed),
           CASE(changes_to_a_program_at_a_fixed_address_are_noticed))

@@ -7,6 +7,8 @@ static const Option OPTIONS[] = {
      .required = true, .offset = offsetof(RivetVerifyOptions, input)},
     {NULL, "what rivet made of it", "OUTPUT", .kind = OPTION_TEXT, .required = true,
      .offset = offsetof(RivetVerifyOptions, output)},
+    {"debug-info", "also check the source line of each copied instruction",
+     .offset = offsetof(RivetVerifyOptions, debug_info)},
     {0},
 };
 

@@ -1,0 +1,284 @@
+/* Programs that depend on where their code is, each in its own way. All must behave as before. */
+#include "harness/rewriting.h"
+
+#define RELOCATED "gcc -Wl,--emit-relocs"
+#define FIXED "gcc -no-pie -fno-pie"
+#define CROSS "aarch64-linux-gnu-gcc -Wl,--emit-relocs"
+#define MAIN "#include <stdio.h>\n#include <string.h>\nint main(int count, char **words)"
+
+static void build(Job *job, const char *compiler, const char *c, const char *assembly)
+{
+    write_text(job, "in.c", c);
+    write_assembly(job, assembly);
+    run(job, "%s -O2 -Wl,-z,noexecstack in.c in.s -o in", compiler);
+}
+
+/* The program is trained with no argument, and run with one. */
+static void assert_behaves(Job *job, const char *runner)
+{
+    static const char *const rewrites[] = {
+        "instrument in --profile-path counts",
+        "optimize in -p counts",
+        "optimize in -p counts --passes pack-tables,promote-jumps,inline-leaves",
+        "optimize in --without-profile --block-order reverse --function-order reverse",
+    };
+    const char *start = arena_format(job->arena, "ulimit -v 8000000; timeout 20 %s", runner);
+    const char *expected = run(job, "rm -f counts; %s ./in more", start);
+    for (size_t i = 0; i < COUNT_OF(rewrites); i++) {
+        run(job, "rivet %s -o out && %s ./out", rewrites[i], start);
+        assert_string_equal(run(job, "RIVET_PROFILE=other %s ./out more", start), expected);
+    }
+}
+
+static void assert_pinned(Job *job, const char *function, const char *reason)
+{
+    assert_contains(run(job, "rivet check in --json | grep -o '\"name\":\"%s\",[^}]*'", function),
+                    reason);
+}
+
+static void assert_behaves_in_both_links(Job *job, const char *c, const char *assembly)
+{
+    static const char *const compilers[] = {FIXED, RELOCATED};
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        build(job, compilers[i], c, assembly);
+        assert_behaves(job, "");
+    }
+}
+
+TEST(an_array_base_inside_a_jump_table_is_no_table)
+{
+    assert_behaves_in_both_links(
+        job, "long step(long);\n" MAIN "{ for (int i = 0; i < 3; i++) printf(\"%ld \", step(i)); }",
+        "function step\n"
+        "  lea weight-4(%rip), %rcx; mov 4(%rcx,%rdi,4), %esi\n"
+        "  cmp $2, %rdi; ja 1f\n"
+        "  lea cases(%rip), %rdx; movslq (%rdx,%rdi,4), %rax; add %rdx, %rax; jmp *%rax\n"
+        "1: lea 1(%rsi), %eax; ret\n2: lea 20(%rsi), %eax; ret\n3: lea 300(%rsi), %eax; ret\n"
+        ".pushsection .rodata; .p2align 2\n"
+        "cases: .long 1b - cases, 2b - cases, 3b - cases\nweight: .long 3, 14, 15\n.popsection");
+}
+
+TEST(stubs_that_are_found_by_arithmetic_keep_their_address)
+{
+    const char *caller = "int stubs(void);\n" MAIN "{ for (int i = 0; i < count; i++)"
+                         "printf(\"%d \", ((int (*)(void))((char *)stubs + 16 * i))()); }";
+    assert_behaves_in_both_links(
+        job, caller,
+        ".p2align 4\nfunction stubs\n mov $1, %eax; ret; .p2align 4; mov $2, %eax; ret");
+    assert_behaves_in_both_links(job, caller,
+                                 ".p2align 4\nfunction stubs\n mov $1, %eax; ret; .p2align 4\n"
+                                 "function second\n mov $2, %eax; ret");
+}
+
+TEST(a_tagged_pointer_leads_back_to_its_function)
+{
+    assert_behaves_in_both_links(job,
+                                 "int f(void); char *volatile tagged = (char *)f + 1; int "
+                                 "(*volatile plain)(void) = f;\n" MAIN
+                                 "{ printf(\"%d %d\", f(), tagged - 1 == (char *)plain); }",
+                                 "function f\n mov $7, %eax; ret");
+}
+
+TEST(pointers_stay_within_the_bounds_of_the_text)
+{
+    assert_behaves_in_both_links(job,
+                                 "extern char __executable_start[], etext[]; int f(void); int "
+                                 "(*volatile hook)(void) = f;\n" MAIN
+                                 "{ char *at = (char *)hook; printf(\"%d %d\", hook(), at >= "
+                                 "__executable_start && at < etext); }",
+                                 "function f\n mov $7, %eax; ret");
+}
+
+/* As a garbage collector finds the description of a frame. The second call ends its function. */
+#define FRAME_TABLE(entries)                                                              \
+    "function caller\n push %rax; call collect\n1: pop %rax; ret\n"                       \
+    "function failing\n push %rax; call collect_and_exit\n2:\n"                           \
+    "function next\n ret\n.pushsection .data; .p2align 3\n.globl frames\nframes:" entries \
+    "\n.popsection"
+
+static const char *collector(Job *job, const char *entry)
+{
+    return arena_format(
+        job->arena,
+        "#include <stdlib.h>\nextern char frames[]; void caller(void), failing(void);\n" MAIN
+        "{ caller(); failing(); }\n"
+        "static void look_up(char *at) { for (int i = 0; i < 2; i++) printf(\"%%d\", at == %s); }\n"
+        "void collect(void) { look_up(__builtin_return_address(0)); }\n"
+        "void collect_and_exit(void) { look_up(__builtin_return_address(0)); exit(0); }\n",
+        entry);
+}
+
+TEST(return_addresses_are_found_in_an_absolute_table)
+{
+    assert_behaves_in_both_links(job, collector(job, "((char **)frames)[2 * i]"),
+                                 FRAME_TABLE(".quad 1b, 8, 2b, 8"));
+    assert_string_equal(run(job, "./out"), "1001");
+}
+
+TEST(return_addresses_are_found_in_a_self_relative_table)
+{
+    assert_behaves_in_both_links(job, collector(job, "frames + 8 * i + ((int *)frames)[2 * i]"),
+                                 FRAME_TABLE(".long 1b - ., 8, 2b - ., 8"));
+    assert_string_equal(run(job, "./out"), "1001");
+}
+
+/* The kernel looks a restartable sequence up in the same way. */
+TEST(a_faulting_instruction_is_found_in_its_range)
+{
+    assert_behaves_in_both_links(
+        job,
+        "#define _GNU_SOURCE\n#include <signal.h>\n#include <stdlib.h>\n"
+        "extern unsigned long sequence[]; int load(int *);\n"
+        "static void on_fault(int number, siginfo_t *info, void *context) {\n"
+        "  greg_t *pc = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];\n"
+        "  if (*pc - sequence[0] >= sequence[1]) _Exit(3);\n  *pc = sequence[2]; }\n" MAIN
+        "{ sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = "
+        "SA_SIGINFO}, 0);\n"
+        "  printf(\"%d\", load(count > 1 ? 0 : &count)); }",
+        "function load\n mov $5, %eax\n1: add (%rdi), %eax; inc %eax\n2: ret\n3: mov $-1, %eax; "
+        "ret\n"
+        ".pushsection .data; .p2align 5; .globl sequence\nsequence: .quad 1b, 2b - 1b, "
+        "3b\n.popsection");
+    assert_int_equal(address_of(job, "out", "load"), address_of(job, "in", "load"));
+}
+
+TEST(a_checksummed_range_does_not_change)
+{
+    assert_behaves_in_both_links(
+        job,
+        "extern const unsigned char module_begin[], module_end[]; int mix(int);\n" MAIN
+        "{ unsigned hash = mix(1);\n"
+        "  for (const unsigned char *at = module_begin; at < module_end; at++) hash = hash * 31 + "
+        "*at;\n"
+        "  printf(\"%x\", hash); }",
+        ".globl module_begin, module_end\nmodule_begin:\n"
+        "function scale\n lea 777(%rdi,%rdi,4), %eax; ret\n"
+        "function mix\n imul $77777, %edi, %edi; jmp scale\nmodule_end:");
+}
+
+TEST(code_that_a_runtime_copies_does_not_change)
+{
+    build(
+        job, FIXED,
+        "#include <sys/mman.h>\nextern const char v8_Default_embedded_blob_code_[];\n"
+        "const char *volatile blob = v8_Default_embedded_blob_code_; volatile long size = 6;\n" MAIN
+        "{ void *room = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);\n"
+        "  printf(\"%d\", ((int (*)(void))(count > 1 ? memcpy(room, blob, size) : blob))()); }",
+        ".globl v8_Default_embedded_blob_code_\nv8_Default_embedded_blob_code_:\n"
+        "function builtin\n mov $7, %eax; ret\n"
+        ".pushsection .rodata\nv8_Default_embedded_blob_code_size_: .long 6\n.popsection");
+    assert_behaves(job, "");
+    assert_pinned(job, "builtin", "v8");
+}
+
+TEST(a_callee_may_return_past_a_word_after_its_call)
+{
+    const char *caller = "int answer(void);\n" MAIN "{ printf(\"%d\", answer()); }";
+    assert_behaves_in_both_links(job, caller,
+                                 "function fetch\n mov (%rsp), %rax; mov (%rax), %eax\n"
+                                 " addq $4, (%rsp); ret\n"
+                                 "function answer\n call fetch; .long 0x90909090; inc %eax; ret");
+    assert_pinned(job, "answer", "return_address");
+    build(job, CROSS, caller,
+          "function fetch\n ldr w0, [x30]; add x30, x30, #4; ret\n"
+          "function answer\n stp x29, x30, [sp, #-16]!; bl fetch; .word 41\n"
+          " add w0, w0, #1; ldp x29, x30, [sp], #16; ret");
+    assert_behaves(job, QEMU);
+}
+
+TEST(a_split_stack_grows_as_gold_rewrote_it)
+{
+    write_text(job, "in.c", MAIN "{ printf(\"%d\", count); }");
+    run(job, "gcc -O2 -fsplit-stack -fuse-ld=gold in.c -o in");
+    assert_behaves(job, "");
+}
+
+TEST(a_note_that_the_program_names_does_not_move)
+{
+    write_text(job, "id.ld", "id_note = ABSOLUTE(ADDR(.note.gnu.build-id));");
+    build(job, FIXED " -Wl,--emit-relocs,--build-id id.ld",
+          "extern const char id_note[];\n" MAIN "{ printf(\"%.3s\", id_note + 12); }", "");
+    assert_behaves(job, "");
+    assert_string_equal(run(job, "./out"), "GNU");
+}
+
+TEST(a_return_address_that_is_signed_with_the_program_counter_pins_its_function)
+{
+    build(job, CROSS, "int f(void);\n" MAIN "{ return f(); }",
+          "function f\n hint #39; hint #25; mov w0, #0; hint #39; hint #29; ret");
+    assert_pinned(job, "f", "own_address");
+}
+
+TEST(an_unknown_personality_gets_only_the_encodings_that_it_had)
+{
+    build(
+        job, FIXED " -Wl,--emit-relocs",
+        "#include <unwind.h>\n#include <stdlib.h>\nint caller(void);\n" MAIN
+        "{ printf(\"%d\", caller()); }\n"
+        "void throw(void) { static struct _Unwind_Exception e; _Unwind_RaiseException(&e); "
+        "abort(); }\n"
+        "int own(int version, int actions, long class, void *e, struct _Unwind_Context *context) "
+        "{\n"
+        "  const unsigned char *table = _Unwind_GetLanguageSpecificData(context);\n"
+        "  unsigned long start = _Unwind_GetRegionStart(context), at = _Unwind_GetIP(context) - "
+        "1;\n"
+        "  if (table[0] != 255 || table[1] != 255 || table[2] != 3) _Exit(4);\n"
+        "  if (actions & _UA_SEARCH_PHASE) return _URC_HANDLER_FOUND;\n"
+        "  for (const unsigned char *site = table + 4; site < table + 4 + table[3]; site += 13) {\n"
+        "    unsigned fields[3]; memcpy(fields, site, 12);\n"
+        "    if (at - start - fields[0] < fields[1]) _Unwind_SetIP(context, start + fields[2]); }\n"
+        "  return _URC_INSTALL_CONTEXT; }\n",
+        "function caller\n .cfi_personality 3, own; .cfi_lsda 3, table\n"
+        " push %rax; .cfi_def_cfa_offset 16\n1: call throw\n2: ud2\n"
+        "3: mov $9, %eax; pop %rcx; .cfi_def_cfa_offset 8; ret\n"
+        ".pushsection .gcc_except_table, \"a\"\n"
+        "table: .byte 255, 255, 3, 13; .long 1b - caller, 2b - 1b, 3b - caller; .byte "
+        "0\n.popsection");
+    assert_behaves(job, "");
+    assert_true(address_of(job, "out", "caller") != address_of(job, "in", "caller"));
+}
+
+TEST(a_program_interpreter_is_refused)
+{
+    Finished finished =
+        shell(job, "rivet optimize /lib64/ld-linux-x86-64.so.2 --without-profile -o out");
+    assert_int_equal(finished.status, 1);
+    assert_contains(finished.err, "is a program interpreter");
+}
+
+TEST(dladdr_names_cold_blocks_and_symbols_bind_as_before)
+{
+    static const char *const links[] = {"bfd", "bfd -Wl,--hash-style=sysv", "gold", "lld", "mold"};
+    write_text(job, "in.c",
+               "#define _GNU_SOURCE\n#include <dlfcn.h>\n#include <stdio.h>\n"
+               "__attribute__((noipa)) void where(void) { Dl_info info;\n"
+               "  dladdr((char *)__builtin_return_address(0) - 1, &info); puts(info.dli_sname); }\n"
+               "__attribute__((noipa)) int work(int n) { where(); if (n > 1) where(); return n; }\n"
+               "int main(int count, char **words) { work(count);\n"
+               "  printf(\"%d\\n\", dlsym(RTLD_DEFAULT, \"work\") == work); }\n");
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        run(job, RELOCATED " -O2 -rdynamic -fuse-ld=%s in.c -o in", links[i]);
+        assert_behaves(job, "");
+        assert_string_equal(run(job, "rivet optimize in -p counts -o out -q && for tool in strip "
+                                     "llvm-strip-19 eu-strip; do cp out copy && $tool copy && "
+                                     "./copy more || exit; done | sort | uniq -c | tr -d ' \\n'"),
+                            "316work");
+    }
+}
+
+RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
+          CASE(stubs_that_are_found_by_arithmetic_keep_their_address),
+          CASE(a_tagged_pointer_leads_back_to_its_function),
+          CASE(pointers_stay_within_the_bounds_of_the_text),
+          CASE(return_addresses_are_found_in_an_absolute_table),
+          CASE(return_addresses_are_found_in_a_self_relative_table),
+          CASE(a_faulting_instruction_is_found_in_its_range),
+          CASE(a_checksummed_range_does_not_change),
+          CASE(code_that_a_runtime_copies_does_not_change),
+          CASE(a_callee_may_return_past_a_word_after_its_call),
+          CASE(a_split_stack_grows_as_gold_rewrote_it),
+          CASE(a_note_that_the_program_names_does_not_move),
+          CASE(a_return_address_that_is_signed_with_the_program_counter_pins_its_function),
+          CASE(an_unknown_personality_gets_only_the_encodings_that_it_had),
+          CASE(a_program_interpreter_is_refused),
+          CASE(dladdr_names_cold_blocks_and_symbols_bind_as_before))
