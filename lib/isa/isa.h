@@ -123,6 +123,8 @@ struct Isa {
      * from. It may find some that are not there, but misses no branch, and no address that
      * Isa.retarget could change. */
     void (*scan)(const ScanRequest *request, CandidateVec *found, Arena *arena);
+    /* An address is made by two instructions that may lie anywhere, so `scan` can miss one. */
+    bool splits_addresses;
 
     /* Likewise for the branches that `scan` leaves out: whether one may land in `targets`. */
     bool (*may_branch_short)(Bytes code, uint64_t address, Range targets);

@@ -82,6 +82,12 @@ bool proof_pointer_holds(Checker *checker, uint64_t site, uint64_t value, uint64
         return false;
     if (proof_marked(proof, MARK_FUNCTION, original))
         VEC_PUSH(checker->arena, &checker->pointers, (Pointer){original, value, site, UINT64_MAX});
+    else if (value != original)
+        VEC_PUSH(checker->arena, &checker->moved_labels,
+                 (Pointer){original, value, site, UINT64_MAX});
+    else if (range_contains(proof->old_code, site)
+             || address_map_find(&proof->map, (NewAddress){site}))
+        proof_mark(proof, MARK_TAKEN, original, 1);
     return true;
 }
 
@@ -121,6 +127,7 @@ bool proof_field_holds(Checker *checker, const FoundReference *reference, uint64
         return proof_branch_holds(proof, value, target);
     if (reference->holding == HOLDS_PC_ADDRESS)
         return taken_address_holds(checker, site, value, target);
+    proof_mark(proof, MARK_TAKEN, target, 1);
     uint64_t mask = reference->holding == HOLDS_PAGE ? ~PAGE_OFFSET_BITS : PAGE_OFFSET_BITS;
     VEC_PUSH(checker->arena, &checker->pointers, (Pointer){target, value, site, mask});
     return true;

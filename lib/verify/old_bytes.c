@@ -177,7 +177,7 @@ static bool may_take_function_address(const Proof *proof, const ChangedRange *co
     size_t offset = 0;
     while (proof->machine->find_pc_address((Bytes){code->before, code->size}, code->address,
                                            &offset, &found))
-        if (found.holding == HOLDS_PC_ADDRESS && range_contains(proof->old_code, found.target)
+        if (range_contains(proof->old_code, found.target)
             && proof_marked(proof, MARK_FUNCTION, found.target)
             && !proof_marked(proof, MARK_EXPLAINED, found.site))
             return true;

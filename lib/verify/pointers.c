@@ -27,12 +27,18 @@ static bool names_end_of_code(const Proof *proof)
     return false;
 }
 
+/* Without relocations, an address that is made in two halves cannot be seen to be taken. */
+static bool may_be_taken_unseen(const Proof *proof)
+{
+    return !proof->has_relocations && proof->machine->splits_addresses;
+}
+
 static void check_move(Checker *checker, const Pointer *first, uint64_t address, IntMap *taken)
 {
     const Proof *proof = checker->proof;
     uint64_t original = first->original;
     uint32_t *owner = int_map_slot(checker->arena, taken, address);
-    if (!proof_marked(proof, MARK_FUNCTION, original)
+    if (!proof_marked(proof, MARK_FUNCTION, original) || may_be_taken_unseen(proof)
         || !proof_entry_holds(proof, address, original))
         differs(checker, first->site,
                 "a pointer to " HEX " has become " HEX ", which does not stand for it", original,
@@ -50,6 +56,18 @@ static void check_move(Checker *checker, const Pointer *first, uint64_t address,
     *owner = 0;
 }
 
+static void check_moved_labels(Checker *checker)
+{
+    const Proof *proof = checker->proof;
+    VEC_EACH (finder, &proof->checkers) {
+        VEC_EACH (label, &finder->moved_labels)
+            if (proof_marked(proof, MARK_TAKEN, label->original) || may_be_taken_unseen(proof))
+                differs(checker, label->site,
+                        "the label " HEX " has moved here, but not where code takes it",
+                        label->original);
+    }
+}
+
 void verify_pointers(const Proof *proof, Job *job)
 {
     VEC(Pointer) all = {0};
@@ -63,6 +81,7 @@ void verify_pointers(const Proof *proof, Job *job)
     SORT_BY(job->arena, all.items, all.count, original);
 
     Checker *checker = proof_own_checker(proof);
+    check_moved_labels(checker);
     IntMap taken = {0};
     for (size_t first = 0, end = 0; first < all.count; first = end) {
         while (end < all.count && all.items[end].original == all.items[first].original)

@@ -17,7 +17,7 @@
 /* Facts about an address of the output, which any thread may set. */
 typedef enum {
     MARK_FUNCTION,    /* a function of the input starts here, so pointers to it may be compared */
-    MARK_TAKEN,       /* code takes this address of data */
+    MARK_TAKEN,       /* code takes this address */
     MARK_DISTANCE,    /* a relocated 32-bit distance lies here */
     MARK_TABLE_ENTRY, /* a jump goes through the word here */
     MARK_HELD,        /* a word of data, other than in a private jump table, names this code */
@@ -90,7 +90,7 @@ struct Checker {
     Arena *arena;
     Disassembler *disassembler;
     VEC(Difference) differences;
-    VEC(Pointer) pointers;
+    VEC(Pointer) pointers, moved_labels;
     FoundReferenceVec code_pointers;
     FoundReferenceVec table_takers; /* instructions that may take the address of a jump table */
     FoundReferenceVec label_words;  /* data that names a place inside a function */

@@ -5,7 +5,7 @@
 #include "verify/equivalence.h"
 #include "verify/registers.h"
 
-enum { SCANNED_AT_ONCE = 1 << 18, TAKERS_AT_ONCE = 256, PAGE_LOOKAHEAD = 256 };
+enum { SCANNED_AT_ONCE = 1 << 18, TAKERS_AT_ONCE = 256 };
 
 typedef struct {
     const Proof *proof;
@@ -36,23 +36,6 @@ static void note_taker(Checker *checker, FoundReference taker)
         VEC_PUSH(checker->arena, &checker->table_takers, taker);
 }
 
-static void find_page_offsets(Checker *checker, const FoundReference *page)
-{
-    const Proof *proof = checker->proof;
-    Instruction next;
-    if (!proof_decode(checker, proof->input, page->site, &next))
-        return;
-    RegisterSet held = register_bit(proof->machine->effect(checker->disassembler, &next).result);
-    while (held && next.address < page->site + PAGE_LOOKAHEAD
-           && proof_decode(checker, proof->input, next.address + next.size, &next)) {
-        Effect effect = proof->machine->effect(checker->disassembler, &next);
-        if (effect.kind == EFFECT_SUM && registers_of(&effect.sum) == held)
-            note_taker(checker, (FoundReference){next.address, page->target + effect.sum.offset,
-                                                 HOLDS_PAGE_OFFSET});
-        held = registers_kept(checker, &next, held);
-    }
-}
-
 /* Without relocations, whatever looks like an address is tried. */
 static void scan_stretch(void *context, size_t index, Worker *worker)
 {
@@ -63,13 +46,9 @@ static void scan_stretch(void *context, size_t index, Worker *worker)
     Bytes code = image_bytes_from(proof->input, range.start);
     code.size = MIN(code.size, range.end - range.start + LONGEST_INSTRUCTION);
     FoundReference found;
-    for (size_t offset = 0; proof->machine->find_pc_address(code, range.start, &offset, &found);) {
-        if (found.holding == HOLDS_PAGE)
-            find_page_offsets(checker, &found);
-        else
-            note_taker(checker, found);
-    }
-    if (proof->input->header->e_type != ET_EXEC || proof->machine->alignment > 1)
+    for (size_t offset = 0; proof->machine->find_pc_address(code, range.start, &offset, &found);)
+        note_taker(checker, found);
+    if (proof->input->header->e_type != ET_EXEC)
         return;
     for (size_t at = 0; at + 4 <= code.size; at++)
         note_taker(checker,
@@ -150,7 +129,7 @@ static void check_table(Checker *checker, DispatchTable *table, uint64_t limit)
 void verify_tables(Proof *proof, Job *job)
 {
     TablePass pass = {.proof = proof};
-    if (!proof->has_relocations)
+    if (!proof->has_relocations && !proof->machine->splits_addresses)
         scan_code(&pass, job);
     VEC_EACH (checker, &proof->checkers)
         VEC_APPEND(job->arena, &pass.takers, checker->table_takers.items,

@@ -79,6 +79,22 @@ TEST(a_tagged_pointer_leads_back_to_its_function)
                                  "function f\n mov $7, %eax; ret");
 }
 
+TEST(a_label_in_a_table_equals_the_one_that_code_takes)
+{
+    static const char *const builds[][2] = {
+        {FIXED, ""}, {"gcc", ""}, {"aarch64-linux-gnu-gcc", QEMU}};
+    for (size_t i = 0; i < COUNT_OF(builds); i++) {
+        build(
+            job, builds[i][0],
+            "__attribute__((noipa)) int run(unsigned op) { static void *const at[] = {&&a, &&b};\n"
+            "  void *next = at[op & 1]; int same = next == &&a; goto *next;\n"
+            "  a: return same + 10; b: return same * 77 + op; }\n" MAIN
+            "{ printf(\"%d %d\", run(0), run(1)); }",
+            "");
+        assert_behaves(job, builds[i][1]);
+    }
+}
+
 TEST(pointers_stay_within_the_bounds_of_the_text)
 {
     assert_behaves_in_both_links(job,
@@ -269,6 +285,7 @@ TEST(dladdr_names_cold_blocks_and_symbols_bind_as_before)
 RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(stubs_that_are_found_by_arithmetic_keep_their_address),
           CASE(a_tagged_pointer_leads_back_to_its_function),
+          CASE(a_label_in_a_table_equals_the_one_that_code_takes),
           CASE(pointers_stay_within_the_bounds_of_the_text),
           CASE(return_addresses_are_found_in_an_absolute_table),
           CASE(return_addresses_are_found_in_a_self_relative_table),

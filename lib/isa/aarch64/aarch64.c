@@ -30,6 +30,7 @@ const Isa AARCH64 = {
     .classify = a64_classify,
     .retarget = a64_retarget,
     .scan = a64_scan,
+    .splits_addresses = true,
     .may_branch_short = a64_may_branch_short,
     .checks_landings = a64_checks_landings,
 };

@@ -74,7 +74,8 @@ static void prove_entries(const Lifter *lifter, const Dispatch *dispatch, JumpTa
     uint32_t unnamed_count = (uint32_t)((next_name - table->address) / table->entry_size);
     const Section *section = image_section_at(program->image, table->address);
     bool is_constant = section && !(section->header->sh_flags & (SHF_WRITE | SHF_EXECINSTR));
-    if (table->form == FORM_FIXED || has_other_readers(lifter, (Range){table->address, next_name}))
+    if (table->form == FORM_FIXED || (!program->has_relocations && program->isa->splits_addresses)
+        || has_other_readers(lifter, (Range){table->address, next_name}))
         return;
     while (table->proved_count < unnamed_count
            && is_relocated(program, table,

@@ -196,6 +196,18 @@ static void guess_tables(Lifter *lifter, size_t explained_count)
     }
 }
 
+/* A number, or the half of an address, that no relocation marks. Decoding does not show these. */
+static void mark_taken_labels(const Lifter *lifter, const Part *part)
+{
+    ReferenceVec takers =
+        references_within(&lifter->program->references->takers, function_range(part->function));
+    VEC_EACH (taker, &takers)
+        if (taker->form != FORM_PC_ADDRESS && taker->form != FORM_MEMORY
+            && lifter_is_place(lifter, reference_target(taker)))
+            lifter_mark_leader(lifter, reference_target(taker),
+                               BLOCK_ENTERED | BLOCK_ADDRESS_TAKEN);
+}
+
 void mark_labels(Lifter *lifter, Arena *arena)
 {
     const TableUseVec *uses = &lifter->program->references->tables_used;
@@ -203,6 +215,9 @@ void mark_labels(Lifter *lifter, Arena *arena)
     for (size_t i = LOWER_BOUND(uses->items, uses->count, function, lifter->body->function);
          i < uses->count && uses->items[i].function == lifter->body->function; i++)
         weigh_own_distances(lifter, &uses->items[i], arena);
+    VEC_EACH (part, &lifter->parts)
+        if (!lifter->program->has_relocations)
+            mark_taken_labels(lifter, part);
     weigh_loose_words(lifter, arena);
     guess_tables(lifter, explained_count);
     VEC_EACH (table, &lifter->tables)

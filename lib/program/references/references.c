@@ -202,7 +202,8 @@ bool program_find_references(Program *program, Job *job)
     /* At a fixed address, any number may be a pointer. Elsewhere the loader is told of each. */
     bool knows_all_pointers =
         program->has_relocations
-        || (image->header->e_type == ET_DYN && !program->has_foreign_relocations);
+        || (image->header->e_type == ET_DYN && !program->has_foreign_relocations
+            && !program->isa->splits_addresses);
     references->is_known_section = find_known_sections(program, references, job->arena);
     /* The old table is left as it is, and has to stay true. */
     bool reads_own_symbols =

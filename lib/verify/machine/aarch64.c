@@ -313,9 +313,8 @@ static bool find_pc_address(Bytes code, uint64_t address, size_t *offset, FoundR
         uint32_t word = (uint32_t)load_le(code.data + *offset, 4);
         uint64_t site = address + *offset;
         *offset += 4;
-        if (is_adr(word) || is_adrp(word)) {
-            *found = (FoundReference){site, read_instruction(word, site).target,
-                                      is_adr(word) ? HOLDS_PC_ADDRESS : HOLDS_PAGE};
+        if (is_adr(word)) {
+            *found = (FoundReference){site, read_instruction(word, site).target, HOLDS_PC_ADDRESS};
             return true;
         }
     }
@@ -333,6 +332,7 @@ const Machine verify_aarch64 = {
     .stack_register = 31,
     .link_register = 30,
     .split_stack_register = ABSENT_REGISTER,
+    .splits_addresses = true,
     .alignment = 4,
     .relative_type = R_AARCH64_RELATIVE,
     .ifunc_type = R_AARCH64_IRELATIVE,

@@ -136,6 +136,7 @@ typedef struct {
     uint8_t stack_register;
     uint8_t link_register;              /* ABSENT_REGISTER if calls push the return address */
     uint8_t split_stack_register;       /* it takes the last argument of __morestack; or absent */
+    bool splits_addresses;              /* over two instructions, which only relocations pair */
     uint8_t alignment;                  /* of instructions */
     uint32_t relative_type, ifunc_type; /* of dynamic relocations */
 
@@ -174,8 +175,7 @@ typedef struct {
     bool (*read_field)(Holding holding, uint32_t original, uint32_t changed, uint64_t site,
                        uint64_t *value);
 
-    /* The first bytes at or after `*offset` that look like HOLDS_PC_ADDRESS, or like a HOLDS_PAGE
-     * whose `target` is the page; steps past them. */
+    /* The first bytes at or after `*offset` that look like HOLDS_PC_ADDRESS; steps past them. */
     bool (*find_pc_address)(Bytes code, uint64_t address, size_t *offset, FoundReference *found);
 } Machine;
 
