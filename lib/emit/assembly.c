@@ -80,6 +80,6 @@ uint32_t address_alignment(const Program *program, const Function *function)
     const Section *section = function->is_pointed_at && !function->keeps_address
                                  ? image_section_at(program->image, function->address)
                                  : NULL;
-    uint64_t bits = function->address | (section ? MAX(section->header->sh_addralign, 1) : 1);
+    uint64_t bits = function->address | (section ? MAX(section->header->sh_addralign, 2) : 1);
     return (uint32_t)MAX(bits & -bits, program->isa->insn_alignment);
 }

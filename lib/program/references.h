@@ -76,7 +76,8 @@ struct References {
     /* Sorted by site. */
     ReferenceVec pointers;  /* addresses of code that can be changed */
     ReferenceVec distances; /* relocated FORM_RELATIVE_32 words that lead near code */
-    ReferenceVec takers;    /* instructions that take the address of code, or load it */
+    ReferenceVec
+        takers; /* instructions that take or load the address of code, or of a table of such */
 
     VEC(CallVec) calls;      /* in batches */
     LabelWordVec labels;     /* sorted by target; without the words that own_count counts */

@@ -20,6 +20,7 @@ typedef enum {
     VALUE_UNKNOWN,
     VALUE_NUMBER,
     VALUE_STACK,   /* `number` from where the stack pointer started */
+    VALUE_TABLE,   /* a place in a table that holds the subject */
     VALUE_CODE,    /* another address of code */
     VALUE_SUBJECT, /* the subject, if `number` is Trace.address, or a known distance from it */
     VALUE_DERIVED, /* worked out from the subject, and not known */
@@ -101,7 +102,8 @@ static Value add_values(Tracer *tracer, Value a, Value b)
         return sum;
     }
     if (!is_traced(a) && !is_traced(b))
-        return (Value){0};
+        return (Value){0, a.kind == VALUE_TABLE || b.kind == VALUE_TABLE ? VALUE_TABLE
+                                                                         : VALUE_UNKNOWN};
     tracer->trace.uses |= TRACE_CHANGES | TRACE_INDEXES;
     return (Value){0, VALUE_DERIVED};
 }
@@ -144,6 +146,8 @@ static Value load(Tracer *tracer, Path *path, Value address, unsigned width)
                      && address.number + width <= tracer->trace.address;
     if (is_traced(address) && !is_prefix)
         tracer->trace.uses |= TRACE_READS;
+    if (address.kind == VALUE_TABLE && width == sizeof(uint64_t))
+        return (Value){tracer->trace.address, VALUE_SUBJECT};
     const StackSlot *slot = address.kind == VALUE_STACK ? slot_at(path, address.number) : NULL;
     return slot ? slot->value : (Value){0};
 }
@@ -269,12 +273,16 @@ static void note_taker(const Tracer *tracer, Step *step)
     if (!own.count)
         return;
     const Reference *taker = own.items;
+    bool is_table = takes_table(tracer->program, taker);
+    if (is_table && taker->site != tracer->taker->site)
+        return;
     step->named = reference_target(taker);
     step->is_loaded = taker->form == FORM_MEMORY;
     step->taken =
         (Value){step->is_loaded ? program_pointer_at(tracer->program, references, step->named)
                                 : step->named,
                 taker->site == tracer->taker->site ? VALUE_SUBJECT : VALUE_CODE};
+    step->taken.kind = is_table ? VALUE_TABLE : step->taken.kind;
     Term *term = &step->operation.right;
     if (!step->is_loaded && tracer->program->isa->insn_alignment > 1)
         *term = (Term){step->named, NO_REGISTER, NO_REGISTER, .in_memory = term->in_memory};
@@ -292,6 +300,8 @@ static bool holds_subject(const Path *path)
 {
     bool holds =
         traced_registers(path) || is_traced(path->compared[0]) || is_traced(path->compared[1]);
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        holds |= path->registers[i].kind == VALUE_TABLE;
     for (size_t i = 0; i < MAX_SLOTS; i++)
         holds |= is_traced(path->slots[i].value);
     return holds;
@@ -458,8 +468,9 @@ Trace trace_taken_address(const Program *program, const References *references, 
     uint64_t named = reference_target(taker);
     Tracer tracer;
     start_tracer(&tracer, program, references, decoder,
-                 taker->form == FORM_MEMORY ? program_pointer_at(program, references, named)
-                                            : named);
+                 taker->form == FORM_MEMORY || takes_table(program, taker)
+                     ? program_pointer_at(program, references, named)
+                     : named);
     tracer.taker = taker;
     tracer.budget = BUDGET;
     Insn first;

@@ -20,7 +20,16 @@ typedef struct {
     Range span; /* from it to the addresses of code that it was compared with, or is read up to */
 } Trace;
 
-/* Follows the address that one of References.takers takes. */
+/* Whether one of References.takers takes the address of a table of pointers, and not of code. */
+static inline bool takes_table(const Program *program, const Reference *taker)
+{
+    uint64_t target = reference_target(taker);
+    return taker->form != FORM_MEMORY
+           && (target < program->code.start || target > program->code.end);
+}
+
+/* Follows the address that one of References.takers takes. The first pointer of a table stands for
+ * all. */
 Trace trace_taken_address(const Program *program, const References *references, Decoder *decoder,
                           const Reference *taker);
 

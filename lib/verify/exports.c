@@ -40,7 +40,7 @@ static bool symbol_holds(Checker *checker, size_t index)
         return symbol->st_value == expected.st_value && symbol->st_name == expected.st_name
                && (!section_is_loaded(old) || ELF64_ST_BIND(symbol->st_info) == STB_LOCAL
                    || !proof_is_vacated(proof, expected.st_value));
-    if (!section_is_code(section)) {
+    if (!section_is_code(section) || ELF64_ST_TYPE(expected.st_info) == STT_SECTION) {
         if (ELF64_ST_TYPE(expected.st_info) != STT_TLS)
             expected.st_value = proof_moved(proof, expected.st_value);
     } else if (!proof_pointer_holds(checker, symbol_site(proof->output, index), symbol->st_value,

@@ -86,6 +86,7 @@ static void check_patch(Checker *checker, const Instruction *original)
         proof_mismatch(checker, original->address, original->address);
         patched.size = original->size;
     } else if (patched.aim == AIM_JUMP
+               && (original->aim != AIM_JUMP || original->size != patched.size)
                && proof->machine->passes_on(image_bytes_from(proof->output, patched.address),
                                             patched.address, &next)) {
         check_door(checker, &patched);

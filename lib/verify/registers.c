@@ -1,10 +1,10 @@
 /* A table's dispatch is found from the instruction that takes its address:
  *
- *                                   holds the address     holds an entry
+ *                                   table     entry     target
  *     lea    table(%rip), %rdx      rdx
- *     movslq (%rdx,%rdi,4), %rax    rdx                   rax
- *     add    %rdx, %rax             rdx                   rax
- *     jmp    *%rax                                                           found
+ *     movslq (%rdx,%rdi,4), %rax    rdx       rax
+ *     add    %rdx, %rax             rdx                 rax
+ *     jmp    *%rax                                               found
  *
  * The rewriter goes backwards from the jump and proves what holds on every way there. This goes
  * forwards and asks what may hold on any, so it finds every table that the rewriter may patch. An
@@ -41,15 +41,18 @@ size_t find_holders(Checker *checker, const FoundReference *reference,
     return count;
 }
 
+/* What a register may hold. */
+enum { TABLE, PLACE_IN_TABLE, ENTRY, TARGET, ROLE_COUNT };
+
 typedef struct {
     uint64_t address;
-    RegisterSet table, entry;
+    RegisterSet of[ROLE_COUNT];
 } Holders;
 
 typedef struct {
     Checker *checker;
     Arena *scratch;
-    uint64_t table;
+    const DispatchTable *table;
     VEC(Holders) seen;
     IntMap seen_at;
     IndexVec queue;
@@ -58,7 +61,7 @@ typedef struct {
 
 static void visit(DispatchSearch *search, uint64_t address, Holders holders)
 {
-    if (!(holders.table | holders.entry))
+    if (!(holders.of[TABLE] | holders.of[PLACE_IN_TABLE] | holders.of[ENTRY] | holders.of[TARGET]))
         return;
     uint32_t *index = int_map_slot(search->scratch, &search->seen_at, address);
     if (*index == NO_INDEX) {
@@ -66,39 +69,58 @@ static void visit(DispatchSearch *search, uint64_t address, Holders holders)
         VEC_PUSH(search->scratch, &search->seen, (Holders){.address = address});
     }
     Holders *known = &search->seen.items[*index];
-    if (holders.table & ~known->table || holders.entry & ~known->entry)
+    RegisterSet news = 0;
+    for (unsigned role = 0; role < ROLE_COUNT; role++) {
+        news |= holders.of[role] & ~known->of[role];
+        known->of[role] |= holders.of[role];
+    }
+    if (news)
         VEC_PUSH(search->scratch, &search->queue, *index);
-    known->table |= holders.table;
-    known->entry |= holders.entry;
 }
 
 /* Returns whether the instruction is the dispatch. */
-static bool step(DispatchSearch *search, const Instruction *instruction, Holders before)
+/* A bit for each role that the value of an effect may have. */
+static unsigned roles_of(const DispatchTable *table, const Effect *effect, const Holders *before)
 {
-    Checker *checker = search->checker;
-    Effect effect = checker->proof->machine->effect(checker->disassembler, instruction);
-    bool is_known = effect.kind != EFFECT_OTHER;
-    bool uses_table =
-        is_known
-        && (registers_of(&effect.sum) & before.table || effect.sum.offset == search->table);
-    bool gives_entry = effect.is_in_memory ? uses_table : registers_of(&effect.sum) & before.entry;
-    if (effect.kind == EFFECT_JUMP && gives_entry)
+    RegisterSet used = registers_of(&effect->sum);
+    unsigned roles = (effect->sum.offset == table->start) << TABLE;
+    for (unsigned role = 0; role < ROLE_COUNT; role++)
+        roles |= (unsigned)!!(used & before->of[role]) << role;
+    bool is_in_table = roles & (1 << TABLE | 1 << PLACE_IN_TABLE);
+    if (effect->is_in_memory)
+        return is_in_table << (table->entry_size == 8 ? TARGET : ENTRY);
+    unsigned terms = (unsigned)__builtin_popcount(used) + (effect->sum.offset != 0);
+    if (terms == 1)
+        return roles;
+    return roles & 1 << TABLE && roles & 1 << ENTRY ? 1 << TARGET : is_in_table << PLACE_IN_TABLE;
+}
+
+/* Returns whether the instruction is the dispatch. */
+static bool step(DispatchSearch *search, const Instruction *instruction, Effect effect,
+                 Holders before)
+{
+    unsigned roles = effect.kind == EFFECT_OTHER ? 0 : roles_of(search->table, &effect, &before);
+    if (effect.kind == EFFECT_JUMP && roles & 1 << TARGET)
         return true;
-    Holders after = {
-        .table = registers_kept(checker, instruction, before.table),
-        .entry = instruction->is_call ? 0 : registers_kept(checker, instruction, before.entry)};
-    RegisterSet result = register_bit(effect.result);
-    if (effect.kind == EFFECT_MOVE || effect.kind == EFFECT_SUM || effect.kind == EFFECT_ADD) {
-        after.entry |= gives_entry ? result : 0;
-        after.table |= uses_table && !gives_entry ? result : 0;
+    bool gives = effect.kind == EFFECT_MOVE || effect.kind == EFFECT_SUM;
+    Holders after = {0};
+    for (unsigned role = 0; role < ROLE_COUNT; role++) {
+        if (role == TABLE || !instruction->is_call)
+            after.of[role] = registers_kept(search->checker, instruction, before.of[role]);
+        after.of[role] |= gives && roles >> role & 1 ? register_bit(effect.result) : 0;
     }
     if (instruction->is_indirect_jump)
-        search->at_other_jumps.table |= after.table;
+        search->at_other_jumps.of[TABLE] |= after.of[TABLE];
     if (instruction->falls_through)
         visit(search, instruction->address + instruction->size, after);
     if (instruction->aim == AIM_JUMP || instruction->aim == AIM_BRANCH)
         visit(search, instruction->target, after);
     return false;
+}
+
+static Effect effect_of(const Checker *checker, const Instruction *instruction)
+{
+    return checker->proof->machine->effect(checker->disassembler, instruction);
 }
 
 static bool run_queue(DispatchSearch *search)
@@ -108,7 +130,7 @@ static bool run_queue(DispatchSearch *search)
         Instruction instruction;
         if (proof_decode(search->checker, search->checker->proof->input, holders.address,
                          &instruction)
-            && step(search, &instruction, holders))
+            && step(search, &instruction, effect_of(search->checker, &instruction), holders))
             return true;
     }
     search->queue.count = 0;
@@ -129,15 +151,17 @@ static void visit_function(DispatchSearch *search, uint64_t address)
     }
 }
 
-bool leads_to_dispatch(Checker *checker, const Instruction *holder, uint64_t table, Arena *scratch)
+bool leads_to_dispatch(Checker *checker, const Instruction *holder, const DispatchTable *table,
+                       Arena *scratch)
 {
     DispatchSearch search = {checker, scratch, .table = table};
-    Effect effect = checker->proof->machine->effect(checker->disassembler, holder);
+    Effect effect = effect_of(checker, holder);
     /* The low half of an address is added to a register that holds its page. */
-    RegisterSet page = effect.sum.offset == table ? 0 : register_bit(effect.sum.base);
-    if (step(&search, holder, (Holders){.table = page}) || run_queue(&search))
+    if (effect.sum.offset != table->start)
+        effect.sum = (LinearSum){table->start, ABSENT_REGISTER, ABSENT_REGISTER};
+    if (step(&search, holder, effect, (Holders){0}) || run_queue(&search))
         return true;
-    if (!search.at_other_jumps.table)
+    if (!search.at_other_jumps.of[TABLE])
         return false;
     visit_function(&search, holder->address);
     return run_queue(&search);

@@ -28,7 +28,8 @@ enum { MOST_READINGS = 5 };
 size_t find_holders(Checker *checker, const FoundReference *reference,
                     Instruction holders[MOST_READINGS]);
 
-/* Whether what an instruction finds in the table at `table` can become the target of a jump. */
-bool leads_to_dispatch(Checker *checker, const Instruction *holder, uint64_t table, Arena *scratch);
+/* Whether what an instruction finds in a table can become the target of a jump. */
+bool leads_to_dispatch(Checker *checker, const Instruction *holder, const DispatchTable *table,
+                       Arena *scratch);
 
 #endif

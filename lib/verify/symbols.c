@@ -10,7 +10,8 @@ static bool names_function(const SymbolTable *table, const Elf64_Sym *symbol)
     if (ELF64_ST_BIND(symbol->st_info) != STB_LOCAL)
         return type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
     return type == STT_GNU_IFUNC
-           || (type == STT_FUNC && !strstr(symbol_name(table, symbol), ".cold"));
+           || ((type == STT_FUNC || (type == STT_NOTYPE && symbol->st_size))
+               && !strstr(symbol_name(table, symbol), ".cold"));
 }
 
 static void check_runtime_range(Checker *checker, const SymbolTable *table, const Elf64_Sym *start)

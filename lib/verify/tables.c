@@ -81,7 +81,7 @@ static void follow_takers(void *context, size_t index, Worker *worker)
         size_t count = table.entry_size ? find_holders(checker, taker, holders) : 0;
         size_t tried = 0;
         while (tried < count
-               && !leads_to_dispatch(checker, &holders[tried], table.start, &worker->scratch))
+               && !leads_to_dispatch(checker, &holders[tried], &table, &worker->scratch))
             tried++;
         if (tried < count)
             VEC_PUSH(checker->arena, &checker->tables, table);

@@ -141,6 +141,8 @@ class Trial:
     def check_trained(self) -> None:
         self.rewrite("instrumented", "instrument", ["--profile-path", "counts"])
         self.compare("instrumented", [])
+        if not (self.folder / "counts").exists():  # all that ran is pinned
+            return
         self.rewrite("profiled", "optimize", ["--verify", "-p", "counts", *self.profiled_options()])
         self.compare("profiled", ["all"])
         self.compare("instrumented", ["all"])

@@ -79,6 +79,18 @@ TEST(a_tagged_pointer_leads_back_to_its_function)
                                  "function f\n mov $7, %eax; ret");
 }
 
+TEST(a_biased_pointer_that_lands_on_another_function_keeps_its_value)
+{
+    write_text(job, "in.c",
+               "static __attribute__((noipa, aligned(16))) int f(void) { return 1; }\n"
+               "static __attribute__((noipa, aligned(16))) int g(void) { return 2; }\n"
+               "char *volatile biased[] = {(char *)f + 16, (char *)f + 16};\n" MAIN
+               "{ printf(\"%d %d\", g(), ((int (*)(void))(biased[count & 1] - 16))()); }");
+    run(job, RELOCATED " -O2 -fno-toplevel-reorder in.c -o in");
+    assert_int_equal(address_of(job, "in", "g"), address_of(job, "in", "f") + 16);
+    assert_behaves(job, "");
+}
+
 TEST(a_label_in_a_table_equals_the_one_that_code_takes)
 {
     static const char *const builds[][2] = {
@@ -285,6 +297,7 @@ TEST(dladdr_names_cold_blocks_and_symbols_bind_as_before)
 RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(stubs_that_are_found_by_arithmetic_keep_their_address),
           CASE(a_tagged_pointer_leads_back_to_its_function),
+          CASE(a_biased_pointer_that_lands_on_another_function_keeps_its_value),
           CASE(a_label_in_a_table_equals_the_one_that_code_takes),
           CASE(pointers_stay_within_the_bounds_of_the_text),
           CASE(return_addresses_are_found_in_an_absolute_table),

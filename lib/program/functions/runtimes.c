@@ -50,13 +50,21 @@ static const struct {
 
 /* Linux 6.1 maps an interpreter's .bss only if it is in the last segment. Such a file can be
  * started, and needs no other. Older linkers give any library the start of .text as its entry. */
+/* Linux 6.1 maps an interpreter's .bss only if it is in the last segment. Such a file can be
+ * started, and needs no other. Some linkers give any library the start of .text as its entry. */
 static bool is_program_interpreter(const Image *image)
 {
     const Elf64_Dyn *flags = image_dynamic_entry(image, DT_FLAGS_1);
+    const Section *text = image_section_named(image, ".text");
+    bool has_entry =
+        image->header->e_entry && (!text || image->header->e_entry != text->header->sh_addr);
     bool imports = false;
-    VEC_EACH (symbol, &image->dynsym)
+    VEC_EACH (symbol, &image->dynsym) {
         imports |= symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL;
-    return image->header->e_type == ET_DYN && image->header->e_entry && !imports
+        has_entry |=
+            !imports && strcmp(symbol_name(&image->dynsym, symbol), "_dl_debug_state") == 0;
+    }
+    return image->header->e_type == ET_DYN && has_entry && !imports
            && !image_segment_of_type(image, PT_INTERP) && !image_dynamic_entry(image, DT_NEEDED)
            && !(flags && flags->d_un.d_val & DF_1_PIE);
 }

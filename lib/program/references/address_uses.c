@@ -45,6 +45,18 @@ static void restrict_by_trace(Collector *collector, uint64_t site, const Trace *
             (Restriction){function, PIN_NONE, trace->uses & (TRACE_INDEXES | TRACE_JUMPS_PAST)});
 }
 
+/* The table holds each function's address plus some number, which may well be another function's.
+ */
+static void keep_biased_table(Collector *collector, uint64_t table)
+{
+    const References *references = collector->shared;
+    uint64_t end =
+        bitmap_next(&references->named, table + 1, collector->program->image->loaded.end);
+    for (uint64_t site = table; site < end; site += sizeof(uint64_t))
+        if (bitmap_has(&references->holds_code, site))
+            keep_neighbours(collector, program_pointer_at(collector->program, references, site));
+}
+
 static void trace_batch(void *context, size_t index, Worker *worker)
 {
     Collector *collector = (Collector *)context + index;
@@ -54,7 +66,10 @@ static void trace_batch(void *context, size_t index, Worker *worker)
     for (size_t i = index * BATCH_SIZE; i < MIN((index + 1) * BATCH_SIZE, takers->count); i++) {
         Trace trace = trace_taken_address(program, collector->shared,
                                           program->decoders[worker->index], &takers->items[i]);
-        if (trace.uses)
+        if (takes_table(program, &takers->items[i])) {
+            if (trace.uses & TRACE_JUMPS_PAST)
+                keep_biased_table(collector, reference_target(&takers->items[i]));
+        } else if (trace.uses)
             restrict_by_trace(collector, takers->items[i].site, &trace);
     }
 }

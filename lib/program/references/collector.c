@@ -110,7 +110,8 @@ void collect_data_use(Collector *collector, Form form, uint64_t site, uint64_t t
     bitmap_add(&shared->named, target);
     if (form == FORM_PAGE)
         return;
-    if (form == FORM_MEMORY && bitmap_has(&shared->holds_code, target))
+    if (bitmap_has(&shared->holds_code, target)
+        && (form == FORM_MEMORY || !range_contains(program->code, target)))
         collect_taker(collector, form, site, target);
     bool holds_label = bitmap_has(&shared->holds_label, target);
     if (!holds_label && (program->has_relocations || form == FORM_MEMORY))
@@ -249,6 +250,8 @@ void collect_reference(Collector *collector, Holder holder, Form form, uint64_t 
             collect_data_use(collector, form, site, target);
         else
             bitmap_add(&shared->named_by_data, target);
+        if (target < program->code.start)
+            keep_next_address(collector, target, MAX_BIAS, PIN_NONE);
         return;
     }
     bitmap_add(&shared->reached, program_function_at(program, target));

@@ -46,7 +46,6 @@ typedef enum {
     EFFECT_OTHER,
     EFFECT_MOVE, /* result = operand, perhaps extended */
     EFFECT_SUM,  /* result = sum */
-    EFFECT_ADD,  /* result += the operand in memory */
     EFFECT_BUMP, /* the operand in memory grows */
 
     EFFECT_POP,
