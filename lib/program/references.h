@@ -109,6 +109,9 @@ struct References {
 /* The references whose sites are in a range. */
 ReferenceVec references_within(const ReferenceVec *all, Range sites);
 
+/* What a word of data holds once the file is loaded, if no other file interposes. */
+uint64_t program_word_at(const Program *program, uint64_t site);
+
 /* The code whose address a word of data holds once the file is loaded, or 0. */
 uint64_t program_pointer_at(const Program *program, const References *references, uint64_t site);
 

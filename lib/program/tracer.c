@@ -265,6 +265,18 @@ static void execute(Tracer *tracer, Path *path, const Step *step)
 }
 
 /* An address in two halves is whole at the second. */
+uint64_t table_taken_by(const Program *program, const References *references,
+                        const Reference *taker)
+{
+    uint64_t table = reference_target(taker);
+    if (taker->form == FORM_MEMORY)
+        table = linkage_is_slot(&program->linkage, table) ? program_word_at(program, table) : 0;
+    return table && !range_contains(program->code, table)
+                   && bitmap_has(&references->holds_code, table)
+               ? table
+               : 0;
+}
+
 static void note_taker(const Tracer *tracer, Step *step)
 {
     const References *references = tracer->references;
@@ -273,7 +285,7 @@ static void note_taker(const Tracer *tracer, Step *step)
     if (!own.count)
         return;
     const Reference *taker = own.items;
-    bool is_table = takes_table(tracer->program, taker);
+    bool is_table = table_taken_by(tracer->program, references, taker);
     if (is_table && taker->site != tracer->taker->site)
         return;
     step->named = reference_target(taker);
@@ -466,10 +478,11 @@ Trace trace_taken_address(const Program *program, const References *references, 
     /* Far from the stack pointer, since nothing tells how far apart the two are. */
     const Value frame = {UINT64_C(1) << 40, VALUE_STACK};
     uint64_t named = reference_target(taker);
+    uint64_t table = table_taken_by(program, references, taker);
     Tracer tracer;
     start_tracer(&tracer, program, references, decoder,
-                 taker->form == FORM_MEMORY || takes_table(program, taker)
-                     ? program_pointer_at(program, references, named)
+                 taker->form == FORM_MEMORY || table
+                     ? program_pointer_at(program, references, table ? table : named)
                      : named);
     tracer.taker = taker;
     tracer.budget = BUDGET;

@@ -20,13 +20,9 @@ typedef struct {
     Range span; /* from it to the addresses of code that it was compared with, or is read up to */
 } Trace;
 
-/* Whether one of References.takers takes the address of a table of pointers, and not of code. */
-static inline bool takes_table(const Program *program, const Reference *taker)
-{
-    uint64_t target = reference_target(taker);
-    return taker->form != FORM_MEMORY
-           && (target < program->code.start || target > program->code.end);
-}
+/* The table of pointers to code whose address an instruction takes, or loads from the GOT; or 0. */
+uint64_t table_taken_by(const Program *program, const References *references,
+                        const Reference *taker);
 
 /* Follows the address that one of References.takers takes. The first pointer of a table stands for
  * all. */

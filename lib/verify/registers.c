@@ -92,7 +92,8 @@ static unsigned roles_of(const DispatchTable *table, const Effect *effect, const
     unsigned terms = (unsigned)__builtin_popcount(used) + (effect->sum.offset != 0);
     if (terms == 1)
         return roles;
-    return roles & 1 << TABLE && roles & 1 << ENTRY ? 1 << TARGET : is_in_table << PLACE_IN_TABLE;
+    return terms == 2 && roles & 1 << TABLE && roles & 1 << ENTRY ? 1 << TARGET
+                                                                  : is_in_table << PLACE_IN_TABLE;
 }
 
 /* Returns whether the instruction is the dispatch. */

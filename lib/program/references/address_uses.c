@@ -66,10 +66,10 @@ static void trace_batch(void *context, size_t index, Worker *worker)
     for (size_t i = index * BATCH_SIZE; i < MIN((index + 1) * BATCH_SIZE, takers->count); i++) {
         Trace trace = trace_taken_address(program, collector->shared,
                                           program->decoders[worker->index], &takers->items[i]);
-        if (takes_table(program, &takers->items[i])) {
-            if (trace.uses & TRACE_JUMPS_PAST)
-                keep_biased_table(collector, reference_target(&takers->items[i]));
-        } else if (trace.uses)
+        uint64_t table = table_taken_by(program, collector->shared, &takers->items[i]);
+        if (table && trace.uses & TRACE_JUMPS_PAST)
+            keep_biased_table(collector, table);
+        else if (!table && trace.uses)
             restrict_by_trace(collector, takers->items[i].site, &trace);
     }
 }

@@ -1,6 +1,7 @@
 /* What each kind of reference means for the function that it names. */
 #include "program/references/collector.h"
 
+#include "program/tracer.h"
 #include "support/sort.h"
 
 enum { MAX_UNEXPLAINED_LISTED = 100, MAX_PREFIX_SIZE = 64, MAX_BIAS = 8 };
@@ -110,8 +111,9 @@ void collect_data_use(Collector *collector, Form form, uint64_t site, uint64_t t
     bitmap_add(&shared->named, target);
     if (form == FORM_PAGE)
         return;
-    if (bitmap_has(&shared->holds_code, target)
-        && (form == FORM_MEMORY || !range_contains(program->code, target)))
+    Reference reference = {site, (int32_t)(target - site), (uint8_t)form};
+    if ((form == FORM_MEMORY && bitmap_has(&shared->holds_code, target))
+        || table_taken_by(program, shared, &reference))
         collect_taker(collector, form, site, target);
     bool holds_label = bitmap_has(&shared->holds_label, target);
     if (!holds_label && (program->has_relocations || form == FORM_MEMORY))
@@ -250,8 +252,12 @@ void collect_reference(Collector *collector, Holder holder, Form form, uint64_t 
             collect_data_use(collector, form, site, target);
         else
             bitmap_add(&shared->named_by_data, target);
-        if (target < program->code.start)
-            keep_next_address(collector, target, MAX_BIAS, PIN_NONE);
+        /* A biased pointer may lie just outside the code. */
+        if (target + MAX_PREFIX_SIZE >= program->code.start
+            && target <= program->code.end + MAX_PREFIX_SIZE)
+            collect_range(collector,
+                          (Range){target - MIN(target, MAX_PREFIX_SIZE), target + MAX_PREFIX_SIZE},
+                          PIN_NONE);
         return;
     }
     bitmap_add(&shared->reached, program_function_at(program, target));

@@ -218,8 +218,11 @@ bool program_find_references(Program *program, Job *job)
 
 uint64_t program_pointer_at(const Program *program, const References *references, uint64_t site)
 {
-    if (!bitmap_has(&references->holds_code, site))
-        return 0;
+    return bitmap_has(&references->holds_code, site) ? program_word_at(program, site) : 0;
+}
+
+uint64_t program_word_at(const Program *program, uint64_t site)
+{
     const DynamicRelocation *dynamic = linkage_relocation_at(&program->linkage, site);
     const Elf64_Sym *symbol = dynamic ? linkage_symbol(&program->linkage, dynamic->rela) : NULL;
     if (dynamic && dynamic->rela)
