@@ -1,3 +1,18 @@
+/* Doors: jumps from the old body back to its copy.
+ *
+ * A loop that takes one cold path would otherwise run in old code until its function returns:
+ *
+ *     old:  .L2:  mov $1000, %ecx    becomes    .L2:  jmp f.hot.1
+ *
+ * A door leads to the copy of the very instruction that it replaces, where registers and stack are
+ * the same, so whatever arrives at its first byte goes on as before. But it destroys the bytes that
+ * it covers. So it replaces only what is known to be code, and is not read as data, and:
+ *
+ *   - inside a function, one whole instruction, which nothing can enter but at its start;
+ *   - at an entry, several, if no symbol, pointer, table, landing pad or branch leads among them,
+ *     and the function computes no jump that might.
+ *
+ * Without a door the old code simply runs on, so doubt costs only speed. */
 #include "emit/doors.h"
 
 #include "support/sort.h"

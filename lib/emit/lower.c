@@ -1,3 +1,5 @@
+/* Turns the blocks of a plan into statements: instructions to copy, and the branches that the new
+ * order needs. */
 #include "emit/lower.h"
 
 #include "support/map.h"

@@ -1,3 +1,4 @@
+/* The map from each new byte to the old one that it stands for, from the assembled statements. */
 #include "emit/spans.h"
 
 #include "support/parallel.h"

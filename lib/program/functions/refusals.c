@@ -1,3 +1,4 @@
+/* Files that rivet will not rewrite, and why. */
 #include "program/functions/refusals.h"
 
 #include "elf/address_map.h"

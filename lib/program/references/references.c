@@ -1,3 +1,5 @@
+/* Collects every reference to code, in the order in which the collectors depend on each other, and
+ * decides whether all pointers are known, without which no address may move. */
 #include "program/functions/refusals.h"
 #include "program/functions/runtimes.h"
 #include "program/references/collector.h"
