@@ -40,8 +40,7 @@ static unsigned follow_address(Checker *checker, uint64_t address, RegisterSet h
 static void check_taker(Checker *checker, const FoundReference *taker)
 {
     const Proof *proof = checker->proof;
-    bool has_moved =
-        proof_has_changed(proof, taker->site, 4) && !proof_marked(proof, MARK_COVERED, taker->site);
+    bool has_moved = proof_marked(proof, MARK_MOVED, taker->target);
     Instruction holders[MOST_READINGS];
     if (taker->holding == HOLDS_PAGE || !proof_marked(proof, MARK_FUNCTION, taker->target)
         || (!has_moved && !proof_has_changed(proof, taker->target, 1)))

@@ -37,6 +37,7 @@ static void check_move(Checker *checker, const Pointer *first, uint64_t address,
 {
     const Proof *proof = checker->proof;
     uint64_t original = first->original;
+    proof_mark(proof, MARK_MOVED, original, 1);
     uint32_t *owner = int_map_slot(checker->arena, taken, address);
     if (!proof_marked(proof, MARK_FUNCTION, original) || may_be_taken_unseen(proof)
         || !proof_entry_holds(proof, address, original))

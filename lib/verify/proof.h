@@ -23,6 +23,7 @@ typedef enum {
     MARK_HELD,        /* a word of data, other than in a private jump table, names this code */
     MARK_LOOKED_UP,  /* and is in no array of labels, so it may be compared with the program counter
                       */
+    MARK_MOVED,      /* pointers to the function here now lead to its copy */
     MARK_CALLED,     /* a copy calls this old address */
     MARK_LOADER_SET, /* the loader overwrites the word here */
     MARK_EXPLAINED,  /* if this old byte has changed, that has been checked */
@@ -194,9 +195,10 @@ void verify_side_tables(const Proof *proof, Job *job);
 void verify_copies(const Proof *proof, Job *job);
 void verify_unwinding(const Proof *proof, Job *job);
 void verify_old_bytes(const Proof *proof, Job *job);
-void verify_address_uses(const Proof *proof, Job *job);
+
 void verify_pointers(const Proof *proof, Job *job);
 void verify_entries(const Proof *proof);
+void verify_address_uses(const Proof *proof, Job *job);
 bool verify_lines(const Proof *proof, Job *job);
 
 #endif

@@ -146,7 +146,7 @@ void verify_references(Proof *proof, Job *job)
         if (!holds_static_relocations(input, relocations))
             continue;
         const Section *section = &input->sections[relocations->header->sh_info];
-        proof->has_relocations |= section_is_code(section);
+        proof->has_relocations |= section_is_loaded(section);
         /* The unwinder compares a personality routine with nothing, and FDEs describe old code. */
         if (section_is_loaded(section) && strcmp(section->name, ".eh_frame") != 0)
             add_batches(&pass,

@@ -32,6 +32,8 @@ static uint8_t entry_size_at(const Proof *proof, uint64_t address)
 
 static void note_taker(Checker *checker, FoundReference taker)
 {
+    if (!range_contains(checker->proof->old_code, taker.target))
+        proof_mark(checker->proof, MARK_TAKEN, taker.target, 1);
     if (entry_size_at(checker->proof, taker.target))
         VEC_PUSH(checker->arena, &checker->table_takers, taker);
 }
@@ -103,13 +105,13 @@ static void check_entry(Checker *checker, const DispatchTable *table, uint64_t s
     }
 }
 
-/* A table goes on at most while its words lead into code. A word is surely an entry if it leads to
- * the function that dispatches, or has a relocation and comes before any other name. */
+/* A table goes on at most while its words lead into code. A word is surely an entry if it comes
+ * before any other name, and has a relocation or leads to the function that dispatches. */
 static void check_table(Checker *checker, DispatchTable *table, uint64_t limit)
 {
     const Proof *proof = checker->proof;
     Range user = proof_function_at(proof, table->user);
-    bool is_unnamed = proof->has_relocations;
+    bool is_unnamed = true;
     for (uint64_t site = table->start; site + table->entry_size <= limit;
          site += table->entry_size) {
         uint64_t target = entry_target(proof->input, table, site);
@@ -117,7 +119,7 @@ static void check_table(Checker *checker, DispatchTable *table, uint64_t limit)
             || (proof->has_relocations && !proof_marked(proof, MARK_DISTANCE, site)))
             return;
         is_unnamed &= site == table->start || !proof_marked(proof, MARK_TAKEN, site);
-        if (is_unnamed || range_contains(user, target)
+        if ((is_unnamed && (proof->has_relocations || range_contains(user, target)))
             || proof_has_changed(proof, site, table->entry_size)) {
             check_entry(checker, table, site);
             proof_mark(proof, MARK_TABLE_ENTRY, table->end, site + table->entry_size - table->end);

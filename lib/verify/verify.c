@@ -53,10 +53,11 @@ static bool run_checks(Proof *proof, Job *job)
     verify_unwinding(proof, job);
     job_step(job, "verify patches");
     verify_old_bytes(proof, job);
-    verify_address_uses(proof, job);
+
     /* These two need every pointer and every branch to have been seen. */
     verify_pointers(proof, job);
     verify_entries(proof);
+    verify_address_uses(proof, job);
     return true;
 }
 

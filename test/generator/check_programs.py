@@ -139,7 +139,12 @@ class Trial:
         return ["--without-profile", *orders, "--split", split, "--seed", str(self.seed)]
 
     def check_trained(self) -> None:
-        self.rewrite("instrumented", "instrument", ["--profile-path", "counts"])
+        try:
+            self.rewrite("instrumented", "instrument", ["--profile-path", "counts"])
+        except Failure as failure:
+            if "has no function that can be counted" not in str(failure):
+                raise
+            return self.check_shuffled()
         self.compare("instrumented", [])
         if not (self.folder / "counts").exists():  # all that ran is pinned
             return

@@ -25,8 +25,12 @@ static void restrict_by_trace(Collector *collector, uint64_t site, const Trace *
     uint32_t function = program_function_at(program, trace->address);
     if (trace->uses & TRACE_READS)
         bitmap_add(&collector->shared->read, trace->address);
-    if (is_own_label(program, site, trace->address))
+    /* A label plus a constant is no table of differences: it may be another function's, biased. */
+    if (is_own_label(program, site, trace->address)) {
+        if ((trace->uses & (TRACE_CHANGES | TRACE_INDEXES)) == TRACE_CHANGES)
+            keep_neighbours(collector, trace->address);
         return;
+    }
     if (trace->span.start < trace->span.end)
         collect_bounds(collector, trace->span, trace->uses & (TRACE_READS | TRACE_EXPORTS));
     if (trace->uses & TRACE_READS)

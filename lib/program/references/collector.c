@@ -4,7 +4,7 @@
 #include "program/tracer.h"
 #include "support/sort.h"
 
-enum { MAX_UNEXPLAINED_LISTED = 100, MAX_PREFIX_SIZE = 64, MAX_BIAS = 8 };
+enum { MAX_UNEXPLAINED_LISTED = 100, MAX_BIAS = 8 };
 
 static bool starts_with_any(const char *name, const char *const *prefixes)
 {

@@ -5,6 +5,9 @@
 
 #include "program/references.h"
 
+/* How far from a function a pointer may lie that means it, or the data before it. */
+enum { MAX_PREFIX_SIZE = 64 };
+
 /* What a section's pointers to code are for. */
 typedef enum {
     HOLDER_CODE,

@@ -108,7 +108,7 @@ static bool names_entry(Collector *collector, Holder holder, uint64_t target)
 
 /* `base` is the last address, at or before the word, that anything names. */
 static void read_every_way(Collector *collector, const WordBatch *batch, uint64_t site,
-                           uint64_t base)
+                           uint64_t base, bool may_be_label)
 {
     const Program *program = collector->program;
     const uint8_t *word = batch->bytes + (site - batch->sites.start);
@@ -122,7 +122,7 @@ static void read_every_way(Collector *collector, const WordBatch *batch, uint64_
     for (size_t i = 0; i < COUNT_OF(readings); i++)
         is_entry |= is_near_code(program, readings[i])
                     && names_entry(collector, batch->holder, readings[i]);
-    for (size_t i = 0; !is_entry && i < COUNT_OF(readings); i++)
+    for (size_t i = 0; may_be_label && !is_entry && i < COUNT_OF(readings); i++)
         if (is_near_code(program, readings[i]))
             collect_label(collector, (LabelWord){readings[i], site, batch->evidence, false});
 }
@@ -159,10 +159,11 @@ static void scan_short_words(Collector *collector, const WordBatch *batch)
                                                    + uses->items[next_use].own_count * UINT64_C(4));
         /* A run of equal numbers would seem to lead to a run of places. */
         uint64_t word = load_le(batch->bytes + (site - batch->sites.start), 4);
-        bool is_filler = !is_relocated && (!word || word == previous);
+        bool is_repeated = !is_relocated && word == previous;
         previous = word;
-        if (site >= claimed_until && !is_filler && !bitmap_has(&references->holds_code, site))
-            read_every_way(collector, batch, site, base);
+        /* What leads to the end of the function that names it may mean the start of the next. */
+        if ((word || is_relocated) && !bitmap_has(&references->holds_code, site))
+            read_every_way(collector, batch, site, base, !is_repeated && site >= claimed_until);
     }
 }
 

@@ -113,7 +113,9 @@ static Range next_function_or_gap(const Program *program, uint64_t start, uint64
 static void scan_code(Collector *collector, const ScanBatch *batch)
 {
     const Program *program = collector->program;
-    Range reach = program->has_relocations ? program->code : program->image->loaded;
+    Range near_code = {program->code.start - MIN(program->code.start, MAX_PREFIX_SIZE),
+                       program->code.end + MAX_PREFIX_SIZE};
+    Range reach = program->has_relocations ? near_code : program->image->loaded;
     ScanRequest request = {.reach = {reach.start, reach.end + 1},
                            .got = program->linkage.got,
                            .lacks_relocations = !program->has_relocations,
