@@ -10,6 +10,7 @@
 #include "rivet/merge.h"
 #include "rivet/optimize.h"
 #include "rivet/report.h"
+#include "rivet/run.h"
 #include "rivet/text.h"
 #include "rivet/verify.h"
 

@@ -1,10 +1,12 @@
 #include "rivet/auto.h"
 
 #include "commands/steps.h"
+#include "commands/substitution.h"
 #include "commands/training.h"
 #include "plan/passes.h"
 #include "rivet/convert.h"
 #include "rivet/instrument.h"
+#include "support/folder.h"
 
 #include <unistd.h>
 
@@ -40,10 +42,10 @@ static const char *try_perf(const Method *method, Job *job)
 static const Method *choose_method(RivetProfiler profiler, Job *job)
 {
     job_step(job, "choose profiler");
-    if (profiler != RIVET_PROFILER_INSTRUMENT && !try_perf(&BRANCHES, job))
-        return &BRANCHES;
     if (profiler != RIVET_PROFILER_SAMPLE)
         return &COUNTING;
+    if (!try_perf(&BRANCHES, job))
+        return &BRANCHES;
     const char *problem = try_perf(&TIMER, job);
     if (problem)
         job_fail(job,
@@ -53,14 +55,10 @@ static const Method *choose_method(RivetProfiler profiler, Job *job)
     return problem ? NULL : &TIMER;
 }
 
-/* Takes over a failure of a step that ran as a job of its own, and so has freed its memory. Its
- * warnings are dropped, since optimising gives them again. */
-static bool adopt(RivetResult *result, Job *job)
+static bool run_step(bool (*work)(Job *job, const void *argument), const void *argument, Job *job)
 {
-    const char *error = rivet_result_error(result);
-    bool succeeded = !error || job_fail(job, "%s", error);
-    rivet_result_free(result);
-    return succeeded;
+    const char *error = training_step(work, argument, job);
+    return !error || job_fail(job, "%s", error);
 }
 
 static bool try_creating(Job *job, const void *path)
@@ -73,67 +71,55 @@ static bool check_options(const RivetAutoOptions *options, RivetOptimizeOptions 
 {
     if (!job_read_options(job, options->optimize, optimize, sizeof *optimize))
         return false;
-    if (!optimize->input || !optimize->output || !options->command.count)
+    if (!optimize->input != options->all_files || !optimize->output || !options->command.count)
         return job_fail(job, "a binary, an output and a command are needed\n"
                              "set `optimize->input`, `optimize->output` and `command`");
     if (options->profiler > RIVET_PROFILER_SAMPLE)
         return job_fail(job, "the profiler is unknown\nset `profiler` to a RivetProfiler");
     Passes passes;
     return passes_read(optimize, &passes, job)
-           && adopt(job_run(NULL, try_creating, optimize->output), job)
-           && (!options->save_profile
-               || adopt(job_run(NULL, try_creating, options->save_profile), job));
-}
-
-static bool make_stand_in(const RivetAutoOptions *options, const Training *training,
-                          const char *profile, Job *job)
-{
-    job_step(job, "instrument");
-    RivetSettings settings = {.size = sizeof settings, .threads = job->thread_count};
-    RivetInstrumentOptions instrument = {.size = sizeof instrument,
-                                         .input = options->optimize->input,
-                                         .output = training->trained,
-                                         .profile_path = profile,
-                                         .skip_functions = options->optimize->skip_functions,
-                                         .only_functions = options->optimize->only_functions,
-                                         .literal_path = true,
-                                         .atomic = options->atomic,
-                                         .skip_debug_info = true};
-    return adopt(rivet_instrument(&instrument, &settings), job);
-}
-
-static bool train(const RivetAutoOptions *options, const Method *method, const Training *training,
-                  const char *profile, Job *job)
-{
-    job_step(job, "train");
-    Launch launch = {.streams =
-                         options->stdout_to_stderr ? STREAMS_ALL_TO_STDERR : STREAMS_INHERITED};
-    if (method != &COUNTING)
-        add_perf(method, profile, &launch, job->arena);
-    if (!training_prepare(training, options->command, &launch, job))
-        return false;
-    const char *problem = process_run(&launch, job->arena);
-    if (problem)
-        return job_fail(job, "the training command, %s, %s\nmake it succeed; %s was not written",
-                        options->command.items[0], problem, options->optimize->output);
-    if (access(profile, F_OK))
-        return job_fail(job,
-                        "the training command, %s, did not run %s\n"
-                        "write {} where the command names the binary",
-                        options->command.items[0], options->optimize->input);
-    buffer_printf(&job->summary, "trained with %s\n", method->phrase);
-    json_string(&job->json, "profiler", method->name);
-    return true;
+           && (options->all_files || run_step(try_creating, optimize->output, job))
+           && (!options->save_profile || run_step(try_creating, options->save_profile, job));
 }
 
 static bool save_profile(const RivetAutoOptions *options, const char *profile, Job *job)
 {
+    if (!options->save_profile || !training_has_profile(profile))
+        return true;
     RivetSettings settings = {.size = sizeof settings, .threads = job->thread_count};
     RivetConvertOptions convert = {.size = sizeof convert,
                                    .input = options->optimize->input,
                                    .output = options->save_profile,
-                                   .profiles = {&profile, 1}};
-    return !options->save_profile || adopt(rivet_convert(&convert, &settings), job);
+                                   .profiles = {&profile, 1},
+                                   .format = options->profile_format,
+                                   .debug_file = options->optimize->debug_file};
+    RivetResult *result = rivet_convert(&convert, &settings);
+    bool is_saved = !rivet_result_error(result) || job_fail(job, "%s", rivet_result_error(result));
+    rivet_result_free(result);
+    return is_saved;
+}
+
+static bool train(const RivetAutoOptions *options, const Method *method, Substitute *substitute,
+                  const char *profile, Job *job)
+{
+    job_step(job, "train");
+    Launch launch = training_launch(options, job);
+    if (method != &COUNTING)
+        add_perf(method, profile, &launch, job->arena);
+    if (!substitute_prepare(substitute, options->command, &launch, job))
+        return false;
+    bool has_succeeded = training_judge(options, process_run(&launch, job->arena), job);
+    if (!save_profile(options, profile, job) || !has_succeeded)
+        return false;
+    if (!training_has_profile(profile))
+        return job_fail(job,
+                        "the training command, %s, did not run %s\n"
+                        "write {} where the command names the binary; another user needs "
+                        "permission to reach $TMPDIR",
+                        options->command.items[0], options->optimize->input);
+    buffer_printf(&job->summary, "trained with %s\n", method->phrase);
+    json_string(&job->json, "profiler", method->name);
+    return true;
 }
 
 static bool optimize_with(RivetOptimizeOptions options, const char *profile, Job *job)
@@ -142,27 +128,36 @@ static bool optimize_with(RivetOptimizeOptions options, const char *profile, Job
     VEC_PUSH(job->arena, &profiles, profile);
     VEC_APPEND(job->arena, &profiles, options.profiles.items, options.profiles.count);
     options.profiles = (RivetStrings){profiles.items, profiles.count};
-    options.verify = true;
-    return optimize_binary(&options, job);
+    return optimize_binary(&options, &(OptimizeFigures){0}, job);
+}
+
+static bool train_binary(const RivetAutoOptions *options, Job *job)
+{
+    Image image;
+    Substitute substitute;
+    if (!image_open(options->optimize->input, &image, job))
+        return false;
+    const Method *method = choose_method(options->profiler, job);
+    const char *folder = method ? folder_make_temporary(job) : NULL;
+    const char *profile = folder ? training_counter_file(folder, 0, job) : NULL;
+    if (!profile || !substitute_begin(&image, folder, method == &COUNTING, &substitute, job))
+        return false;
+    job_step(job, "instrument");
+    StandInRequest request = {options, image.path, substitute.stand_in, profile, 0};
+    return (!substitute.stand_in || run_step(training_instrument, &request, job))
+           && train(options, method, &substitute, profile, job)
+           && optimize_with(*options->optimize, profile, job);
 }
 
 static bool train_and_optimize(Job *job, const void *given)
 {
     RivetAutoOptions options;
     RivetOptimizeOptions optimize;
-    Image image;
-    Training training;
     if (!job_read_options(job, given, &options, sizeof options)
-        || !check_options(&options, &optimize, job) || !image_open(optimize.input, &image, job))
+        || !check_options(&options, &optimize, job))
         return false;
     options.optimize = &optimize;
-    const Method *method = choose_method(options.profiler, job);
-    if (!method || !training_begin(&image, method == &COUNTING, &training, job))
-        return false;
-    const char *profile = training_file(&training, "profile", job);
-    return (method != &COUNTING || make_stand_in(&options, &training, profile, job))
-           && train(&options, method, &training, profile, job)
-           && save_profile(&options, profile, job) && optimize_with(optimize, profile, job);
+    return options.all_files ? train_application(&options, job) : train_binary(&options, job);
 }
 
 RivetResult *rivet_auto(const RivetAutoOptions *options, const RivetSettings *settings)

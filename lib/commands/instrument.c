@@ -91,11 +91,8 @@ static bool summarize(const Bodies *bodies, const Instrumentation *instrumentati
     return true;
 }
 
-static bool instrument(Job *job, const void *given)
+bool instrument_binary(RivetInstrumentOptions options, unsigned trusted_filters, Job *job)
 {
-    RivetInstrumentOptions options;
-    if (!job_read_options(job, given, &options, sizeof options))
-        return false;
     if (!options.input || !options.output)
         return job_fail(job, "a binary and an output are needed\nset `input` and `output`");
 
@@ -105,10 +102,13 @@ static bool instrument(Job *job, const void *given)
     Instrumentation instrumentation;
     Output output;
     Code code;
+    if (program && options.keep_addresses)
+        program_keep_addresses(program);
     if (!program || !rewrite_select(program, options.skip_functions, options.only_functions, job)
         || !lift_all(program, &bodies, job))
         return false;
     instrumentation_plan(program, &bodies, options.atomic, &instrumentation, job);
+    instrumentation.trusted_filters = trusted_filters;
     job_step(job, "copy code");
     rewrite_begin_output(program, 0, true, &output, job);
     if (!output_open(&output, options.output, job)
@@ -123,6 +123,13 @@ static bool instrument(Job *job, const void *given)
         return false;
     return rewrite_write(&output, options.bolt_marker, job) && output_commit(output.file, job)
            && summarize(&bodies, &instrumentation, options.output, pattern, job);
+}
+
+static bool instrument(Job *job, const void *given)
+{
+    RivetInstrumentOptions options;
+    return job_read_options(job, given, &options, sizeof options)
+           && instrument_binary(options, 0, job);
 }
 
 RivetResult *rivet_instrument(const RivetInstrumentOptions *options, const RivetSettings *settings)

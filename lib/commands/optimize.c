@@ -141,7 +141,8 @@ static bool write_order(const Program *program, const RivetOptimizeOptions *opti
                order_file_contents(program, plan, options->function_order_format, job), job);
 }
 
-bool optimize_binary_without(const RivetOptimizeOptions *options, IndexVec left_out, Job *job)
+static bool rewrite(const RivetOptimizeOptions *options, IndexVec left_out,
+                    OptimizeFigures *figures, Job *job)
 {
     Passes passes;
     if (!passes_read(options, &passes, job) || !check_options(options, job))
@@ -164,19 +165,25 @@ bool optimize_binary_without(const RivetOptimizeOptions *options, IndexVec left_
         || !write_order(program, options, &choice.plan, job)
         || !debug_write_separate(&separate, &output, job) || !output_commit(output.file, job))
         return false;
-    summary_finish(summary, options, &code, job);
+    *figures = summary_finish(summary, options, &code, job);
     return true;
 }
 
-bool optimize_binary(const RivetOptimizeOptions *options, Job *job)
+bool optimize_binary(const RivetOptimizeOptions *options, OptimizeFigures *figures, Job *job)
 {
-    return optimize_binary_without(options, (IndexVec){0}, job);
+    return rewrite(options, (IndexVec){0}, figures, job);
+}
+
+bool optimize_binary_without(const RivetOptimizeOptions *options, IndexVec left_out, Job *job)
+{
+    return rewrite(options, left_out, &(OptimizeFigures){0}, job);
 }
 
 static bool optimize(Job *job, const void *given)
 {
     RivetOptimizeOptions options;
-    return job_read_options(job, given, &options, sizeof options) && optimize_binary(&options, job);
+    return job_read_options(job, given, &options, sizeof options)
+           && optimize_binary(&options, &(OptimizeFigures){0}, job);
 }
 
 RivetResult *rivet_optimize(const RivetOptimizeOptions *options, const RivetSettings *settings)

@@ -3,6 +3,7 @@
 #define RIVET_COMMANDS_STEPS_H
 
 #include "emit/code.h"
+#include "rivet/instrument.h"
 #include "rivet/optimize.h"
 
 /* Opens a binary: its functions, references and pins, which last as long as the job. `debug_path`
@@ -27,8 +28,17 @@ bool rewrite_add_tables(const Program *program, const Code *code, bool is_instru
 /* The caller commits the file. */
 bool rewrite_write(Output *output, bool bolt_marker, Job *job);
 
+/* All of rivet_instrument, within a job. The output counts under so many seccomp filters. */
+bool instrument_binary(RivetInstrumentOptions options, unsigned trusted_filters, Job *job);
+
+typedef struct {
+    double moved_share; /* of the profiled execution */
+    double hot_pages_ratio;
+    uint64_t copied_functions, new_code_bytes;
+} OptimizeFigures;
+
 /* All of rivet_optimize, within a job. */
-bool optimize_binary(const RivetOptimizeOptions *options, Job *job);
+bool optimize_binary(const RivetOptimizeOptions *options, OptimizeFigures *figures, Job *job);
 
 /* The same, with the functions that have these indices pinned. */
 bool optimize_binary_without(const RivetOptimizeOptions *options, IndexVec left_out, Job *job);

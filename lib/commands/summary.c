@@ -41,8 +41,8 @@ Summary *summary_start(const Program *program, const Choice *choice, const Code 
     return summary;
 }
 
-void summary_finish(const Summary *summary, const RivetOptimizeOptions *options, const Code *code,
-                    Job *job)
+OptimizeFigures summary_finish(const Summary *summary, const RivetOptimizeOptions *options,
+                               const Code *code, Job *job)
 {
     const Program *program = summary->program;
     size_t moved = 0;
@@ -65,4 +65,9 @@ void summary_finish(const Summary *summary, const RivetOptimizeOptions *options,
     json_count(&job->json, "copied_functions", moved);
     json_count(&job->json, "moved_addresses", addresses);
     count_shortcuts(&summary->choice.bodies, &summary->choice.plan, job);
+    const LayoutEffect *effect = &summary->effect;
+    return (OptimizeFigures){effect_moved_share(effect),
+                             (double)effect->after.hot_pages
+                                 / (double)MAX(effect->before.hot_pages, 1),
+                             moved, code->bytes.size};
 }

@@ -2,6 +2,7 @@
 #ifndef RIVET_COMMANDS_SUMMARY_H
 #define RIVET_COMMANDS_SUMMARY_H
 
+#include "commands/steps.h"
 #include "emit/code.h"
 #include "plan/planner.h"
 
@@ -16,7 +17,7 @@ typedef struct Summary Summary;
 
 /* Measures the new layout beside the steps that follow. */
 Summary *summary_start(const Program *program, const Choice *choice, const Code *code, Job *job);
-void summary_finish(const Summary *summary, const RivetOptimizeOptions *options, const Code *code,
-                    Job *job);
+OptimizeFigures summary_finish(const Summary *summary, const RivetOptimizeOptions *options,
+                               const Code *code, Job *job);
 
 #endif

@@ -1,22 +1,39 @@
-/* A temporary folder in which a stand-in for a binary is put in a command's way. */
+/* What `rivet auto` does for one binary and for all: instrumenting, and running the command. */
+
 #ifndef RIVET_COMMANDS_TRAINING_H
 #define RIVET_COMMANDS_TRAINING_H
 
-#include "elf/image.h"
+#include "commands/steps.h"
+#include "rivet/auto.h"
 #include "support/process.h"
 
+/* Runs a step as a job of its own, which frees its memory. Returns its error, or NULL. Its warnings
+ * are dropped. */
+const char *training_step(bool (*work)(Job *job, const void *argument), const void *argument,
+                          Job *job);
+
+/* An empty counter file that a process of any user can count in. NULL on failure. */
+const char *training_counter_file(const char *folder, size_t number, Job *job);
+
+/* Whether anything was counted or recorded. */
+bool training_has_profile(const char *path);
+
 typedef struct {
-    const Image *image;
-    const char *folder;   /* removed when the job ends */
-    const char *original; /* absolute */
-    const char *trained;  /* what the command runs: the original, or where its stand-in goes */
-} Training;
+    const RivetAutoOptions *options;
+    const char *input, *stand_in, *counter_file;
+    unsigned trusted_filters;
+} StandInRequest;
 
-bool training_begin(const Image *image, bool needs_stand_in, Training *training, Job *job);
+/* For training_step: `argument` is a StandInRequest. */
+bool training_instrument(Job *job, const void *argument);
 
-const char *training_file(const Training *training, const char *name, Job *job);
+/* A launch with no arguments yet. */
+Launch training_launch(const RivetAutoOptions *options, Job *job);
 
-/* Appends the command to `launch`, and changes the environment, so that it uses `trained`. */
-bool training_prepare(const Training *training, RivetStrings command, Launch *launch, Job *job);
+/* Fails the job, or warns, if process_run gave a problem. */
+bool training_judge(const RivetAutoOptions *options, const char *problem, Job *job);
+
+/* All of rivet_auto with `all_files`. */
+bool train_application(const RivetAutoOptions *options, Job *job);
 
 #endif

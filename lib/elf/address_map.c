@@ -132,7 +132,7 @@ bool image_is_rewritten(const Image *image)
     return image_find_note(image, REWRITE_NOTE_OWNER, REWRITE_NOTE_TYPE, &note);
 }
 
-bool rewrite_note_read(const Image *image, RewriteNote *note, Job *job)
+static bool read_note(const Image *image, bool reads_map, RewriteNote *note, Job *job)
 {
     Note found;
     *note = (RewriteNote){0};
@@ -145,6 +145,17 @@ bool rewrite_note_read(const Image *image, RewriteNote *note, Job *job)
                         image->path);
     note->is_instrumented = read_uleb(&reader) & FLAG_INSTRUMENTED;
     note->original_build_id = read_bytes(&reader, read_uleb(&reader));
-    decode_map(&reader, &note->map, job->arena);
+    if (reads_map)
+        decode_map(&reader, &note->map, job->arena);
     return !reader.failed || image_damaged(image, job, REWRITE_NOTE_SECTION " cannot be read");
+}
+
+bool rewrite_note_read(const Image *image, RewriteNote *note, Job *job)
+{
+    return read_note(image, true, note, job);
+}
+
+bool rewrite_note_read_origin(const Image *image, RewriteNote *note, Job *job)
+{
+    return read_note(image, false, note, job);
 }

@@ -93,4 +93,7 @@ bool image_is_rewritten(const Image *image);
 /* Fails if the note is missing, damaged or from a later version. */
 bool rewrite_note_read(const Image *image, RewriteNote *note, Job *job);
 
+/* The same without the map, which takes the time. */
+bool rewrite_note_read_origin(const Image *image, RewriteNote *note, Job *job);
+
 #endif

@@ -8,7 +8,10 @@
  *     .gnu.hash    ...  hash("f")             ...  ~hash("f")    ~hash("f")          the last chain
  *
  * In .hash, they are counted and are in no chain. Every old symbol keeps its index, so relocations
- * and versions are as they were. */
+ * and versions are as they were.
+ *
+ * The loader finds the symbols by a tag, and linkers by their section. GNU ld never ends if a
+ * versioned name comes twice, so the added ones are a section of their own, right behind. */
 #include "elf/exports.h"
 
 enum { WORD = 4, GNU_HEADER = 4 * WORD, BLOOM_WORD = 8, ENDS_CHAIN = 1 };
@@ -30,7 +33,6 @@ static uint64_t entry_offset(const Section *section, uint64_t symbol)
 {
     switch (section->header->sh_type) {
     case SHT_DYNSYM: return symbol * sizeof(Elf64_Sym);
-    case SHT_GNU_versym: return symbol * sizeof(Elf64_Half);
     case SHT_HASH: return (2 + word_of(section, 0) + symbol) * WORD;
     default:
         return GNU_HEADER + word_of(section, 2) * BLOOM_WORD
@@ -42,7 +44,6 @@ static int64_t export_table_tag(const Section *section)
 {
     switch (section->header->sh_type) {
     case SHT_DYNSYM: return DT_SYMTAB;
-    case SHT_GNU_versym: return DT_VERSYM;
     case SHT_HASH: return DT_HASH;
     case SHT_GNU_HASH: return DT_GNU_HASH;
     default: return DT_NULL;
@@ -102,18 +103,21 @@ static uint8_t *extend_table(Output *output, const Section *old)
         extend_chain(output, old, bytes + kept);
     if (type == SHT_HASH)
         store_le(bytes + WORD, WORD, count + output->aliases.count);
-    for (size_t i = 0; type == SHT_GNU_versym && i < output->aliases.count; i++)
-        memcpy(bytes + entry_offset(old, count + i),
-               old->bytes.data + entry_offset(old, output->aliases.items[i].index),
-               sizeof(Elf64_Half));
-    uint64_t alignment = type == SHT_GNU_versym ? sizeof(Elf64_Half) : sizeof(uint64_t);
+    uint64_t address = output_find_room(output, size, sizeof(uint64_t));
+    size_t own_size = type == SHT_DYNSYM ? kept : size;
     output_add_section(output, (NewSection){.name = old->name,
                                             .area = AREA_READ_ONLY,
                                             .type = type,
                                             .entry_size = old->header->sh_entsize,
-                                            .alignment = alignment,
-                                            .address = output_find_room(output, size, alignment),
-                                            .bytes = {bytes, size}});
+                                            .alignment = sizeof(uint64_t),
+                                            .address = address,
+                                            .bytes = {bytes, own_size}});
+    if (own_size < size)
+        output_add_section(output, (NewSection){.name = ALIAS_SECTION,
+                                                .area = AREA_READ_ONLY,
+                                                .alignment = sizeof(uint64_t),
+                                                .address = address + own_size,
+                                                .bytes = {bytes + own_size, size - own_size}});
     return bytes;
 }
 

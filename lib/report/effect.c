@@ -78,3 +78,8 @@ void effect_report(const LayoutEffect *effect, Job *job)
     print_summary(effect, &job->summary, job->arena);
     write_json(effect, &job->json);
 }
+
+double effect_moved_share(const LayoutEffect *effect)
+{
+    return share_of(effect, effect->moved_instructions);
+}

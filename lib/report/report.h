@@ -60,4 +60,6 @@ bool report_function(const Report *report, const char *name, bool as_graph, Job 
 bool report_write_html(const Report *report, const Figure *figures, size_t figure_count,
                        const char *path, Job *job);
 
+double effect_moved_share(const LayoutEffect *effect);
+
 #endif

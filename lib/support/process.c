@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
+
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,30 +29,32 @@ static WordVec changed_environment(const WordVec *changes, Arena *arena)
     return environment;
 }
 
-static int spawn(char *const *arguments, char *const *environment, Streams streams,
-                 const sigset_t *mask, pid_t *child)
+static _Noreturn void become(const Launch *launch, char *const *arguments, char *const *environment,
+                             const sigset_t *mask, int errors)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, mask);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    if (streams == STREAMS_ALL_TO_STDERR)
-        posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    for (int stream = 0; streams == STREAMS_DISCARDED && stream <= STDERR_FILENO; stream++)
-        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
-    int error = posix_spawnp(child, arguments[0], &actions, &attributes, arguments, environment);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return error;
+    if (launch->streams == STREAMS_ALL_TO_STDERR)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    int null = launch->streams == STREAMS_DISCARDED ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+    for (int stream = 0; null >= 0 && stream <= STDERR_FILENO; stream++)
+        dup2(null, stream);
+    const Attendant *attendant = &launch->attendant;
+    int error = attendant->prepare ? attendant->prepare(attendant->context) : 0;
+    if (!error) {
+        sigprocmask(SIG_SETMASK, mask, NULL);
+        execvpe(arguments[0], arguments, environment);
+        error = errno;
+    }
+    _exit(write(errors, &error, sizeof error) == sizeof error ? 127 : 126);
 }
 
 /* Ctrl-C goes to the child too, which may take it as the end of its work. Returns an errno. */
-static int wait_for(pid_t child, const sigset_t *requests, int *status, bool *was_stopped)
+static int wait_for(const Attendant *attendant, pid_t child, const sigset_t *requests, int *status,
+                    bool *was_stopped)
 {
-    const struct timespec interval = {.tv_nsec = 10000000};
+    const struct timespec interval = {.tv_nsec = attendant->attend ? 0 : 10000000};
     for (pid_t ended = 0; ended != child;) {
+        if (attendant->attend)
+            attendant->attend(attendant->context, child);
         ended = waitpid(child, status, WNOHANG);
         if (ended < 0 && errno != EINTR)
             return errno;
@@ -82,12 +84,22 @@ const char *process_run(const Launch *launch, Arena *arena)
             sigaddset(&requests, endings[i]);
     }
     pthread_sigmask(SIG_BLOCK, &requests, &mask);
-    pid_t child;
-    int status = 0;
+    int status = 0, errors[2];
     bool was_stopped = false;
-    int error = spawn((char *const *)arguments.items, (char *const *)environment.items,
-                      launch->streams, &mask, &child);
-    error = error ? error : wait_for(child, &requests, &status, &was_stopped);
+    int error = pipe2(errors, O_CLOEXEC | O_NONBLOCK) ? errno : 0;
+    if (!error) {
+        pid_t child = fork();
+        if (!child)
+            become(launch, (char *const *)arguments.items, (char *const *)environment.items, &mask,
+                   errors[1]);
+        error = child < 0 ? errno
+                          : wait_for(&launch->attendant, child, &requests, &status, &was_stopped);
+        int child_error;
+        if (read(errors[0], &child_error, sizeof child_error) == sizeof child_error)
+            error = child_error;
+        close(errors[0]);
+        close(errors[1]);
+    }
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
 
     char text[128];

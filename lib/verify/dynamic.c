@@ -62,6 +62,7 @@ static bool holds_table_address(int64_t tag)
     case DT_JMPREL:
     case DT_RELR:
 
+    case DT_VERSYM:
     case DT_VERDEF:
     case DT_VERNEED: return true;
     default: return false;

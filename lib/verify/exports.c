@@ -1,5 +1,6 @@
 /* The dynamic symbols: each name binds as it did, and dladdr names code as it did. The output may
  * have more symbols than the input, if no lookup by name can find them. */
+#include "elf/exports.h"
 #include "support/sort.h"
 #include "verify/equivalence.h"
 
@@ -9,7 +10,6 @@ int64_t proof_export_tag(const Section *section)
 {
     switch (section_is_loaded(section) ? section->header->sh_type : SHT_NULL) {
     case SHT_DYNSYM: return DT_SYMTAB;
-    case SHT_GNU_versym: return DT_VERSYM;
     case SHT_HASH: return DT_HASH;
     case SHT_GNU_HASH: return DT_GNU_HASH;
     default: return DT_NULL;
@@ -58,6 +58,17 @@ static bool symbol_holds(Checker *checker, size_t index)
     return memcmp(symbol, &expected, sizeof expected) == 0;
 }
 
+/* As the loader sees them: it reads on past the section, for as long as the hash tables say. */
+static SymbolTable loaded_symbols(const Image *image)
+{
+    SymbolTable table = image->dynsym;
+    const Section *added = image_section_named(image, ALIAS_SECTION);
+    if (table.count && added && added->bytes.data == (const uint8_t *)(table.items + table.count)
+        && added->header->sh_addr == section_range(table.section).end)
+        table.count += added->bytes.size / sizeof(Elf64_Sym);
+    return table;
+}
+
 static uint32_t gnu_hash(const char *name)
 {
     uint32_t hash = 5381;
@@ -77,7 +88,7 @@ static uint64_t word_at(Bytes table, size_t index)
 static bool extends_gnu_hash(const Proof *proof, Bytes before, Bytes after)
 {
     enum { BUCKETS, FIRST_SYMBOL, BLOOM_WORDS, HEADER_WORDS = 4 };
-    const SymbolTable *symbols = &proof->output->dynsym;
+    const SymbolTable all = loaded_symbols(proof->output), *symbols = &all;
     size_t old_count = proof->input->dynsym.count;
     size_t chains = HEADER_WORDS + 2 * word_at(before, BLOOM_WORDS) + word_at(before, BUCKETS)
                     - word_at(before, FIRST_SYMBOL);
@@ -101,7 +112,7 @@ static bool extends_hash(const Proof *proof, Bytes before, Bytes after)
 {
     enum { BUCKETS, CHAINS, HEADER_WORDS };
     size_t chains = HEADER_WORDS + word_at(before, BUCKETS);
-    size_t count = proof->output->dynsym.count;
+    size_t count = loaded_symbols(proof->output).count;
     if (after.size != (chains + count) * HASH_WORD)
         return false;
     for (size_t i = 0; i < chains + count; i++) {
@@ -115,7 +126,7 @@ static bool extends_hash(const Proof *proof, Bytes before, Bytes after)
 static bool table_holds(const Proof *proof, const Section *before, const Section *after)
 {
     size_t old_count = proof->input->dynsym.count;
-    size_t count = proof->output->dynsym.count;
+    size_t count = loaded_symbols(proof->output).count;
     Bytes old = before->bytes;
     Bytes own = after->bytes;
     if (before->header->sh_type == SHT_DYNSYM)
@@ -123,13 +134,8 @@ static bool table_holds(const Proof *proof, const Section *before, const Section
     if (count == old_count)
         return own.size <= old.size && own.size && memcmp(own.data, old.data, own.size) == 0
                && (own.size == old.size || !word_at(old, own.size / HASH_WORD));
-    switch (before->header->sh_type) {
-    case SHT_GNU_HASH: return extends_gnu_hash(proof, old, own);
-    case SHT_HASH: return extends_hash(proof, old, own);
-    default:
-        return own.size == count * sizeof(Elf64_Half) && old.size >= old_count * sizeof(Elf64_Half)
-               && memcmp(own.data, old.data, old_count * sizeof(Elf64_Half)) == 0;
-    }
+    return before->header->sh_type == SHT_GNU_HASH ? extends_gnu_hash(proof, old, own)
+                                                   : extends_hash(proof, old, own);
 }
 
 static void check_table(Checker *checker, const Section *before)
@@ -163,7 +169,8 @@ typedef VEC(NamedRange) NamedRanges;
 static NamedRanges named_code(const Image *image, Arena *arena)
 {
     NamedRanges all = {0};
-    VEC_EACH (symbol, &image->dynsym) {
+    SymbolTable table = loaded_symbols(image);
+    VEC_EACH (symbol, &table) {
         unsigned type = ELF64_ST_TYPE(symbol->st_info);
         if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_size
             && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL && is_in_section(image, symbol))
@@ -233,8 +240,8 @@ void verify_exports(const Proof *proof, Job *job)
     Checker *checker = proof_own_checker(proof);
     const SymbolTable *before = &proof->input->dynsym;
     const SymbolTable *after = &proof->output->dynsym;
-    if (after->count < before->count) {
-        differs(checker, symbol_site(proof->input, after->count), "dynamic symbols are gone");
+    if (after->count != before->count) {
+        differs(checker, proof->old_code.start, ".dynsym has another number of symbols");
         return;
     }
     for (size_t i = 0; i < proof->input->section_count; i++)

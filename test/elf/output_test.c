@@ -51,6 +51,22 @@ TEST(headers_that_cannot_grow_move_with_a_warning_and_keep_the_notes)
     assert_contains(run(job, "readelf -lW out"), "NOTE");
 }
 
+TEST(every_linker_takes_a_rewritten_library_with_versions)
+{
+    run(job, "rivet optimize $(g++ -print-file-name=libstdc++.so.6) -o libstdc++.so.6 "
+             "--without-profile --split random && "
+             "g++ -O2 -c " SUBJECT " && g++ subject.o -o in");
+    const char *expected = run(job, "./in");
+    static const char *const linkers[] = {"bfd", "gold", "lld", "mold"};
+    for (size_t i = 0; i < COUNT_OF(linkers); i++)
+        assert_string_equal(run(job,
+                                "timeout 20 gcc -fuse-ld=%s subject.o libstdc++.so.6 -o linked && "
+                                "LD_LIBRARY_PATH=. ./linked",
+                                linkers[i]),
+                            expected);
+    assert_string_equal(run(job, "readelf -aW libstdc++.so.6 2>&1 >/dev/null"), "");
+}
+
 TEST(the_thread_count_does_not_change_the_bytes)
 {
     run(job, "g++ -O2 -static -Wl,--emit-relocs " SUBJECT " -o in");
@@ -74,5 +90,6 @@ TEST(large_zeroed_data_does_not_become_part_of_the_file)
 RUN_CASES(CASE(every_kind_of_output_survives_every_stripper),
           CASE(a_static_program_with_no_notes_has_room_for_its_headers),
           CASE(headers_that_cannot_grow_move_with_a_warning_and_keep_the_notes),
+          CASE(every_linker_takes_a_rewritten_library_with_versions),
           CASE(the_thread_count_does_not_change_the_bytes),
           CASE(large_zeroed_data_does_not_become_part_of_the_file))

@@ -1,40 +1,39 @@
 #include "rivet/auto.h"
 
-#include "command.h"
+#include "optimize_options.h"
 
 extern const Command AUTO_COMMAND;
 
 typedef struct {
-    RivetAutoOptions training;
     RivetOptimizeOptions optimize;
+    RivetAutoOptions training;
     bool samples, instruments;
 } AutoArguments;
 
 #define AT(member) .offset = offsetof(AutoArguments, member)
 
 static const Option OPTIONS[] = {
-    {NULL, "the executable or shared object, linked with -Wl,--emit-relocs", "BINARY",
-     .kind = OPTION_TEXT, .required = true, AT(optimize.input)},
+    {NULL, "the executable or shared object; none with --all", "BINARY", .kind = OPTION_TEXT,
+     AT(optimize.input)},
     {NULL, "what to profile; {} stands for the binary being trained", "COMMAND",
      .kind = OPTION_COMMAND, .required = true, AT(training.command)},
-    {"output", "the file to write, which may be BINARY itself", "OUTPUT", .letter = 'o',
-     .kind = OPTION_OUTPUT, .required = true, AT(optimize.output)},
+    {"output", "the file to write, which may be BINARY itself; with --all, a folder", "OUTPUT",
+     .letter = 'o', .kind = OPTION_OUTPUT, .required = true, AT(optimize.output)},
+    {"all", "optimise every program and library in which COMMAND spends its time",
+     AT(training.all_files)},
+    {"under", "with --all, only the files in this tree", "PATH", .kind = OPTION_REPEATED,
+     AT(training.under)},
     {"sample", "profile with perf: branches if the machine has them, else a timer", AT(samples)},
-    {"instrument", "profile with counters, even if the machine can sample branches",
-     AT(instruments)},
+    {"instrument", "profile with counters, which is the default", AT(instruments)},
+    {"ignore-failure", "go on if COMMAND fails, or ends by a signal", AT(training.ignore_failure)},
     {"atomic", "with counters, lose no counts between threads", AT(training.atomic)},
     {"profile", "an earlier profile to add to the new one", "PROFILE", .letter = 'p',
      .kind = OPTION_SEVERAL, AT(optimize.profiles)},
-    {"save-profile", "also keep the profile, as fdata", "FILE", .kind = OPTION_OUTPUT,
+    {"save-profile", "also keep the profile, even if COMMAND fails", "FILE", .kind = OPTION_OUTPUT,
      AT(training.save_profile)},
-    {"skip", "leave in place the functions whose whole name matches", "REGEX",
-     .kind = OPTION_REPEATED, AT(optimize.skip_functions)},
-    {"passes", "turn each pass NAME on, or with no-NAME off", "NAME,...", .kind = OPTION_COMMAS,
-     AT(optimize.passes)},
-    {"huge-pages", "put the hot code on huge pages", AT(optimize.huge_pages)},
-    {"debug-file", "BINARY's separate debug file; OUTPUT.debug is written too", "FILE",
-     .kind = OPTION_TEXT, AT(optimize.debug_file)},
-    {"skip-debug-info", "do not describe the moved code in DWARF", AT(optimize.skip_debug_info)},
+    {"profile-format", "of that file", "FORMAT", PROFILE_FORMATS, .kind = OPTION_CHOICE,
+     AT(training.profile_format)},
+    SHARED_OPTIMIZE_OPTIONS,
     {0},
 };
 
@@ -43,6 +42,11 @@ static RivetResult *run(const void *given, const RivetSettings *settings)
     AutoArguments arguments = *(const AutoArguments *)given;
     if (arguments.samples && arguments.instruments)
         misuse(&AUTO_COMMAND, "--sample and --instrument exclude each other");
+    if (!arguments.optimize.input != arguments.training.all_files)
+        misuse(&AUTO_COMMAND,
+               arguments.training.all_files ? "--all takes no BINARY" : "BINARY is missing");
+    if (arguments.training.under.count && !arguments.training.all_files)
+        misuse(&AUTO_COMMAND, "--under needs --all");
     const Console *console = settings->listener_data;
     arguments.optimize.size = sizeof arguments.optimize;
     arguments.training.size = sizeof arguments.training;
@@ -57,14 +61,16 @@ static RivetResult *run(const void *given, const RivetSettings *settings)
 const Command AUTO_COMMAND = {
     .name = "auto",
     .summary = "profile a command, optimise and verify",
-    .usage = "BINARY -o OUTPUT -- COMMAND...",
-    .description = "Runs COMMAND with branch sampling where the machine has it, and with an "
-                   "instrumented copy of BINARY otherwise. The copy of a shared object is loaded "
-                   "in place of BINARY, which is not touched. If COMMAND fails, nothing is "
-                   "written.\n"
-                   "\n"
-                   "  rivet auto app -o app.fast -- {} --benchmark\n"
-                   "  rivet auto libfoo.so -o libfoo.fast.so -- ./host",
+    .usage = "(BINARY | --all) -o OUTPUT -- COMMAND...",
+    .description =
+        "Runs COMMAND with an instrumented copy in place of BINARY, which is not touched. With "
+        "--all, it does so for "
+        "every file that COMMAND's processes load, and writes each that matters into the folder "
+        "OUTPUT, under its absolute path, for `rivet run`. If COMMAND fails, nothing is written.\n"
+        "\n"
+        "  rivet auto app -o app.fast -- {} --benchmark\n"
+        "  rivet auto libfoo.so -o libfoo.fast.so -- ./host\n"
+        "  rivet auto --all -o fast -- make",
     .options = OPTIONS,
     .options_size = sizeof(AutoArguments),
     .run = run,

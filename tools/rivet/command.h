@@ -47,7 +47,6 @@ typedef struct {
 
 extern const Command *const COMMANDS[]; /* ends with NULL */
 extern const Option COMMON_OPTIONS[];
-extern const Option OPTIMIZE_OPTIONS[];     /* these fill in a RivetOptimizeOptions */
 extern const char *const PROFILE_FORMATS[]; /* the choices for RivetProfileFormat */
 
 /* Says what is wrong and how the command is used, and exits with status 2. */

@@ -1,60 +1,22 @@
 #include "rivet/optimize.h"
 
-#include "command.h"
+#include "optimize_options.h"
 
 extern const Command OPTIMIZE_COMMAND;
 
 /* In the order of RivetOrder, RivetSplit and RivetOrderFormat. */
-static const char *const ORDERS[] = {"best", "original", "reverse", "random", NULL};
-static const char *const SPLITS[] = {"cold", "none", "all", "random", NULL};
-static const char *const ORDER_FORMATS[] = {"names", "lld", "gold", NULL};
+const char *const ORDERS[] = {"best", "original", "reverse", "random", NULL};
+const char *const SPLITS[] = {"cold", "none", "all", "random", NULL};
+const char *const ORDER_FORMATS[] = {"names", "lld", "gold", NULL};
 
-#define AT(member) .offset = offsetof(RivetOptimizeOptions, member)
-
-const Option OPTIMIZE_OPTIONS[] = {
+static const Option OPTIONS[] = {
     {NULL, "the executable or shared object", "BINARY", .kind = OPTION_TEXT, .required = true,
-     AT(input)},
+     IN_OPTIMIZE(input)},
     {"profile", "profiles in any format, which are added up", "PROFILE", .letter = 'p',
-     .kind = OPTION_SEVERAL, AT(profiles)},
+     .kind = OPTION_SEVERAL, IN_OPTIMIZE(profiles)},
     {"output", "the file to write, which may be BINARY itself", "OUTPUT", .letter = 'o',
-     .kind = OPTION_OUTPUT, .required = true, AT(output)},
-    {"min-match", "fail if less of the profile matches BINARY, such as 0.9 or 90%", "SHARE",
-     .kind = OPTION_SHARE, AT(min_match)},
-    {"verify", "check the result as `rivet verify` does, which is the default", AT(verify)},
-    {"no-verify", "do not check it", AT(skip_verify)},
-    {"test", "a shell command, with {} for the result, that must succeed before it appears",
-     "COMMAND", .kind = OPTION_TEXT, AT(test_command)},
-    {"keep-addresses", "let every pointer to a function keep its value", AT(keep_addresses)},
-    {"skip", "leave in place the functions whose whole name matches", "REGEX",
-     .kind = OPTION_REPEATED, AT(skip_functions)},
-    {"skip-file", "the same for each line of FILE", "FILE", .kind = OPTION_LINES,
-     AT(skip_functions)},
-    {"only", "move only the functions whose whole name matches", "REGEX", .kind = OPTION_REPEATED,
-     AT(only_functions)},
-    {"only-file", "the same for each line of FILE", "FILE", .kind = OPTION_LINES,
-     AT(only_functions)},
-    {"passes", "turn each pass NAME on, or with no-NAME off", "NAME,...", .kind = OPTION_COMMAS,
-     AT(passes)},
-    {"order-file", "put the functions that FILE names first, in its order", "FILE",
-     .kind = OPTION_TEXT, AT(function_order_file)},
-    {"write-order", "also write the order of the hot functions", "FILE", .kind = OPTION_TEXT,
-     AT(function_order_output)},
-    {"order-format", "of that file: for rivet and BOLT, or for a linker", "FORMAT", ORDER_FORMATS,
-     .kind = OPTION_CHOICE, AT(function_order_format)},
-    {"huge-pages", "put the hot code on huge pages", AT(huge_pages)},
-    {"debug-file", "BINARY's separate debug file; OUTPUT.debug is written too", "FILE",
-     .kind = OPTION_TEXT, AT(debug_file)},
-    {"skip-debug-info", "do not describe the moved code in DWARF", AT(skip_debug_info)},
-    {"bolt-marker", "add a section named .bolt.org.text, which some builds look for",
-     AT(bolt_marker)},
-    {"without-profile", "copy every function that can be copied; for testing", AT(without_profile)},
-    {"block-order", "of the blocks in a function", "ORDER", ORDERS, .kind = OPTION_CHOICE,
-     AT(block_order)},
-    {"function-order", "of the functions", "ORDER", ORDERS, .kind = OPTION_CHOICE,
-     AT(function_order)},
-    {"split", "the blocks to set apart from their function", "BLOCKS", SPLITS,
-     .kind = OPTION_CHOICE, AT(split)},
-    {"seed", "for the random orders", "N", .kind = OPTION_UINT64, AT(seed)},
+     .kind = OPTION_OUTPUT, .required = true, IN_OPTIMIZE(output)},
+    SHARED_OPTIMIZE_OPTIONS,
     {0},
 };
 
@@ -76,7 +38,7 @@ const Command OPTIMIZE_COMMAND = {
                    "\n"
                    "  perf record -e cycles:u -j any,u -- ./server\n"
                    "  rivet optimize server -p perf.data -o server.fast",
-    .options = OPTIMIZE_OPTIONS,
+    .options = OPTIONS,
     .options_size = sizeof(RivetOptimizeOptions),
     .run = run,
 };
