@@ -15,6 +15,10 @@ endfunction()
 
 file(GLOB rivet_sources CONFIGURE_DEPENDS rivet/*.c)
 add_tool(rivet bin ${rivet_sources})
+# `rivet run` stands before every command, and relocating LLVM's tables would take most of its time.
+if(NOT RIVET_SANITIZE AND NOT RIVET_SANITIZE_THREADS)
+    target_link_options(rivet PRIVATE -no-pie -static-libstdc++ -static-libgcc)
+endif()
 
 add_library(compat_common OBJECT
     compat/bolt_jobs.c compat/bolt_options.c compat/llvm_options.c compat/response_file.c)

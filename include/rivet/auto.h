@@ -8,7 +8,7 @@
 typedef enum {
     RIVET_PROFILER_BEST, /* instrumentation */
     RIVET_PROFILER_INSTRUMENT,
-    RIVET_PROFILER_SAMPLE, /* perf: with branches if possible, else with a timer */
+    RIVET_PROFILER_SAMPLE, /* as rivet_record does */
 } RivetProfiler;
 
 typedef struct {

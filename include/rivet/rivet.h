@@ -9,6 +9,7 @@
 #include "rivet/job.h"
 #include "rivet/merge.h"
 #include "rivet/optimize.h"
+#include "rivet/record.h"
 #include "rivet/report.h"
 #include "rivet/run.h"
 #include "rivet/text.h"

@@ -4,56 +4,12 @@
 #include "commands/substitution.h"
 #include "commands/training.h"
 #include "plan/passes.h"
+#include "record/record.h"
 #include "rivet/convert.h"
 #include "rivet/instrument.h"
 #include "support/folder.h"
 
 #include <unistd.h>
-
-typedef struct {
-    const char *name; /* for JSON */
-    const char *phrase;
-    const char *perf_options[5];
-} Method;
-
-static const Method COUNTING = {"instrumentation", "instrumentation", {NULL}};
-static const Method BRANCHES = {"branches", "branch sampling", {"-e", "cycles:u", "-j", "any,u"}};
-static const Method TIMER = {"timer", "timer sampling", {"-e", "cpu-clock:u", "-c", "100000"}};
-
-static void add_perf(const Method *method, const char *recording, Launch *launch, Arena *arena)
-{
-    const char *const start[] = {"perf", "record", "--quiet", "--no-buildid-cache",
-                                 "-o",   recording};
-    VEC_APPEND(arena, &launch->arguments, start, COUNT_OF(start));
-    for (const char *const *option = method->perf_options; *option; option++)
-        VEC_PUSH(arena, &launch->arguments, *option);
-    VEC_PUSH(arena, &launch->arguments, "--");
-}
-
-/* NULL if perf can record in this way. */
-static const char *try_perf(const Method *method, Job *job)
-{
-    Launch launch = {.streams = STREAMS_DISCARDED};
-    add_perf(method, "-", &launch, job->arena);
-    VEC_PUSH(job->arena, &launch.arguments, "true");
-    return process_run(&launch, job->arena);
-}
-
-static const Method *choose_method(RivetProfiler profiler, Job *job)
-{
-    job_step(job, "choose profiler");
-    if (profiler != RIVET_PROFILER_SAMPLE)
-        return &COUNTING;
-    if (!try_perf(&BRANCHES, job))
-        return &BRANCHES;
-    const char *problem = try_perf(&TIMER, job);
-    if (problem)
-        job_fail(job,
-                 "cannot sample: perf %s\n"
-                 "install perf and lower kernel.perf_event_paranoid, or use --instrument",
-                 problem);
-    return problem ? NULL : &TIMER;
-}
 
 static bool run_step(bool (*work)(Job *job, const void *argument), const void *argument, Job *job)
 {
@@ -99,27 +55,44 @@ static bool save_profile(const RivetAutoOptions *options, const char *profile, J
     return is_saved;
 }
 
-static bool train(const RivetAutoOptions *options, const Method *method, Substitute *substitute,
-                  const char *profile, Job *job)
+/* `*problem` is as from process_run. */
+static bool run_command(const RivetAutoOptions *options, const Launch *launch, const char *profile,
+                        const char **problem, Job *job)
+{
+    const char *name = "instrumentation", *phrase = name;
+    RecordOutcome outcome = {0};
+    if (options->profiler != RIVET_PROFILER_SAMPLE) {
+        *problem = process_run(launch, job->arena);
+    } else if (record_run(&(RecordRequest){profile, launch, .method = RIVET_RECORD_BEST}, &outcome,
+                          job)) {
+        *problem = outcome.command_problem;
+        name = outcome.method == RIVET_RECORD_TIMER ? "timer" : "branches";
+        phrase = record_method_phrase(outcome.method);
+    }
+    if (!*problem)
+        buffer_printf(&job->summary, "trained with %s\n", phrase);
+    json_string(&job->json, "profiler", name);
+    return !job->error;
+}
+
+static bool train(const RivetAutoOptions *options, Substitute *substitute, const char *profile,
+                  Job *job)
 {
     job_step(job, "train");
     Launch launch = training_launch(options, job);
-    if (method != &COUNTING)
-        add_perf(method, profile, &launch, job->arena);
-    if (!substitute_prepare(substitute, options->command, &launch, job))
+    const char *problem = NULL;
+    if (!substitute_prepare(substitute, options->command, &launch, job)
+        || !run_command(options, &launch, profile, &problem, job))
         return false;
-    bool has_succeeded = training_judge(options, process_run(&launch, job->arena), job);
+    bool has_succeeded = training_judge(options, problem, job);
     if (!save_profile(options, profile, job) || !has_succeeded)
         return false;
-    if (!training_has_profile(profile))
-        return job_fail(job,
-                        "the training command, %s, did not run %s\n"
-                        "write {} where the command names the binary; another user needs "
-                        "permission to reach $TMPDIR",
-                        options->command.items[0], options->optimize->input);
-    buffer_printf(&job->summary, "trained with %s\n", method->phrase);
-    json_string(&job->json, "profiler", method->name);
-    return true;
+    return training_has_profile(profile)
+           || job_fail(job,
+                       "the training command, %s, did not run %s\n"
+                       "write {} where the command names the binary; another user needs permission "
+                       "to reach $TMPDIR",
+                       options->command.items[0], options->optimize->input);
 }
 
 static bool optimize_with(RivetOptimizeOptions options, const char *profile, Job *job)
@@ -137,15 +110,16 @@ static bool train_binary(const RivetAutoOptions *options, Job *job)
     Substitute substitute;
     if (!image_open(options->optimize->input, &image, job))
         return false;
-    const Method *method = choose_method(options->profiler, job);
-    const char *folder = method ? folder_make_temporary(job) : NULL;
+    const char *folder = folder_make_temporary(job);
     const char *profile = folder ? training_counter_file(folder, 0, job) : NULL;
-    if (!profile || !substitute_begin(&image, folder, method == &COUNTING, &substitute, job))
+    if (!profile
+        || !substitute_begin(&image, folder, options->profiler != RIVET_PROFILER_SAMPLE,
+                             &substitute, job))
         return false;
     job_step(job, "instrument");
     StandInRequest request = {options, image.path, substitute.stand_in, profile, 0};
     return (!substitute.stand_in || run_step(training_instrument, &request, job))
-           && train(options, method, &substitute, profile, job)
+           && train(options, &substitute, profile, job)
            && optimize_with(*options->optimize, profile, job);
 }
 

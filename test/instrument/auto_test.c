@@ -98,50 +98,9 @@ TEST(mistakes_are_reported_before_training)
     assert_nothing_is_left(job);
 }
 
-/* It notes its options, refuses those that match $REFUSED, and "records" the file `made`. */
-static void mock_perf(Job *job)
-{
-    write_text(job, "perf",
-               "#!/bin/bash\n"
-               "[[ $* == *$REFUSED* ]] && exit 255\n"
-               "echo \"$*\" >options\n"
-               "while [[ $1 != -- ]]; do [[ $1 == -o ]] && out=$2; shift; done\n"
-               "[[ $out == - ]] || cp made \"$out\"; exec \"${@:2}\"\n");
-    run(job, "chmod +x perf && RIVET_PROFILE=made ./counting 50");
-}
-
-TEST(branch_sampling_is_used_where_the_machine_has_it)
-{
-    build_steps(job, "", "");
-    mock_perf(job);
-    assert_contains(run(job, "PATH=$PWD:$PATH REFUSED=nothing rivet auto original -o fast -- {} 5"),
-                    "trained with branch sampling");
-    assert_contains(read_text(job, "options"), "-j any,u -- /");
-    assert_contains(run(job, "PATH=$PWD:$PATH REFUSED=any,u rivet auto original -o fast -- {} 5"),
-                    "trained with instrumentation");
-    assert_contains(
-        run(job, "PATH=$PWD:$PATH REFUSED=any,u rivet auto original -o fast --sample -- {} 5"),
-        "trained with timer sampling");
-    assert_contains(
-        shell(job, "PATH=$PWD:$PATH REFUSED=record rivet auto original -o x --sample -- {}").err,
-        "cannot sample");
-}
-
-TEST(sampling_works_with_the_real_perf)
-{
-    if (shell(job, "perf record -q -N -e cpu-clock:u -o - true >/dev/null").status)
-        skip_test();
-    build_steps(job, "", "");
-    assert_contains(run(job, AUTO "original -o fast --sample -- {} 20000000 && ./fast 5"),
-                    "sampling");
-    assert_int_equal(shell(job, AUTO "original -o never --sample -- {} 20000000 fail").status, 1);
-}
-
 RUN_CASES(CASE(one_command_trains_optimises_and_verifies),
           CASE(json_is_not_mixed_with_the_commands_output),
           CASE(the_binary_is_found_by_its_path_and_its_name),
           CASE(a_program_still_finds_what_lies_beside_it),
           CASE(a_shared_object_is_put_in_its_hosts_way), CASE(a_failing_command_leaves_no_output),
-          CASE(mistakes_are_reported_before_training),
-          CASE(branch_sampling_is_used_where_the_machine_has_it),
-          CASE(sampling_works_with_the_real_perf))
+          CASE(mistakes_are_reported_before_training))

@@ -23,7 +23,7 @@ static const Option OPTIONS[] = {
      AT(training.all_files)},
     {"under", "with --all, only the files in this tree", "PATH", .kind = OPTION_REPEATED,
      AT(training.under)},
-    {"sample", "profile with perf: branches if the machine has them, else a timer", AT(samples)},
+    {"sample", "profile the original as `rivet record` does", AT(samples)},
     {"instrument", "profile with counters, which is the default", AT(instruments)},
     {"ignore-failure", "go on if COMMAND fails, or ends by a signal", AT(training.ignore_failure)},
     {"atomic", "with counters, lose no counts between threads", AT(training.atomic)},

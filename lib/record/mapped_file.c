@@ -1,0 +1,87 @@
+/* Only the headers are read, and with pread: the file may be huge, or be overwritten meanwhile. */
+#include "record/mapped_file.h"
+
+#include "support/reader.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_SEGMENTS = 64, MAX_NOTES_SIZE = 4096 };
+
+static Bytes find_build_id(Bytes notes, uint64_t alignment)
+{
+    Reader reader = reader_of(notes);
+    while (reader_left(&reader)) {
+        uint64_t name_size = read_le(&reader, 4), size = read_le(&reader, 4);
+        uint64_t type = read_le(&reader, 4);
+        Bytes name = read_bytes(&reader, name_size);
+        reader_seek(&reader, align_up(reader.position, alignment));
+        Bytes contents = read_bytes(&reader, size);
+        if (!reader.failed && type == NT_GNU_BUILD_ID && name.size == sizeof ELF_NOTE_GNU
+            && memcmp(name.data, ELF_NOTE_GNU, name.size) == 0)
+            return contents;
+        reader_seek(&reader, align_up(reader.position, alignment));
+    }
+    return (Bytes){0};
+}
+
+static void read_build_id(int descriptor, MappingStart *mapping)
+{
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[MAX_SEGMENTS];
+    if (pread(descriptor, &header, sizeof header, 0) != sizeof header
+        || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return;
+    ssize_t size = pread(descriptor, segments, MIN(header.e_phnum, MAX_SEGMENTS) * sizeof *segments,
+                         (off_t)header.e_phoff);
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof *segments; i++) {
+        if (segments[i].p_type != PT_NOTE)
+            continue;
+        uint8_t notes[MAX_NOTES_SIZE];
+        ssize_t count = pread(descriptor, notes, MIN(segments[i].p_filesz, sizeof notes),
+                              (off_t)segments[i].p_offset);
+        Bytes id =
+            find_build_id((Bytes){notes, (size_t)MAX(count, 0)}, segments[i].p_align == 8 ? 8 : 4);
+        if (id.size) {
+            mapping->major = mapping->minor = 0;
+            mapping->inode = mapping->generation = 0;
+            mapping->build_id_size = (uint8_t)MIN(id.size, sizeof mapping->build_id);
+            memcpy(mapping->build_id, id.data, mapping->build_id_size);
+            mapping->header.misc |= MISC_MMAP_BUILD_ID;
+            return;
+        }
+    }
+}
+
+/* Opening a device may have effects, so the file is looked at first. */
+static bool try_path(const char *path, MappingStart *mapping)
+{
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode) || status.st_ino != mapping->inode)
+        return false;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return false;
+    read_build_id(descriptor, mapping);
+    close(descriptor);
+    return true;
+}
+
+/* The process may be in a container, or have ended, and its files may have been replaced. */
+void mapping_add_build_id(MappingStart *mapping, const char *path)
+{
+    char inside[PATH_MAX + 32], program[32], mapped[80];
+    snprintf(inside, sizeof inside, "/proc/%u/root%s", mapping->pid, path);
+    snprintf(program, sizeof program, "/proc/%u/exe", mapping->pid);
+    snprintf(mapped, sizeof mapped, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid,
+             mapping->start, mapping->start + mapping->size);
+    const char *const paths[] = {inside, path, program, mapped};
+    for (size_t i = 0; mapping->inode && i < COUNT_OF(paths); i++)
+        if (try_path(paths[i], mapping))
+            return;
+}

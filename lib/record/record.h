@@ -1,0 +1,33 @@
+/* Recording a command or a running process into perf.data, within the caller's job. */
+#ifndef RIVET_RECORD_RECORD_H
+#define RIVET_RECORD_RECORD_H
+
+#include "record/tick_counts.h"
+#include "rivet/record.h"
+#include "support/process.h"
+
+typedef struct {
+    const char *output;
+    const Launch *launch; /* NULL to attach to `pid` */
+    unsigned pid;
+    unsigned seconds;   /* of attaching; 0 for no limit */
+    unsigned frequency; /* 0 for the default */
+    RivetRecordMethod method;
+} RecordRequest;
+
+typedef struct {
+    RivetRecordMethod method;    /* never RIVET_RECORD_BEST */
+    const char *command_problem; /* as from process_run */
+    bool is_written;             /* not if the command could not be started */
+    TickCounts counts;
+} RecordOutcome;
+
+/* False if recording failed, but not if only the command did. Adds nothing to the job's summary
+ * or JSON. It may be called more than once in a job. */
+bool record_run(const RecordRequest *request, RecordOutcome *outcome, Job *job);
+
+/* A word for JSON, and a phrase that can follow "by". */
+const char *record_method_name(RivetRecordMethod method);
+const char *record_method_phrase(RivetRecordMethod method);
+
+#endif

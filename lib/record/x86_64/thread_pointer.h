@@ -1,0 +1,10 @@
+#ifndef RIVET_RECORD_X86_64_THREAD_POINTER_H
+#define RIVET_RECORD_X86_64_THREAD_POINTER_H
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The base of the thread's %fs, or 0 if it cannot be found. */
+uint64_t find_thread_pointer(pid_t thread);
+
+#endif
