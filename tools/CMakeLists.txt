@@ -26,3 +26,11 @@ target_link_libraries(compat_common PUBLIC tools_common)
 add_tool(llvm-bolt compat compat/llvm_bolt.c $<TARGET_OBJECTS:compat_common>)
 add_tool(perf2bolt compat compat/perf2bolt.c $<TARGET_OBJECTS:compat_common>)
 add_tool(merge-fdata compat compat/merge_fdata.c $<TARGET_OBJECTS:compat_common>)
+
+# Scripts call Debian's BOLT by names such as llvm-bolt-19.
+foreach(tool llvm-bolt perf2bolt merge-fdata)
+    foreach(version RANGE 15 22)
+        add_custom_command(TARGET ${tool} POST_BUILD COMMAND "${CMAKE_COMMAND}" -E create_symlink
+            ${tool} "$<TARGET_FILE:${tool}>-${version}" VERBATIM)
+    endforeach()
+endforeach()

@@ -1,6 +1,7 @@
 #include "rivet/check.h"
 
 #include "commands/steps.h"
+#include "program/functions/runtimes.h"
 #include "program/references.h"
 #include "support/parallel.h"
 
@@ -109,6 +110,8 @@ static void list_advice(const Program *program, const size_t counts[PIN_COUNT], 
          "exported"},
         {!program->image->build_id.size,
          "link with -Wl,--build-id, so that recordings are matched to this build and no other"},
+        {counts[PIN_UNEXPLAINED_RELOCATION] && linker_misplaces_relocations(program->image),
+         "link with ld or lld: gold writes some relocations of AArch64 code at the wrong offsets"},
         {counts[PIN_TEXT_RELOCATION],
          "compile with -fPIC, so that the loader has no code to patch"},
         {counts[PIN_OVERLAP], "correct the .size directives of the functions that overlap"},
@@ -158,7 +161,7 @@ static bool check(Job *job, const void *given)
     list_unexplained(program, &tally, job);
     list_pinned(program, survey.pins, counts, job);
     list_advice(program, counts, job);
-    return !tally.unexplained.count
+    return !tally.unexplained.count || linker_misplaces_relocations(program->image)
            || job_fail(job,
                        "%s has %" PRIu64 " unexplained relocations, the first at %s\n"
                        "link it again if it was changed after linking; `rivet optimize` leaves the "

@@ -8,7 +8,8 @@
 enum { FILES_SHOWN = 8, FEWEST_SAMPLES = 1000, FEWEST_BRANCHES = 5000 };
 
 static const char RECORD_LINES[] =
-    "record it at work with `perf record -e cycles:u -j any,u -- COMMAND`; on AMD Zen 3 with "
+    "record it at work with `rivet record`, or `perf record -e cycles:u -j any,u -- COMMAND`; on "
+    "AMD Zen 3 with "
     "`-e cpu/event=0xc4/u -c 100003 -j any,u`; without branch hardware with "
     "`-e cpu-clock:u -F 10000`";
 

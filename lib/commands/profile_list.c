@@ -1,5 +1,6 @@
 #include "commands/profile_list.h"
 
+#include "formats/counter_file.h"
 #include "report/recording.h"
 
 #include <inttypes.h>
@@ -18,6 +19,29 @@ static bool list_recording(const Source *source, Job *job)
     return true;
 }
 
+static bool list_counted_binaries(const Source *source, Job *job)
+{
+    CountedBinaryVec binaries = {0};
+    if (!counter_file_list(source, &binaries, job))
+        return false;
+    json_begin_array(&job->json, "binaries");
+    VEC_EACH (binary, &binaries) {
+        const char *name =
+            arena_string(job->arena, binary->name, strnlen(binary->name, sizeof binary->name));
+        Buffer id = {.arena = job->arena};
+        for (size_t i = 0; i < MIN(binary->build_id_size, sizeof binary->build_id); i++)
+            buffer_printf(&id, "%02x", binary->build_id[i]);
+        buffer_printf(&job->summary, "  %s (build-id %s)\n", printable(job->arena, name),
+                      id.size ? buffer_text(&id) : "none");
+        json_begin_object(&job->json, NULL);
+        json_string(&job->json, "name", name);
+        json_string(&job->json, "build_id", buffer_text(&id));
+        json_end_object(&job->json);
+    }
+    json_end_array(&job->json);
+    return true;
+}
+
 static bool list_named(const Source *source, Arena *arena, Job *job)
 {
     NamedProfile profile = {.arena = arena};
@@ -32,7 +56,7 @@ static bool list_named(const Source *source, Arena *arena, Job *job)
     json_count(&job->json, "samples", samples);
     json_count(&job->json, "branches", branches);
     json_count(&job->json, "functions", profile.functions.count);
-    return true;
+    return !counter_file_recognize(source->bytes) || list_counted_binaries(source, job);
 }
 
 static bool list_source(const Source *source, Arena *arena, void *context, Job *job)

@@ -3,8 +3,10 @@
 #include "commands/profile_input.h"
 #include "commands/profile_list.h"
 #include "commands/steps.h"
+#include "elf/debug_symbols.h"
 #include "plan/effect.h"
 #include "plan/planner.h"
+#include "report/deployed.h"
 #include "report/report.h"
 
 #include <sys/stat.h>
@@ -70,12 +72,32 @@ static bool report_on_binary(const RivetReportOptions *options, Job *job)
     return !options->html || write_page(&report, &effect, options->html, job);
 }
 
+static bool report_on_output(const RivetReportOptions *options, Image *image, Job *job)
+{
+    Program program;
+    Profile profile;
+    if (options->function || options->html)
+        return job_fail(job, "%s was written by rivet\ngive the original for a listing or a page",
+                        options->input);
+    return image_find_debug_symbols(image, options->debug_file, job)
+           && program_discover(image, &program, job)
+           && profile_load(
+               &program, &(ProfileRequest){.paths = options->profiles, .keeps_new_addresses = true},
+               &profile, job)
+           && report_deployed(&program, &profile, options->top, job);
+}
+
 static bool run_report(Job *job, const void *given)
 {
     RivetReportOptions options;
     if (!job_read_options(job, given, &options, sizeof options) || !check_options(&options, job))
         return false;
-    return options.input ? report_on_binary(&options, job) : profile_list(options.profiles, job);
+    if (!options.input)
+        return profile_list(options.profiles, job);
+    Image image;
+    return image_open(options.input, &image, job)
+           && (image_is_rewritten(&image) ? report_on_output(&options, &image, job)
+                                          : report_on_binary(&options, job));
 }
 
 RivetResult *rivet_report(const RivetReportOptions *options, const RivetSettings *settings)

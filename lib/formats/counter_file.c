@@ -211,3 +211,22 @@ bool counter_file_load(const Source *source, Loader *loader, Job *job)
     arena_destroy(named.arena);
     return true;
 }
+
+bool counter_file_list(const Source *source, CountedBinaryVec *binaries, Job *job)
+{
+    View *view = ARENA_NEW(job->arena, View, 1);
+    view->bytes = source->bytes;
+    job_defer(job, close_view, view);
+    PartVec parts = {0};
+    IntMap seen = {0};
+    bool is_read = open_parts(source, view, &parts, job->arena, job);
+    VEC_EACH (part, &parts) {
+        uint32_t *index =
+            int_map_slot(job->arena, &seen, hash_bytes(&(*part)->binary, sizeof(CountedBinary), 0));
+        if (*index == NO_INDEX)
+            VEC_PUSH(job->arena, binaries, (*part)->binary);
+        *index = 0;
+    }
+    close_view(view);
+    return is_read;
+}

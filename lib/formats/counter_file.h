@@ -13,6 +13,11 @@ bool counter_file_read(const Source *source, NamedProfile *profile, Job *job);
 /* This reads only the loader's program, if it is there. */
 bool counter_file_load(const Source *source, Loader *loader, Job *job);
 
+typedef VEC(CountedBinary) CountedBinaryVec;
+
+/* Each build that has counts in it, once. */
+bool counter_file_list(const Source *source, CountedBinaryVec *binaries, Job *job);
+
 /* How a counter file names a program. The layout is left 0. */
 CountedBinary counted_binary_of(const Program *program);
 

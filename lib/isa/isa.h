@@ -125,6 +125,9 @@ struct Isa {
     void (*scan)(const ScanRequest *request, CandidateVec *found, Arena *arena);
     /* An address is made by two instructions that may lie anywhere, so `scan` can miss one. */
     bool splits_addresses;
+    /* Whether code must not start in the last 8 bytes of a page; or NULL. What follows `code` is
+     * unknown. */
+    bool (*is_page_end_hazard)(Bytes code);
 
     /* Likewise for the branches that `scan` leaves out: whether one may land in `targets`. */
     bool (*may_branch_short)(Bytes code, uint64_t address, Range targets);

@@ -35,7 +35,7 @@ bool decode_in_function(const Program *program, Decoder *decoder, uint64_t addre
     return function != NO_INDEX && decode_in(&program->functions[function], decoder, address, insn);
 }
 
-static bool is_in_stub(const Program *program, uint64_t address)
+bool is_in_stub(const Program *program, uint64_t address)
 {
     uint32_t function = program_function_at(program, address);
     return function == NO_INDEX || program->functions[function].pin == PIN_STUB;
@@ -130,7 +130,8 @@ static void add_verdict(const Check *check, Group *group, Agreement *agreement)
     /* A branch seldom has the right target by chance, but one byte in four starts an instruction.
      * In a merged profile, namesakes from other binaries add lines that do not agree. */
     bool agrees = group->lines[AGREES] + group->lines[MAY_AGREE] > group->lines[DISAGREES]
-                  || (check->profile->transfers.count && group->lines[AGREES] >= 3);
+                  || (check->profile->transfers.count
+                      && group->lines[AGREES] >= MIN(3, MAX(group->lines[DISAGREES], 1)));
     double weight = group->weights[AGREES] + group->weights[MAY_AGREE];
     agreement->functions++;
     agreement->disagreeing_functions += !agrees;

@@ -26,4 +26,7 @@ bool agreement_is_foreign(const Agreement *agreement, uint64_t unknown);
 /* The instruction at an address in a function. */
 bool decode_in_function(const Program *program, Decoder *decoder, uint64_t address, Insn *insn);
 
+/* Or in no function. */
+bool is_in_stub(const Program *program, uint64_t address);
+
 #endif

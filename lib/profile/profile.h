@@ -43,6 +43,7 @@ typedef struct {
     const char *recorded_binary;
     uint32_t pid;
     bool ignore_build_id, ignore_branches;
+    bool keeps_new_addresses; /* the program is an output, whose copies are not to be traced back */
 } ProfileRequest;
 
 #endif

@@ -119,7 +119,7 @@ static void warn_of_gaps(const TickCounts *counts, Job *job)
                  "%" PRIu64 " of %" PRIu64 " ticks have no branches: the thread's memory could not "
                  "be read\n%s",
                  counts->unreadable, ticks, MEMORY_ADVICE);
-    if (counts->late > MAX(ticks / 2, TOO_FEW_TO_JUDGE))
+    if (counts->late > MAX(ticks * 4 / 5, TOO_FEW_TO_JUDGE))
         job_warn(job,
                  "%" PRIu64 " of %" PRIu64 " ticks have no branches: the recorder did not get the "
                  "thread's processor in time\nlet it run on all of the target's processors, "

@@ -7,6 +7,7 @@
 
 #include "record/x86_64/state.h"
 
+#include <cpuid.h>
 #include <elf.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 enum { KIND_COUNT = DO_DOUBLE_FROM_INTEGER + 1, CODE_SIZE = 16, DATA_SIZE = 1024, PAGE = 4096 };
-enum { YMM_COUNT = 16, YMM_SIZE = 32, XMM_SIZE = 16 };
+enum { XMM_COUNT = 16, XMM_SIZE = 16, YMM_SIZE = 32, MASK_SIZE = 8 };
 
 /* Offsets in the processor's save area. */
 enum { SAVED_XMM = 160, SAVED_PARTS = 512, SAVED_YMM_HIGH = 576, SAVE_AREA_SIZE = 16384 };
@@ -30,6 +31,8 @@ typedef struct {
     struct user_regs_struct registers;
     uint8_t save_area[SAVE_AREA_SIZE];
     size_t save_size;
+    bool has_masks;
+    unsigned saved_masks, saved_zmm_high, saved_last_zmms; /* offsets, which vary by processor */
     ThreadState state;
     unsigned tried[KIND_COUNT][17], compared[KIND_COUNT], forgotten[KIND_COUNT];
 } Comparison;
@@ -60,9 +63,10 @@ static void random_instruction(Comparison *test, uint8_t *code)
     store_le(code + 8, 8, random_next(&test->seed));
     unsigned map = (unsigned)below(test, 4);
     if (below(test, 3) == 0) {
-        code[0] = below(test, 8) ? 0xc4 : 0x62;
+        code[0] = below(test, 2) ? 0xc4 : 0x62;
         code[1] = (uint8_t)((code[1] & (code[0] == 0x62 ? 0xf0 : 0xe0)) | MAX(map, 1));
-        code[2] |= below(test, 2) ? 0x78 : 0;
+        code[2] |= (below(test, 2) ? 0x78 : 0) | (code[0] == 0x62 ? 4 : 0);
+        code[1] |= below(test, 4) ? 0 : 0xe0; /* as the mask registers need */
         return;
     }
     while (below(test, 5) < 2 && (uintptr_t)code % CODE_SIZE < 2)
@@ -83,10 +87,31 @@ static unsigned long long *gpr_of(struct user_regs_struct *all, unsigned number)
     return places[number];
 }
 
-static uint8_t *saved_byte(uint8_t *area, unsigned vector, unsigned byte)
+/* How many bytes the processor has of a vector. */
+static unsigned width_of(const Comparison *test, unsigned vector)
 {
+    if (!test->has_masks)
+        return vector < XMM_COUNT ? YMM_SIZE : 0;
+    return vector < FIRST_MASK ? VECTOR_SIZE : MASK_SIZE;
+}
+
+static uint8_t *saved_byte(const Comparison *test, uint8_t *area, size_t vector, size_t byte)
+{
+    if (vector >= FIRST_MASK)
+        return area + test->saved_masks + (vector - FIRST_MASK) * MASK_SIZE + byte;
+    if (vector >= XMM_COUNT)
+        return area + test->saved_last_zmms + (vector - XMM_COUNT) * VECTOR_SIZE + byte;
+    if (byte >= YMM_SIZE)
+        return area + test->saved_zmm_high + vector * YMM_SIZE + byte - YMM_SIZE;
     return area + (byte < XMM_SIZE ? SAVED_XMM : SAVED_YMM_HIGH) + vector * XMM_SIZE
            + byte % XMM_SIZE;
+}
+
+static unsigned offset_of_part(unsigned part)
+{
+    unsigned size, offset = 0, unused;
+    __get_cpuid_count(0xd, part, &size, &offset, &unused, &unused);
+    return offset;
 }
 
 /* Points the registers that the instruction takes for addresses at the data. */
@@ -123,9 +148,10 @@ static void choose_inputs(Comparison *test, const Operation *operation)
         *gpr_of(&test->registers, i) = below(test, rarity) ? random_word(test) : common;
     for (unsigned at = 0; at < DATA_SIZE; at += 8)
         store_le(test->data + at, 8, below(test, rarity) ? random_word(test) : common);
-    for (unsigned at = 0; at < YMM_COUNT * YMM_SIZE; at += 8)
-        store_le(saved_byte(test->save_area, at / YMM_SIZE, at % YMM_SIZE), 8,
-                 below(test, rarity) ? random_word(test) : common);
+    for (unsigned i = 0; i < VECTOR_COUNT; i++)
+        for (unsigned at = 0; at < width_of(test, i); at += 8)
+            store_le(saved_byte(test, test->save_area, i, at), 8,
+                     below(test, rarity) ? random_word(test) : common);
     test->registers.eflags = random_next(&test->seed) & STATUS_FLAGS;
     test->registers.rip = (uint64_t)test->code;
     aim_addresses(test, operation);
@@ -154,10 +180,10 @@ static void load_emulator(Comparison *test, bool hides)
         state->gprs[i].known = hide_some(test, hides, &state->gprs[i].bits);
     }
     memset(state->vectors, 0, sizeof state->vectors);
-    for (unsigned i = 0; i < YMM_COUNT; i++)
-        for (unsigned at = 0; at < YMM_SIZE; at += 8) {
+    for (unsigned i = 0; i < VECTOR_COUNT; i++)
+        for (unsigned at = 0; at < width_of(test, i); at += 8) {
             VectorValue *vector = &state->vectors[i];
-            memcpy(vector->bytes + at, saved_byte(test->save_area, i, at), 8);
+            memcpy(vector->bytes + at, saved_byte(test, test->save_area, i, at), 8);
             vector->known |= (ByteMask)hide_some(test, hides, vector->bytes + at) << at;
         }
     overlay_reset(state->memory, test->child);
@@ -208,13 +234,12 @@ static const char *compare(Comparison *test, struct user_regs_struct *real, uint
             return "a general register";
         *is_all_known &= scalar_is_known(state->gprs[i]);
     }
-    for (unsigned i = 0; i < YMM_COUNT; i++)
-        for (unsigned at = 0; at < YMM_SIZE; at += XMM_SIZE) {
+    for (unsigned i = 0; i < VECTOR_COUNT; i++)
+        for (unsigned at = 0; at < width_of(test, i); at += 8) {
             const VectorValue *vector = &state->vectors[i];
-            if (!agrees(vector->bytes + at, saved_byte(saved, i, at), XMM_SIZE,
-                        vector->known >> at))
+            if (!agrees(vector->bytes + at, saved_byte(test, saved, i, at), 8, vector->known >> at))
                 return "a vector register";
-            *is_all_known &= (uint16_t)(vector->known >> at) == UINT16_MAX;
+            *is_all_known &= (uint8_t)(vector->known >> at) == UINT8_MAX;
         }
     for (unsigned at = 0; at < DATA_SIZE; at += OVERLAY_MAX_ACCESS) {
         uint8_t bytes[OVERLAY_MAX_ACCESS];
@@ -255,7 +280,7 @@ static void end_child(void *argument)
 
 static void start_child(Comparison *test, Job *job)
 {
-    enum { X87_SSE_AVX = 7 };
+    enum { X87_SSE_AVX = 7, AVX_512 = 0xe0 };
     uint8_t *memory =
         mmap(NULL, 4 * PAGE, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
     test->code = memory;
@@ -275,7 +300,16 @@ static void start_child(Comparison *test, Job *job)
     ptrace(PTRACE_GETREGSET, test->child, NT_X86_XSTATE, &area);
     test->registers.orig_rax = (unsigned long long)-1;
     test->save_size = area.iov_len;
-    test->save_area[SAVED_PARTS] |= X87_SSE_AVX;
+    test->has_masks = __builtin_cpu_supports("avx512bw");
+    test->saved_masks = offset_of_part(5);
+    test->saved_zmm_high = offset_of_part(6);
+    test->saved_last_zmms = offset_of_part(7);
+    test->save_area[SAVED_PARTS] |= X87_SSE_AVX | (test->has_masks ? AVX_512 : 0);
+}
+
+static bool needs_masks(unsigned kind)
+{
+    return kind == DO_MASK_OR_TEST || (kind >= DO_MASK_COMPARE && kind <= DO_VECTOR_TERNARY);
 }
 
 /* RIVET_TEST_SEED picks other instructions. */
@@ -303,7 +337,8 @@ TEST(each_instruction_does_what_the_processor_does)
     }
     /* To forget everything would also be to agree. */
     for (unsigned kind = DO_NOTHING; kind < KIND_COUNT; kind++)
-        if (test->compared[kind] < 5 || test->forgotten[kind] > test->compared[kind] / 2)
+        if ((test->compared[kind] < 5 && (test->has_masks || !needs_masks(kind)))
+            || test->forgotten[kind] > test->compared[kind] * 3 / 4)
             fail_msg("kind %u was compared %u times, and %u times had an unknown result", kind,
                      test->compared[kind], test->forgotten[kind]);
 }

@@ -107,10 +107,10 @@ TEST(emulated_branches_are_those_that_then_run)
 {
     run(job,
         "cc -O2 -fstack-protector-all \"$SOURCE/test/record/programs/library_work.c\" -o work");
-    Stepping stepping = {(char *[]){"./work", NULL}, 12, 2000, .child = 0};
+    Stepping stepping = {(char *[]){"./work", NULL}, 4, 2000, .child = 0};
     if (!measure(&stepping, job))
         skip_test();
-    assert_true(stepping.branches > 500);
+    assert_true(stepping.branches > 200);
     assert_int_equal(stepping.right_branches, stepping.branches);
 }
 

@@ -74,8 +74,26 @@ static double min_match_for(const BoltOptions *bolt)
     return bolt->stale_threshold < 100 ? 1 - (double)bolt->stale_threshold / 100 : 0;
 }
 
+/* -rivet-passes comes last, and so wins. */
+static RivetStrings passes_for(const BoltOptions *bolt)
+{
+    RivetStrings passes = {0};
+    if (is(bolt->plt, "none"))
+        strings_add(&passes, "no-skip-plt");
+    if (is(bolt->promotion, "calls") || is(bolt->promotion, "all"))
+        strings_add(&passes, "promote-calls");
+    if (is(bolt->promotion, "jump-tables") || is(bolt->promotion, "all"))
+        strings_add(&passes, "promote-jumps");
+    for (size_t i = 0; i < bolt->passes.count; i++)
+        strings_add(&passes, bolt->passes.items[i]);
+    return passes;
+}
+
 int bolt_optimize(const BoltOptions *bolt)
 {
+    if (bolt->generated_order && bolt->generated_sections)
+        fail(STATUS_FAILED, "-generate-function-order and -generate-link-sections exclude each "
+                            "other\nrun once for each");
     const char *profile = profile_of(bolt);
     RivetOptimizeOptions options = {
         .size = sizeof options,
@@ -85,7 +103,13 @@ int bolt_optimize(const BoltOptions *bolt)
         .min_match = min_match_for(bolt),
         .skip_functions = patterns_of(bolt->skipped),
         .only_functions = patterns_of(bolt->only),
-        .passes = bolt->passes,
+        .passes = passes_for(bolt),
+        .function_order_file = bolt->function_order,
+        .function_order_output =
+            bolt->generated_order ? bolt->generated_order : bolt->generated_sections,
+        .function_order_format =
+            bolt->generated_order ? RIVET_ORDER_FORMAT_NAMES : RIVET_ORDER_FORMAT_SECTIONS,
+        .skip_verify = bolt->no_verify,
         .seed = bolt->seed,
         .block_order = order_for(bolt->reorder_blocks),
         .function_order = order_for(bolt->reorder_functions),

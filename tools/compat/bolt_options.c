@@ -24,6 +24,13 @@ static const LlvmOption OPTIONS[] = {
     {"bolt-seed", TAKES_NUMBER, SETS(seed)},
     {"stale-threshold", TAKES_NUMBER, SETS(stale_threshold)},
     {"rivet-passes", TAKES_LIST, SETS(passes)},
+    {"rivet-no-verify no-verify", TAKES_BOOL, SETS(no_verify)},
+    {"function-order", TAKES_TEXT, SETS(function_order)},
+    {"generate-function-order", TAKES_TEXT, SETS(generated_order)},
+    {"generate-link-sections", TAKES_TEXT, SETS(generated_sections)},
+    {"plt", TAKES_TEXT, SETS(plt), ONE_OF("none", "hot", "all")},
+    {"indirect-call-promotion icp", TAKES_TEXT, SETS(promotion),
+     ONE_OF("none", "calls", "jump-tables", "all")},
     {"hugify", TAKES_BOOL, SETS(hugify)},
     {"update-debug-sections", TAKES_BOOL, SETS(update_debug_sections)},
     {"instrument", TAKES_BOOL, SETS(instrument)},
@@ -49,10 +56,46 @@ static const LlvmOption OPTIONS[] = {
     {"instrumentation-binpath", TAKES_TEXT, .treatment = IMPLIED},
     {"jump-tables", TAKES_TEXT, IMPLIED, ONE_OF("none", "basic", "move", "split", "aggressive")},
 
-    {"icf", TAKES_OPTIONAL, IGNORED, ONE_OF("all", "1", "safe", "none", "0")},
-    {"plt frame-opt", TAKES_TEXT, IGNORED, ONE_OF("none", "hot", "all")},
-    {"indirect-call-promotion icp", TAKES_TEXT, IGNORED,
-     ONE_OF("none", "calls", "jump-tables", "all")},
+    {"icf", TAKES_OPTIONAL, IGNORED, ONE_OF("all", "1", "safe", "none", "0"),
+     .advice = "-rivet-passes=fold-copies"},
+    {"inline-all inline-ap inline-small-functions", TAKES_BOOL, IGNORED,
+     .advice = "-rivet-passes=inline-leaves"},
+    {"frame-opt", TAKES_TEXT, IGNORED, ONE_OF("none", "hot", "all")},
+    /* These are hidden even from --help-hidden. */
+    {"aarch64-relaxation alt-inst-has-padlen always-convert-to-ranges auth-traps-on-failure "
+     "cmov-conversion "
+     "cmov-conversion-convert-rbp-stack-mem-operand cmov-conversion-convert-stack-mem-operand "
+     "debug-skeleton-cu "
+     "dot-tooltip-code dump-alt-instructions dump-data dump-linux-exceptions dump-orc "
+     "dump-para-sites dump-pci-fixups "
+     "dump-smp-locks dump-static-calls dump-static-keys experimental-shrink-wrapping "
+     "ignore-lto-suffix ignore-unchanged "
+     "long-jump-labels loop-inversion-opt mark-funcs print-instruction-comments print-mappings "
+     "skip-non-simple "
+     "stale-matching-even-flow-distribution stale-matching-join-islands "
+     "stale-matching-rebalance-unknown "
+     "stale-matching-with-pseudo-probes tail-duplication-const-copy-propagation three-way-branch",
+     TAKES_BOOL, .treatment = IGNORED},
+    {"alt-inst-feature-size call-power call-scale cdsort-cache-entries cdsort-cache-size "
+     "cdsort-distance-power "
+     "cdsort-frequency-scale cdsort-max-chain-size cmov-conversion-bias-threshold "
+     "cmov-conversion-misprediction-threshold "
+     "ext-tsp-backward-distance ext-tsp-backward-weight-cond ext-tsp-backward-weight-uncond "
+     "ext-tsp-chain-split-threshold "
+     "ext-tsp-fallthrough-weight-cond ext-tsp-fallthrough-weight-uncond ext-tsp-forward-distance "
+     "ext-tsp-forward-weight-cond "
+     "ext-tsp-forward-weight-uncond ext-tsp-max-chain-size ext-tsp-max-merge-density-ratio "
+     "funcs-file-fop funcs-fop jump-power "
+     "profile-density-cutoff-hot profile-density-threshold r11-availability "
+     "stale-matching-cost-block-dec "
+     "stale-matching-cost-block-inc stale-matching-cost-block-unknown-inc "
+     "stale-matching-cost-jump-dec "
+     "stale-matching-cost-jump-inc stale-matching-cost-jump-unknown-ft-inc "
+     "stale-matching-cost-jump-unknown-inc stoke-out "
+     "tail-duplication-cache-backward-weight tail-duplication-max-cache-distance "
+     "tail-duplication-maximum-duplication "
+     "tail-duplication-minimum-duplication tail-duplication-minimum-offset",
+     TAKES_TEXT, .treatment = IGNORED},
     {"peepholes", TAKES_TEXT, IGNORED,
      ONE_OF("none", "double-jumps", "tailcall-traps", "useless-branches", "all")},
     {"align-blocks-min-size align-blocks-threshold align-functions align-functions-max-bytes "
@@ -71,7 +114,7 @@ static const LlvmOption OPTIONS[] = {
      "stale-matching-min-matched-block tasks-per-thread top-called-limit "
      "top-functions-for-profile-quality-check tsp-threshold v",
      TAKES_NUMBER, .treatment = IGNORED},
-    {"align-macro-fusion bolt-id comp-dir-override dwarf-output-path force-inline function-order "
+    {"align-macro-fusion bolt-id comp-dir-override dwarf-output-path force-inline "
      "hot-text-move-sections icp-funcs memcpy1-spec print-only print-only-file "
      "print-pseudo-probes print-sorted-by print-sorted-by-order reorder-data reorder-data-algo "
      "reorder-skip-symbols reorder-symbols runtime-hugify-lib runtime-instrumentation-lib "
@@ -85,7 +128,7 @@ static const LlvmOption OPTIONS[] = {
      "group-stubs hot-data hot-functions-at-end hot-text icp-eliminate-loads icp-inline "
      "icp-jt-targets icp-jump-tables-targets icp-old-code-sequence icp-use-mp "
      "ignore-interrupt-lbr impute-trace-fall-through indirect-call-promotion-use-mispredicts "
-     "infer-fall-throughs inline-all inline-ap inline-memcpy inline-small-functions "
+     "infer-fall-throughs inline-memcpy "
      "instrument-calls instrument-hot-only iterative-guess jt-footprint-optimize-for-icache "
      "jt-footprint-reduction keep-aranges keep-nops keep-tmp match-profile-with-function-hash "
      "match-with-call-graph min-branch-clusters no-inline no-lse-atomics no-scan "
@@ -117,8 +160,8 @@ static const LlvmOption OPTIONS[] = {
     {"log-file", TAKES_TEXT, REFUSED, .advice = "redirect the output instead"},
     {"trap-avx512 stoke update-branch-protection spe", TAKES_BOOL, .treatment = REFUSED},
     {"asm-dump", TAKES_OPTIONAL, .treatment = REFUSED},
-    {"break-funcs custom-allocation-vma data2 dump-cg dwp generate-function-order "
-     "generate-link-sections itrace max-funcs pad-funcs pad-funcs-before perf-script-events",
+    {"break-funcs custom-allocation-vma data2 dump-cg dwp "
+     "itrace max-funcs pad-funcs pad-funcs-before perf-script-events",
      TAKES_TEXT, .treatment = REFUSED},
     {0},
 };

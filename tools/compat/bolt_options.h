@@ -18,7 +18,8 @@ typedef struct {
     RivetStrings passes;
     const char *reorder_blocks, *reorder_functions, *split_functions, *split_strategy;
     uint64_t seed, stale_threshold;
-    bool hugify, update_debug_sections;
+    const char *function_order, *generated_order, *generated_sections, *plt, *promotion;
+    bool no_verify, hugify, update_debug_sections;
 
     const char *instrumentation_file;
     bool instrument, append_pid;

@@ -151,6 +151,8 @@ static void read_option(LlvmOptionParser *parser, const char *word)
     if (option->treatment == REFUSED && (option->takes != TAKES_BOOL || value.flag))
         fail(STATUS_FAILED, "-%s is not supported, and ignoring it would change the result\n%s",
              name, option->advice ? option->advice : "leave it out if you can do without it");
+    if (option->treatment == IGNORED && option->advice)
+        name = format_text("%s (rivet has %s)", name, option->advice);
     if (option->treatment == IGNORED
         && (!parser->ignored.count || find_choice(parser->ignored.items, name) < 0))
         strings_add(&parser->ignored, name);
@@ -158,7 +160,7 @@ static void read_option(LlvmOptionParser *parser, const char *word)
 
 static void note_ignored(RivetStrings ignored)
 {
-    const char *text = "ignored, having no counterpart in rivet:";
+    const char *text = "ignored:";
     for (size_t i = 0; i < ignored.count; i++)
         text = format_text("%s -%s", text, ignored.items[i]);
     if (ignored.count)

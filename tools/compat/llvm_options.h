@@ -17,7 +17,8 @@ typedef enum {
 typedef enum {
     OBEYED,  /* sets the member at `offset` */
     IMPLIED, /* asks for what rivet does anyway */
-    IGNORED, /* only tunes or traces, and has no counterpart: named in a note */
+    IGNORED, /* only tunes or traces, and is named in a note, with `advice` as the nearest
+                counterpart */
     REFUSED, /* would change the meaning; `advice` says what to do */
 } Treatment;
 

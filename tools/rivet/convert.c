@@ -41,7 +41,7 @@ const Command CONVERT_COMMAND = {
                    "that concerns BINARY, by function name. The summary accounts for every sample. "
                    "A recording of rivet's output gives a profile of the original.\n"
                    "\n"
-                   "  perf record -e cycles:u -j any,u -- ./server\n"
+                   "  rivet record -o perf.data -- ./server\n"
                    "  rivet convert server -p perf.data -o server.fdata",
     .options = OPTIONS,
     .options_size = sizeof(RivetConvertOptions),

@@ -36,7 +36,7 @@ const Command OPTIMIZE_COMMAND = {
                    "order that runs fastest. Code that cannot be proved safe to move stays in "
                    "place, and the summary says why. OUTPUT appears whole or not at all.\n"
                    "\n"
-                   "  perf record -e cycles:u -j any,u -- ./server\n"
+                   "  rivet record -o perf.data -- ./server\n"
                    "  rivet optimize server -p perf.data -o server.fast",
     .options = OPTIONS,
     .options_size = sizeof(RivetOptimizeOptions),

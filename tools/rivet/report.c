@@ -40,7 +40,7 @@ const Command REPORT_COMMAND = {
     .description =
         "Lists the hottest functions; the taken branches, hot cache lines and hot pages "
         "before and after; and what would be left in place, and why. BINARY is not "
-        "changed.\n"
+        "changed. Given one of rivet's outputs, it says how much still runs in old code.\n"
         "\n"
         "  rivet report server -p perf.data --html report.html\n"
         "  rivet report server -p perf.data --function parse --dot | dot -Tsvg >parse.svg",

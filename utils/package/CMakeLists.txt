@@ -16,6 +16,8 @@ set_target_properties(rivet_library PROPERTIES
 
 install(TARGETS rivet rivet_library EXPORT RivetTargets)
 install(TARGETS llvm-bolt perf2bolt merge-fdata DESTINATION "${compat_folder}")
+install(DIRECTORY "${PROJECT_BINARY_DIR}/compat/" DESTINATION "${compat_folder}"
+    FILES_MATCHING REGEX "-[0-9]+$")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/rivet" TYPE INCLUDE)
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" "${PROJECT_SOURCE_DIR}/examples"
     DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/rivet" USE_SOURCE_PERMISSIONS)

@@ -128,3 +128,13 @@ uint64_t events_record_time(const Events *events, Bytes body)
     }
     return word_at(body, body.size - size_of(event->sample_type, after_id | PERF_SAMPLE_ID) - WORD);
 }
+
+uint32_t events_record_pid(const Events *events, Bytes body)
+{
+    const uint64_t from_pid = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID
+                              | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+    const Event *event = events->all.items;
+    if (!event || !event->has_trailer || !(event->sample_type & PERF_SAMPLE_TID))
+        return 0;
+    return (uint32_t)word_at(body, body.size - size_of(event->sample_type, from_pid));
+}

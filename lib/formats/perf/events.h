@@ -18,6 +18,13 @@ typedef struct {
 } Events;
 
 enum { BRANCH_ENTRY_SIZE = 24, BRANCH_MISPREDICTED = 1 << 0, BRANCH_ABORTED = 1 << 3 };
+/* perf_branch_entry.spec, which AMD's processors fill in. */
+enum { BRANCH_SPECULATION = 3 << 24, BRANCH_WRONG_PATH = 1 << 24 };
+
+/* From Linux 6.19, the user part of a call chain may follow in a record of its own. The sample then
+ * has this marker, and a cookie. */
+enum { RECORD_DEFERRED_CHAIN = 22 };
+#define CHAIN_IS_DEFERRED ((uint64_t)-640)
 
 typedef struct {
     uint64_t ip, time;
@@ -36,5 +43,8 @@ bool events_parse_sample(const Events *events, Bytes body, PerfSample *sample);
 
 /* The time in the trailer of another of the kernel's records, or 0. */
 uint64_t events_record_time(const Events *events, Bytes body);
+
+/* The process in that trailer, or 0. */
+uint32_t events_record_pid(const Events *events, Bytes body);
 
 #endif

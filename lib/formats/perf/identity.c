@@ -95,6 +95,8 @@ Identity *identity_start(Loader *loader, Job *job)
         loader->identity = ARENA_NEW(job->arena, Identity, 1);
         if (!identify(loader->identity, loader->program, loader->request, job))
             return NULL;
+        if (loader->request->keeps_new_addresses)
+            loader->identity->own.map = (AddressMap){0};
     }
     loader->identity->matches.count = 0;
     loader->identity->near_miss = NULL;
@@ -251,4 +253,22 @@ void identity_settle(Identity *identity, Recording *recording)
             identity->matches.items[kept++] = *match;
     }
     identity->matches.count = kept;
+}
+
+bool identity_finds_copy(void *context, uint32_t module, uint64_t *offset)
+{
+    const Identity *identity = context;
+    VEC_EACH (match, &identity->matches) {
+        const Image *image = match->running.image;
+        const Section *text = match->module == module ? image_section_named(image, ".text") : NULL;
+        if (!text || !image_is_rewritten(image))
+            continue;
+        uint64_t address = *offset + text->header->sh_addr - text->header->sh_offset;
+        Bytes code = image_bytes_from(image, address);
+        if (!code.size || address < section_range(text).end)
+            return false;
+        *offset = image_offset_of(image, code.data);
+        return true;
+    }
+    return false;
 }

@@ -38,6 +38,9 @@ Identity *identity_start(Loader *loader, Job *job);
 /* For Selection.wants. */
 bool identity_wants(void *identity, const Module *module, uint32_t index);
 
+/* For Selection.finds_copy. */
+bool identity_finds_copy(void *identity, uint32_t module, uint64_t *offset);
+
 /* Drops the matches by name of files that are in place, if there is a surer match. */
 void identity_settle(Identity *identity, Recording *recording);
 

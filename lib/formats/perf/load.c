@@ -58,7 +58,8 @@ bool recording_load(const Source *source, Loader *loader, Job *job)
 {
     const ProfileRequest *request = loader->request;
     Identity *identity = identity_start(loader, job);
-    Selection selection = {identity_wants, identity, request->pid, request->ignore_branches};
+    Selection selection = {identity_wants, identity, request->pid, request->ignore_branches,
+                           identity_finds_copy};
     Recording recording;
     if (!identity || !recording_read(source, &selection, &recording, job))
         return false;

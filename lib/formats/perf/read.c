@@ -39,7 +39,8 @@ typedef struct {
 
 typedef struct {
     uint64_t sequence;
-    uint32_t misc, size;
+    uint16_t type, misc;
+    uint32_t size;
 } Queued;
 
 bool recording_recognize(Bytes contents)
@@ -149,7 +150,7 @@ static void visit_sample(void *context, const PerfRecord *record)
 {
     Reading *reading = context;
     reading->sequence++;
-    if (record->type == PERF_RECORD_SAMPLE)
+    if (record->type == PERF_RECORD_SAMPLE || record->type == RECORD_DEFERRED_CHAIN)
         recording_add_sample(reading->recording, record, reading->sequence);
 }
 
@@ -195,9 +196,8 @@ static void drain_queue(Reading *reading, size_t size)
     size_t at = 0;
     for (Queued queued; at < size; at += sizeof queued + queued.size) {
         memcpy(&queued, queue->data + at, sizeof queued);
-        PerfRecord record = {PERF_RECORD_SAMPLE,
-                             (uint16_t)queued.misc,
-                             {queue->data + at + sizeof queued, queued.size}};
+        PerfRecord record = {
+            queued.type, queued.misc, {queue->data + at + sizeof queued, queued.size}};
         recording_add_sample(reading->recording, &record, queued.sequence);
     }
     queue->size -= at;
@@ -211,8 +211,9 @@ static void visit_piped(void *context, const PerfRecord *record)
 {
     Reading *reading = context;
     visit_change(reading, record);
-    if (record->type == PERF_RECORD_SAMPLE) {
-        Queued queued = {reading->sequence, record->misc, (uint32_t)record->body.size};
+    if (record->type == PERF_RECORD_SAMPLE || record->type == RECORD_DEFERRED_CHAIN) {
+        Queued queued = {reading->sequence, (uint16_t)record->type, record->misc,
+                         (uint32_t)record->body.size};
         buffer_append(&reading->queue, &queued, sizeof queued);
         buffer_append(&reading->queue, record->body.data, record->body.size);
     } else if (record->type == TOOL_RECORD_FINISHED_ROUND) {

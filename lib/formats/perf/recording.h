@@ -42,6 +42,9 @@ typedef struct {
     void *context;
     uint32_t pid; /* 0 for all */
     bool ignore_branches;
+    /* Whether a wanted file copies its code to huge pages at an offset, as counted from its old
+     * code. If so, that becomes the code's true offset. */
+    bool (*finds_copy)(void *context, uint32_t module, uint64_t *offset);
 } Selection;
 
 typedef struct {

@@ -1,5 +1,6 @@
 /* Counting one sample: its address, its call chain and its branch stack. */
 #include "formats/perf/recording.h"
+#include "support/reader.h"
 
 #include <linux/perf_event.h>
 
@@ -30,6 +31,27 @@ static void first_sight(Recording *recording, uint32_t index)
     module->is_wanted = selection->wants && selection->wants(selection->context, module, index);
 }
 
+/* Code that moved itself to huge pages before the recording began is anonymous memory, right after
+ * the file that it came from. */
+static void credit_copy(Recording *recording, Region *region)
+{
+    enum { MOST_REGIONS = 16 };
+    Region below = *region;
+    for (unsigned i = 0; i < MOST_REGIONS && below.range.start; i++) {
+        below = spaces_find(&recording->spaces, below.range.start - 1);
+        Module *module = below.module == NO_INDEX ? NULL : &recording->modules.items[below.module];
+        if (!module || module->kind != MODULE_FILE)
+            continue;
+        if (!module->is_seen)
+            first_sight(recording, below.module);
+        uint64_t offset = region->range.start + below.bias;
+        if (module->is_wanted
+            && recording->selection.finds_copy(recording->selection.context, below.module, &offset))
+            *region = (Region){region->range, offset - region->range.start, below.module, false};
+        return;
+    }
+}
+
 static void find_region(Locator *locator, uint64_t address)
 {
     const Range kernel = {UINT64_C(1) << 63, UINT64_MAX};
@@ -39,6 +61,8 @@ static void find_region(Locator *locator, uint64_t address)
         *region = (Region){kernel, 0, MODULE_KERNEL, false};
     } else {
         *region = spaces_find(&recording->spaces, address);
+        if (region->may_be_copy)
+            credit_copy(recording, region);
         region->range.end = MIN(region->range.end, kernel.start);
         region->module = region->module == NO_INDEX ? MODULE_UNMAPPED : region->module;
     }
@@ -87,6 +111,8 @@ static void count_chain(Locator *locator, Bytes chain)
     bool is_innermost = true;
     for (size_t at = 0; at < chain.size; at += WORD) {
         uint64_t address = load_le(chain.data + at, WORD);
+        if (address == CHAIN_IS_DEFERRED)
+            return;
         /* This skips the markers too. */
         if (is_in_kernel(address))
             continue;
@@ -108,6 +134,8 @@ static void count_branches(Locator *locator, const PerfSample *sample)
         uint64_t from = load_le(entry, WORD);
         uint64_t to = load_le(entry + WORD, WORD);
         uint64_t flags = load_le(entry + BRANCH_ENTRY_SIZE - WORD, WORD);
+        if ((flags & BRANCH_SPECULATION) == BRANCH_WRONG_PATH)
+            continue;
         BranchTrace trace = {.end = end, .count = 1, .mispredicted = flags & BRANCH_MISPREDICTED};
         trace.from = locate(locator, from);
         locator->module->branches++;
@@ -125,9 +153,28 @@ static void count_branches(Locator *locator, const PerfSample *sample)
     }
 }
 
+/* A cookie, a count and the addresses. */
+static void add_deferred_chain(Recording *recording, Bytes body, uint64_t sequence)
+{
+    uint32_t pid = events_record_pid(&recording->events, body);
+    Reader reader = reader_of(body);
+    read_le(&reader, WORD);
+    uint64_t count = read_le(&reader, WORD);
+    Bytes chain = read_bytes(&reader, MIN(count, body.size) * WORD);
+    if (reader.failed || (recording->selection.pid && recording->selection.pid != pid))
+        return;
+    spaces_enter(&recording->spaces, pid,
+                 (Moment){events_record_time(&recording->events, body), sequence});
+    count_chain(&(Locator){.recording = recording}, chain);
+}
+
 void recording_add_sample(Recording *recording, const PerfRecord *record, uint64_t sequence)
 {
     PerfSample sample;
+    if (record->type == RECORD_DEFERRED_CHAIN) {
+        add_deferred_chain(recording, record->body, sequence);
+        return;
+    }
     recording->samples++;
     if (!events_parse_sample(&recording->events, record->body, &sample)) {
         recording->invalid_samples++;

@@ -31,6 +31,7 @@ const Isa AARCH64 = {
     .retarget = a64_retarget,
     .scan = a64_scan,
     .splits_addresses = true,
+    .is_page_end_hazard = a64_is_page_end_hazard,
     .may_branch_short = a64_may_branch_short,
     .checks_landings = a64_checks_landings,
 };

@@ -88,4 +88,6 @@ const char *a64_relocation_name(uint32_t type);
 DynamicKind a64_dynamic_kind(uint32_t type);
 RelocationFinding a64_classify(const RelocationSite *site);
 
+bool a64_is_page_end_hazard(Bytes code);
+
 #endif

@@ -111,3 +111,11 @@ bool a64_checks_landings(const Image *image)
     }
     return false;
 }
+
+/* Erratum 843419 of the Cortex-A53 takes an adrp there, and then a load or store. */
+bool a64_is_page_end_hazard(Bytes code)
+{
+    bool may_access =
+        code.size < 2 * (size_t)A64_WORD || (word_at(code, A64_WORD) & 0x0a000000) == 0x08000000;
+    return a64_shape(word_at(code, 0)) == SHAPE_ADRP && may_access;
+}

@@ -79,6 +79,12 @@ const char *runtime_refusal(const Image *image)
     return NULL;
 }
 
+bool linker_misplaces_relocations(const Image *image)
+{
+    return image->header->e_machine == EM_AARCH64
+           && image_section_named(image, ".note.gnu.gold-version");
+}
+
 const RuntimeRange *runtime_range_of(const char *symbol_name)
 {
     for (size_t i = 0; i < COUNT_OF(KNOWN); i++)

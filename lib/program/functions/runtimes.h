@@ -8,6 +8,9 @@
 /* Why a file cannot be rewritten, and what to do instead; or NULL. */
 const char *runtime_refusal(const Image *image);
 
+/* gold gives wrong offsets to the relocations of an AArch64 section that holds a table of stubs. */
+bool linker_misplaces_relocations(const Image *image);
+
 /* A symbol at the start of code that has to stay as it is. */
 typedef struct {
     const char *start; /* a pattern, as for fnmatch */

@@ -66,6 +66,12 @@ static bool has_other_readers(const Lifter *lifter, Range sites)
     return bitmap_next(&references->named_by_data, sites.start, sites.end) < sites.end;
 }
 
+static bool may_miss_names(const Program *program)
+{
+    return program->isa->splits_addresses
+           && (!program->has_relocations || program->references->tally.has_misplaced);
+}
+
 static void prove_entries(const Lifter *lifter, const Dispatch *dispatch, JumpTable *table)
 {
     const Program *program = lifter->program;
@@ -74,7 +80,7 @@ static void prove_entries(const Lifter *lifter, const Dispatch *dispatch, JumpTa
     uint32_t unnamed_count = (uint32_t)((next_name - table->address) / table->entry_size);
     const Section *section = image_section_at(program->image, table->address);
     bool is_constant = section && !(section->header->sh_flags & (SHF_WRITE | SHF_EXECINSTR));
-    if (table->form == FORM_FIXED || (!program->has_relocations && program->isa->splits_addresses)
+    if (table->form == FORM_FIXED || may_miss_names(program)
         || has_other_readers(lifter, (Range){table->address, next_name}))
         return;
     while (table->proved_count < unnamed_count

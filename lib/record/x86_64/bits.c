@@ -39,7 +39,7 @@ static OperationEffect change_bit(ThreadState *state, const Operation *operation
     ScalarValue number = read_operand(state, operation, 1);
     /* A number in a register reaches beyond a memory operand. */
     if (place.kind == PLACE_MEMORY && operation->operands[1].kind == PLACE_GPR) {
-        if (!scalar_is_known(number))
+        if (!scalar_is_known(number) || operation->has_short_address)
             return EFFECT_STUCK;
         state->address.bits +=
             (uint64_t)(sign_extend(number.bits, width) >> 3) & -(uint64_t)place.size;

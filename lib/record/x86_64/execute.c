@@ -188,8 +188,8 @@ static void forget_results(ThreadState *state, const Operation *operation)
     static const uint8_t ANYTHING[OVERLAY_MAX_ACCESS];
     for (uint32_t rest = operation->written_gprs; rest; rest &= rest - 1)
         state->gprs[__builtin_ctz(rest)].known = 0;
-    for (uint32_t rest = operation->written_vectors; rest; rest &= rest - 1)
-        state->vectors[__builtin_ctz(rest)].known = 0;
+    for (uint64_t rest = operation->written_vectors; rest; rest &= rest - 1)
+        state->vectors[__builtin_ctzll(rest)].known = 0;
     state->known_flags &= ~(uint32_t)operation->written_flags;
     overlay_store(state->memory, state->address.bits, operation->written_memory_size, ANYTHING, 0);
 }

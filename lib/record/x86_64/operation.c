@@ -52,6 +52,14 @@ static const Meaning MEANINGS[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     WITH_VEX(MOVAPS, DO_VECTOR_MOVE, 0), WITH_VEX(MOVUPS, DO_VECTOR_MOVE, 0),
     WITH_VEX(MOVAPD, DO_VECTOR_MOVE, 0), WITH_VEX(MOVUPD, DO_VECTOR_MOVE, 0),
     WITH_VEX(MOVDQA, DO_VECTOR_MOVE, 0), WITH_VEX(MOVDQU, DO_VECTOR_MOVE, 0),
+    IS(VMOVDQU8, DO_VECTOR_MOVE, 0), WITH_VEX(MOVNTDQ, DO_VECTOR_MOVE, 0),
+    IS(KMOVD, DO_VECTOR_MOVE_LOW, 4), IS(KMOVQ, DO_VECTOR_MOVE_LOW, 8),
+    IS(KORTESTD, DO_MASK_OR_TEST, 4), IS(KORTESTQ, DO_MASK_OR_TEST, 8),
+    IS(VPCMPB, DO_MASK_COMPARE, 1), IS(VPCMPUB, DO_MASK_COMPARE_UNSIGNED, 1),
+    IS(VPCMPD, DO_MASK_COMPARE, 4), IS(VPCMPUD, DO_MASK_COMPARE_UNSIGNED, 4),
+    IS(VPTESTMB, DO_MASK_TEST, 1), IS(VPTESTNMB, DO_MASK_TEST_NONE, 1),
+    IS(VPTESTMD, DO_MASK_TEST, 4), IS(VPTESTNMD, DO_MASK_TEST_NONE, 4),
+    IS(VPXORD, DO_VECTOR_XOR, 1), IS(VPXORQ, DO_VECTOR_XOR, 1), IS(VPTERNLOGD, DO_VECTOR_TERNARY, 1),
     IS(VMOVDQA64, DO_VECTOR_MOVE, 0), IS(VMOVDQU64, DO_VECTOR_MOVE, 0),
     WITH_VEX(MOVD, DO_VECTOR_MOVE_LOW, 4), WITH_VEX(MOVQ, DO_VECTOR_MOVE_LOW, 8),
     WITH_VEX(MOVSS, DO_VECTOR_MERGE_LOW, 4), WITH_VEX(MOVSD, DO_VECTOR_MERGE_LOW, 8),
@@ -142,6 +150,8 @@ static OperandPlace place_of_register(ZydisRegister name)
                               (uint8_t)(whole - ZYDIS_REGISTER_RAX), size};
     if (whole >= ZYDIS_REGISTER_ZMM0 && whole <= ZYDIS_REGISTER_ZMM31)
         return (OperandPlace){PLACE_VECTOR, (uint8_t)(whole - ZYDIS_REGISTER_ZMM0), size};
+    if (name >= ZYDIS_REGISTER_K0 && name <= ZYDIS_REGISTER_K7)
+        return (OperandPlace){PLACE_VECTOR, (uint8_t)(FIRST_MASK + name - ZYDIS_REGISTER_K0), 8};
     return (OperandPlace){PLACE_NONE, 0, 0};
 }
 
@@ -172,7 +182,7 @@ static bool note_written_register(ZydisRegister name, Operation *operation)
 {
     OperandPlace place = place_of_register(name);
     if (place.kind == PLACE_VECTOR)
-        operation->written_vectors |= UINT32_C(1) << place.number;
+        operation->written_vectors |= UINT64_C(1) << place.number;
     else if (place.kind != PLACE_NONE)
         operation->written_gprs |= 1U << place.number;
     ZydisRegisterClass class = ZydisRegisterGetClass(name);
@@ -206,6 +216,21 @@ static bool take_effects(const ZydisDecodedInstruction *insn, const ZydisDecoded
 }
 
 /* False if one is of a kind that is not modelled. */
+/* False for the forms with this prefix that are not modelled. */
+static bool adapt_to_evex(const ZydisDecodedInstruction *insn, Operation *operation)
+{
+    enum { IS_EQUAL = 0, IS_GREATER = 6 };
+    OperationKind kind = operation->kind;
+    if (kind == DO_VECTOR_EQUAL || kind == DO_VECTOR_GREATER) {
+        operation->kind = DO_MASK_COMPARE;
+        operation->immediate = kind == DO_VECTOR_EQUAL ? IS_EQUAL : IS_GREATER;
+    }
+    return !insn->raw.evex.b
+           && (kind == DO_VECTOR_MOVE || kind == DO_VECTOR_BROADCAST
+               || (kind == DO_VECTOR_MOVE_LOW && !operation->mask)
+               || (kind >= DO_MASK_COMPARE && kind < DO_DOUBLE_ADD));
+}
+
 static bool take_operands(const ZydisDecodedInstruction *insn, const ZydisDecodedOperand *operands,
                           Operation *operation)
 {
@@ -219,17 +244,19 @@ static bool take_operands(const ZydisDecodedInstruction *insn, const ZydisDecode
         } else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
             place = place_of_register(operand->reg.value);
         }
-        if (operand->encoding == ZYDIS_OPERAND_ENCODING_MASK
-            && operand->reg.value == ZYDIS_REGISTER_K0)
+        if (operand->encoding == ZYDIS_OPERAND_ENCODING_MASK) {
+            operation->mask = place.number == FIRST_MASK ? 0 : place.number;
+            operation->mask_lane = (uint8_t)(operands[0].element_size / 8);
+            operation->clears_masked = insn->avx.mask.mode == ZYDIS_MASK_MODE_ZEROING;
             continue;
+        }
         if (place.kind == PLACE_IMMEDIATE && operation->kind >= DO_VECTOR_MOVE)
             continue;
         if (place.kind == PLACE_NONE || count == COUNT_OF(operation->operands))
             return false;
         operation->operands[count++] = place;
     }
-    return insn->encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX || operation->kind == DO_VECTOR_MOVE
-           || operation->kind == DO_VECTOR_MOVE_LOW || operation->kind == DO_VECTOR_BROADCAST;
+    return insn->encoding != ZYDIS_INSTRUCTION_ENCODING_EVEX || adapt_to_evex(insn, operation);
 }
 
 /* Gives two inputs to the forms that name one, or else the kind that they amount to. */

@@ -82,6 +82,7 @@ typedef enum {
     DO_VECTOR_SHUFFLE_LANES,
     DO_VECTOR_ZERO_UPPER,
     DO_VECTOR_TEST,
+    DO_MASK_OR_TEST,
     DO_DOUBLE_COMPARE,
     DO_DOUBLE_TRUNCATE,
     /* These have two inputs. Without a VEX prefix, the first is also the result. */
@@ -92,6 +93,11 @@ typedef enum {
     DO_VECTOR_UNPACK_HIGH,
     DO_VECTOR_SHUFFLE_PAIR,
     DO_VECTOR_SHUFFLE_BYTES,
+    DO_MASK_COMPARE, /* these four give a bit for each lane */
+    DO_MASK_COMPARE_UNSIGNED,
+    DO_MASK_TEST,
+    DO_MASK_TEST_NONE,
+    DO_VECTOR_TERNARY,
     DO_VECTOR_AND,
     DO_VECTOR_AND_NOT,
     DO_VECTOR_OR,
@@ -122,6 +128,9 @@ enum {
     STATUS_FLAGS = FLAG_CARRY | FLAG_PARITY | FLAG_ZERO | FLAG_SIGN | FLAG_OVERFLOW,
 };
 
+/* The mask registers count as further vectors, of 8 bytes. */
+enum { FIRST_MASK = 32, VECTOR_COUNT = FIRST_MASK + 8 };
+
 typedef enum {
     PLACE_NONE,
     PLACE_GPR,
@@ -138,8 +147,9 @@ typedef struct {
 
 typedef struct {
     int64_t immediate;
+    uint64_t written_vectors;
     int32_t displacement;
-    uint32_t written_vectors;
+
     uint16_t written_gprs, written_flags;
     uint8_t kind;    /* OperationKind */
     uint8_t variant; /* a condition as it is encoded, or the size of a lane or of an element */
@@ -147,8 +157,9 @@ typedef struct {
     uint8_t written_memory_size;
     OperandPlace operands[3];
     uint8_t base, index, scale;
+    uint8_t mask, mask_lane; /* the vector that says which lanes are written, or 0; their size */
     bool has_address : 1, has_short_address : 1, is_thread_local : 1;
-    bool is_repeated : 1, clears_upper : 1;
+    bool is_repeated : 1, clears_upper : 1, clears_masked : 1;
 } Operation;
 
 /* What cannot be decoded becomes DO_STOP, with a length of 0. */

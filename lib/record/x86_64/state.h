@@ -7,7 +7,7 @@
 #include "record/overlay.h"
 #include "record/x86_64/operation.h"
 
-enum { VECTOR_COUNT = 32, VECTOR_SIZE = 64, WHOLE_WORD = 0xff };
+enum { VECTOR_SIZE = 64, WHOLE_WORD = 0xff };
 
 typedef struct {
     uint64_t bits;

@@ -198,6 +198,79 @@ static void compute_double(const Operation *operation, const VectorValue *a, con
              is_known && !isnan(x) && fpclassify(x) != FP_SUBNORMAL);
 }
 
+static bool lane_gives_bit(const Operation *operation, uint64_t x, uint64_t y)
+{
+    enum { EQUAL = 1, LESS = 2, NEGATED = 4 };
+    static const uint8_t RELATIONS[] = {EQUAL, LESS, LESS | EQUAL, 0};
+    unsigned bits = 8U * operation->variant;
+    if (operation->kind >= DO_MASK_TEST)
+        return !(x & y) == (operation->kind == DO_MASK_TEST_NONE);
+    bool is_less =
+        operation->kind == DO_MASK_COMPARE ? sign_extend(x, bits) < sign_extend(y, bits) : x < y;
+    unsigned relation = x == y ? EQUAL : is_less ? LESS : 0;
+    return !(RELATIONS[operation->immediate & 3] & relation) == !!(operation->immediate & NEGATED);
+}
+
+/* A lane that the write mask leaves out gives 0, whatever is in it. */
+static VectorValue compare_lanes(const ThreadState *state, const Operation *operation,
+                                 const VectorValue *a, const VectorValue *b)
+{
+    unsigned lane = operation->variant;
+    ScalarValue mask = operation->mask ? get_lane(&state->vectors[operation->mask], 0, 8)
+                                       : known_scalar(UINT64_MAX);
+    VectorValue result = {.known = UINT64_MAX};
+    for (unsigned i = 0; i < operation->operands[1].size / lane; i++) {
+        ScalarValue x = get_lane(a, i * lane, lane), y = get_lane(b, i * lane, lane);
+        bool is_wanted = mask.bits >> i & 1;
+        if (!(mask.known >> i / 8 & 1)
+            || (is_wanted && !(scalar_is_known(x) && scalar_is_known(y))))
+            set_known(&result, i / 8, 1, 0);
+        result.bytes[i / 8] |=
+            (uint8_t)((is_wanted && lane_gives_bit(operation, x.bits, y.bits)) << i % 8);
+    }
+    return result;
+}
+
+static OperationEffect test_masks(ThreadState *state, const Operation *operation)
+{
+    unsigned size = operation->variant;
+    ScalarValue x = get_lane(&state->vectors[operation->operands[0].number], 0, size);
+    ScalarValue y = get_lane(&state->vectors[operation->operands[1].number], 0, size);
+    if (!scalar_is_known(x) || !scalar_is_known(y))
+        return EFFECT_UNKNOWN;
+    write_flags(state, operation, STATUS_FLAGS,
+                flag_if(!(x.bits | y.bits), FLAG_ZERO)
+                    | flag_if(!low_bytes(~(x.bits | y.bits), size), FLAG_CARRY));
+    return EFFECT_DONE;
+}
+
+/* The immediate is the truth table of the result and the two inputs. */
+static VectorValue combine_three(const Operation *operation, const VectorValue *old,
+                                 const VectorValue *a, const VectorValue *b)
+{
+    VectorValue result = {.known = old->known & a->known & b->known};
+    for (unsigned row = 0; row < 8; row++)
+        for (unsigned at = 0; operation->immediate >> row & 1 && at < operation->operands[0].size;
+             at++)
+            result.bytes[at] |= (row & 4 ? old->bytes[at] : ~old->bytes[at])
+                                & (row & 2 ? a->bytes[at] : ~a->bytes[at])
+                                & (row & 1 ? b->bytes[at] : ~b->bytes[at]);
+    return result;
+}
+
+static void apply_mask(const VectorValue *mask, const Operation *operation, const VectorValue *old,
+                       VectorValue *result)
+{
+    const VectorValue zero = {.known = UINT64_MAX};
+    unsigned lane = operation->mask_lane;
+    for (unsigned i = 0; i < operation->operands[0].size / lane; i++) {
+        if (!(mask->known >> i / 8 & 1))
+            set_known(result, i * lane, lane, 0);
+        else if (!(mask->bytes[i / 8] >> i % 8 & 1))
+            copy_lane(result, i * lane, operation->clears_masked ? &zero : old, i * lane, lane);
+    }
+}
+
 static void zero_upper_parts(ThreadState *state)
 {
     enum { AFFECTED = 16 };
@@ -246,12 +319,24 @@ OperationEffect execute_vector(ThreadState *state, const Operation *operation)
 {
     switch (operation->kind) {
     case DO_VECTOR_TEST: return test_vectors(state, operation);
+    case DO_MASK_OR_TEST: return test_masks(state, operation);
     case DO_DOUBLE_COMPARE: return compare_doubles(state, operation);
     case DO_VECTOR_ZERO_UPPER: zero_upper_parts(state); return EFFECT_DONE;
     default: break;
     }
     VectorValue a = read_vector(state, operation, 1), b = read_vector(state, operation, 2);
-    VectorValue result = compute_vector(operation, &a, &b);
+    VectorValue result;
+    if (operation->kind >= DO_MASK_COMPARE && operation->kind <= DO_MASK_TEST_NONE) {
+        result = compare_lanes(state, operation, &a, &b);
+    } else if (operation->mask || operation->kind == DO_VECTOR_TERNARY) {
+        VectorValue old = read_vector(state, operation, 0);
+        result = operation->kind == DO_VECTOR_TERNARY ? combine_three(operation, &old, &a, &b)
+                                                      : compute_vector(operation, &a, &b);
+        if (operation->mask)
+            apply_mask(&state->vectors[operation->mask], operation, &old, &result);
+    } else {
+        result = compute_vector(operation, &a, &b);
+    }
     write_vector(state, operation, &result);
     return EFFECT_DONE;
 }
