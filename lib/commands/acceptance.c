@@ -6,7 +6,7 @@
 
 #include "commands/steps.h"
 #include "profile/names.h"
-#include "support/process.h"
+#include "support/launch/process.h"
 #include "support/text.h"
 
 #include <limits.h>

@@ -4,8 +4,8 @@
 #include "elf/address_map.h"
 #include "formats/source.h"
 #include "support/folder.h"
-#include "support/loads.h"
-#include "support/namespace.h"
+#include "support/launch/loads.h"
+#include "support/launch/namespace.h"
 #include "support/sort.h"
 
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 
 #include "elf/address_map.h"
 #include "support/folder.h"
-#include "support/namespace.h"
-#include "support/process.h"
+#include "support/launch/namespace.h"
+#include "support/launch/process.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -1,5 +1,6 @@
 #include "commands/steps.h"
 #include "program/references.h"
+#include "unwind/sframe.h"
 
 void rewrite_begin_output(const Program *program, uint64_t huge_page_size, bool adds_zeroed_data,
                           Output *output, Job *job)
@@ -23,6 +24,8 @@ bool rewrite_add_tables(const Program *program, const Code *code, bool is_instru
         code->shifts.count, code->landing_stubs.items, code->landing_stubs.count};
     if (!unwind_write(&program->frames, &described, output, job))
         return false;
+    if (!is_instrumented)
+        sframe_extend(&code->map, output, job);
     Buffer note = {.arena = job->arena};
     rewrite_note_encode(&(RewriteNote){is_instrumented, program->image->build_id,
                                        is_instrumented ? (AddressMap){0} : code->map},

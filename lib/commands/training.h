@@ -5,7 +5,7 @@
 
 #include "commands/steps.h"
 #include "rivet/auto.h"
-#include "support/process.h"
+#include "support/launch/process.h"
 
 /* Runs a step as a job of its own, which frees its memory. Returns its error, or NULL. Its warnings
  * are dropped. */

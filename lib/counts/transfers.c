@@ -76,12 +76,21 @@ static bool only_passes_on(const Body *body, const Block *block)
            && (block->insn_count == 1 || body->insns[block->first_insn].traits & INSN_PADDING);
 }
 
+/* BOLT drops no-ops too. */
+static uint64_t past_padding(const Body *body, const Block *block)
+{
+    const Insn *insn = &body->insns[block->first_insn];
+    while (insn < block_last_insn(body, block) && insn->traits & INSN_PADDING)
+        insn++;
+    return insn->address;
+}
+
 static uint32_t find_branch_edge(const Body *body, const Block *block, uint64_t to)
 {
     uint32_t found = NO_INDEX;
     for (uint32_t i = block->first_edge; i < block->first_edge + block->edge_count; i++) {
         const Block *target = &body->blocks[body->edges[i].to];
-        if (target->address == to)
+        if (target->address == to || past_padding(body, target) == to)
             return i;
         if (only_passes_on(body, target)
             && body->blocks[body->edges[target->first_edge].to].address == to)

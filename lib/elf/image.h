@@ -7,6 +7,10 @@
 
 #include <elf.h>
 
+#ifndef PT_GNU_SFRAME
+#define PT_GNU_SFRAME 0x6474e554
+#endif
+
 typedef struct {
     const Elf64_Shdr *header;
     const char *name;

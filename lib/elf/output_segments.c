@@ -151,7 +151,12 @@ static Elf64_Phdr follow_moves(const Output *output, const Elf64_Phdr *old)
     const HeaderRoom *room = output->room;
     Elf64_Phdr segment = *old;
     const Move *move = header_room_move_of(room, old->p_offset);
-    if (old == room->segment && room->shifted.from.end) {
+    const NewSection *sframe =
+        old->p_type == PT_GNU_SFRAME ? new_section_named(output, ".sframe", true) : NULL;
+    if (sframe) {
+        segment = segment_over(output, PT_GNU_SFRAME, AREA_READ_ONLY,
+                               (Range){sframe->address, sframe->address + sframe->bytes.size});
+    } else if (old == room->segment && room->shifted.from.end) {
         uint64_t end = room->shifted.offset + (room->shifted.from.end - room->shifted.from.start);
         segment.p_filesz = MAX(old->p_filesz, end - old->p_offset);
         segment.p_memsz = MAX(old->p_memsz, segment.p_filesz);

@@ -41,6 +41,16 @@ bool is_in_stub(const Program *program, uint64_t address)
     return function == NO_INDEX || program->functions[function].pin == PIN_STUB;
 }
 
+/* BOLT drops no-ops, so a branch that it saw fall through may seem to go past them. */
+static bool has_only_padding(const Function *function, Decoder *decoder, Range range)
+{
+    Insn insn;
+    while (range.start < range.end && range.start < function_range(function).end
+           && decode_in(function, decoder, range.start, &insn) && insn.traits & INSN_PADDING)
+        range.start = insn_end(&insn);
+    return range.start == range.end;
+}
+
 static AgreementEvidence judge_transfer(const Program *program, const Function *function,
                                         Decoder *decoder, const Transfer *transfer)
 {
@@ -52,6 +62,9 @@ static AgreementEvidence judge_transfer(const Program *program, const Function *
         return AGREES;
     if (insn_falls_through(&insn) && insn_end(&insn) == transfer->to)
         return insn.flow == FLOW_BRANCH ? AGREES : MAY_AGREE;
+    if (insn.flow == FLOW_BRANCH
+        && has_only_padding(function, decoder, (Range){insn_end(&insn), transfer->to}))
+        return AGREES;
     if (is_direct)
         return is_in_stub(program, insn_target(&insn)) ? MAY_AGREE : DISAGREES;
     if (insn.flow != FLOW_NEXT)

@@ -43,20 +43,6 @@ static void add_block_edge(Loader *loader, Transfer edge, Job *job)
 }
 
 /* BOLT drops no-ops, so a branch that it saw fall through may seem to go past them. */
-static uint64_t before_padding(const Program *program, Transfer transfer)
-{
-    enum { MOST_BYTES = 80 };
-    Insn branch, next;
-    if (transfer.to - transfer.from > MOST_BYTES || transfer.from == OUTSIDE
-        || !decode_in_function(program, program->decoders[0], transfer.from, &branch)
-        || branch.flow != FLOW_BRANCH || insn_target(&branch) == transfer.to)
-        return transfer.to;
-    uint64_t at = insn_end(&branch);
-    while (at < transfer.to && decode_in_function(program, program->decoders[0], at, &next)
-           && next.traits & INSN_PADDING)
-        at = insn_end(&next);
-    return at == transfer.to ? insn_end(&branch) : transfer.to;
-}
 
 static void count_functions(const Matching *matching, Loader *loader)
 {
@@ -83,8 +69,7 @@ void profile_bind(const NamedProfile *named, Loader *loader, Job *job)
         Transfer found = {match_address(&matching, record->from),
                           match_address(&matching, record->to), record->count,
                           record->mispredicted};
-        if (record->kind == RECORD_TRANSFER)
-            found.to = before_padding(loader->program, found);
+
         if (record->kind == RECORD_BLOCK_EDGE)
             add_block_edge(loader, found, job);
         else if (record->kind != RECORD_TRANSFER || record->from.function == NO_INDEX

@@ -4,7 +4,7 @@
 
 #include "record/tick_counts.h"
 #include "rivet/record.h"
-#include "support/process.h"
+#include "support/launch/process.h"
 
 typedef struct {
     const char *output;

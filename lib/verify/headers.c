@@ -147,7 +147,7 @@ static bool is_same_segment(const Proof *proof, const Elf64_Phdr *a, const Elf64
 static bool may_be_replaced(const Elf64_Phdr *segment)
 {
     return segment->p_type == PT_NOTE || segment->p_type == PT_GNU_EH_FRAME
-           || segment->p_type == PT_NULL;
+           || segment->p_type == PT_GNU_SFRAME || segment->p_type == PT_NULL;
 }
 
 static bool holds_sections(const Image *image, const Elf64_Phdr *segment, uint32_t type)
@@ -163,12 +163,20 @@ static bool holds_sections(const Image *image, const Elf64_Phdr *segment, uint32
     return segment->p_filesz == segment->p_memsz;
 }
 
+static bool covers_section(const Image *image, const Elf64_Phdr *segment, const char *name)
+{
+    const Section *section = image_section_named(image, name);
+    return section && section->header->sh_addr == segment->p_vaddr
+           && section->bytes.size == segment->p_filesz;
+}
+
 static bool is_valid_addition(const Proof *proof, const Elf64_Phdr *segment)
 {
     switch (segment->p_type) {
     case PT_LOAD:
         return segment->p_vaddr >= proof->input->loaded.end && segment->p_flags & PF_R
                && !(segment->p_flags & PF_W) && segment->p_filesz == segment->p_memsz;
+    case PT_GNU_SFRAME: return covers_section(proof->output, segment, ".sframe");
     case PT_NOTE: return holds_sections(proof->output, segment, SHT_NOTE);
     case PT_GNU_EH_FRAME: return segment == image_segment_of_type(proof->output, PT_GNU_EH_FRAME);
     default: return segment->p_type == PT_NULL;

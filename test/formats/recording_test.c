@@ -157,6 +157,30 @@ TEST(calls_from_chains_and_call_stacks_survive_in_fdata)
                         converted(job, "p -p file"));
 }
 
+TEST(a_deferred_call_chain_counts_and_its_cookie_does_not)
+{
+    Recorder recorder;
+    uint64_t helper = start_with_subject(job, &recorder);
+    uint64_t work = helper - 0x16;
+    record_mapping(&recorder, BASE, "p");
+    record_sample(&recorder, (FakeSample){helper, .chain = {(uint64_t)-640, work, work - 8}});
+    begin_record(&recorder, 22, PERF_RECORD_MISC_USER);
+    WORDS(&recorder.data, work, 2, helper, work + 9);
+    end_with_trailer(&recorder);
+    assert_converts(job, &recorder, "no_lbr\n1 helper/1 0 1\n4 work 9 4 helper/1 0 1\n");
+}
+
+TEST(a_branch_on_the_wrong_path_is_left_out)
+{
+    Recorder recorder;
+    uint64_t helper = start_with_subject(job, &recorder);
+    uint64_t work = helper - 0x16;
+    record_mapping(&recorder, BASE, "p");
+    record_sample(&recorder, (FakeSample){helper, .branches = {{work + 4, helper, 2 << 24},
+                                                               {work + 4, work, 1 << 24}}});
+    assert_converts(job, &recorder, "1 work 4 1 helper/1 0 0 1\n");
+}
+
 TEST(the_binary_is_found_under_any_name)
 {
     static const char *const NAMES[] = {"a copy", "/gone/p (deleted)", "/elsewhere/p",
@@ -367,7 +391,9 @@ RUN_CASES(CASE(a_sample_may_come_before_its_mapping),
           CASE(branches_give_calls_and_fall_throughs_but_no_returns),
           CASE(what_the_code_cannot_have_done_is_counted_and_left_out),
           CASE(calls_from_chains_and_call_stacks_survive_in_fdata),
-          CASE(the_binary_is_found_under_any_name), CASE(a_short_build_id_matches_when_padded),
+          CASE(a_deferred_call_chain_counts_and_its_cookie_does_not),
+          CASE(a_branch_on_the_wrong_path_is_left_out), CASE(the_binary_is_found_under_any_name),
+          CASE(a_short_build_id_matches_when_padded),
           CASE(another_build_is_refused_with_what_the_recording_holds),
           CASE(every_sample_is_accounted_for),
           CASE(jit_code_is_named_from_a_jitdump_file_or_a_perf_map),

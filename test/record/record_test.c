@@ -70,6 +70,15 @@ TEST(a_process_that_is_not_there_is_named)
     assert_contains(finished.err, "there is no process 4194303");
 }
 
+TEST(code_that_moved_to_huge_pages_before_the_recording_is_credited)
+{
+    build_work(job);
+    run(job, "rivet auto in -o out --huge-pages -- {} 1; ./out 100000 & target=$!; trap 'kill "
+             "$target' EXIT\n"
+             "sleep 0.3; rivet record -o data --pid $target --duration 1 -F 1000");
+    assert_true(calls_to(job, "often") > 100);
+}
+
 TEST(auto_can_sample)
 {
     build_work(job);
@@ -80,4 +89,6 @@ TEST(auto_can_sample)
 RUN_CASES(CASE(branches_of_children_are_recorded_in_their_true_ratio),
           CASE(killing_the_recorder_leaves_its_target_running_and_its_file_usable),
           CASE(the_recorder_has_no_priority_over_other_programs),
-          CASE(a_process_that_is_not_there_is_named), CASE(auto_can_sample))
+          CASE(a_process_that_is_not_there_is_named),
+          CASE(code_that_moved_to_huge_pages_before_the_recording_is_credited),
+          CASE(auto_can_sample))

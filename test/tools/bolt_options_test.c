@@ -31,7 +31,7 @@ TEST(unknown_or_meaningful_options_are_errors)
         {"-data", "-data needs a value"},
         {"second third", "unexpected argument 'third'"},
         {"-insert-retpolines", "-insert-retpolines is not supported"},
-        {"-generate-function-order=order.txt", "-generate-function-order is not supported"},
+        {"-pad-funcs=main:4", "-pad-funcs is not supported"},
         {"-aggregate-only", "-p is missing"},
     };
     build_app(job);
@@ -49,9 +49,7 @@ TEST(options_without_a_counterpart_get_one_note)
     Finished finished = shell(job, "llvm-bolt app -o out -data app.fdata -frame-opt=hot "
                                    "-use-gnu-stack -split-eh -frame-opt=all");
     assert_int_equal(finished.status, 0);
-    assert_string_equal(
-        finished.err,
-        "rivet: note: ignored, having no counterpart in rivet: -frame-opt -use-gnu-stack\n");
+    assert_string_equal(finished.err, "rivet: note: ignored: -frame-opt -use-gnu-stack\n");
 }
 
 static const char *moved_with(Job *job, const char *options)

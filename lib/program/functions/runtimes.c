@@ -17,6 +17,8 @@ static const struct {
     RuntimeRange range;
     ByteReader reader;
     const char *personality; /* it decodes every encoding of DWARF */
+    const char *callee,
+        *substitute; /* linkers may turn a call to the one into a call to the other */
 } KNOWN[] = {
     {.section = ".gopclntab", GO},
     {.section = ".data.rel.ro.gopclntab", GO},
@@ -37,6 +39,8 @@ static const struct {
     {.personality = "__gxx_personality_v0"},
     {.personality = "__gcc_personality_v0"},
     {.personality = "rust_eh_personality"},
+
+    {.callee = "__morestack", "__morestack_non_split"},
 
     {.reader = {"memcpy", 1 | 2, 2}},
     {.reader = {"__memcpy_chk", 1 | 2, 2}},
@@ -100,6 +104,18 @@ const ByteReader *byte_reader_named(const char *name)
         const ByteReader *reader = &KNOWN[i].reader;
         if (reader->name && strncmp(reader->name, name, length) == 0 && !reader->name[length])
             return reader;
+    }
+    return NULL;
+}
+
+const Elf64_Sym *linker_substitute_for(const SymbolTable *table, const Elf64_Sym *callee)
+{
+    for (size_t i = 0; i < COUNT_OF(KNOWN); i++) {
+        if (!KNOWN[i].callee || strcmp(symbol_name(table, callee), KNOWN[i].callee) != 0)
+            continue;
+        VEC_EACH (symbol, table)
+            if (strcmp(symbol_name(table, symbol), KNOWN[i].substitute) == 0)
+                return symbol;
     }
     return NULL;
 }

@@ -11,6 +11,10 @@ const char *runtime_refusal(const Image *image);
 /* gold gives wrong offsets to the relocations of an AArch64 section that holds a table of stubs. */
 bool linker_misplaces_relocations(const Image *image);
 
+/* What the linker may have made a call go to, in place of its relocation's symbol; or NULL. This
+ * searches the table. */
+const Elf64_Sym *linker_substitute_for(const SymbolTable *table, const Elf64_Sym *callee);
+
 /* A symbol at the start of code that has to stay as it is. */
 typedef struct {
     const char *start; /* a pattern, as for fnmatch */

@@ -1,4 +1,5 @@
 /* Checks the relocations that --emit-relocs kept against the bytes, and collects what they name. */
+#include "program/functions/runtimes.h"
 #include "program/references/collector.h"
 #include "program/references/known_sections.h"
 #include "support/parallel.h"
@@ -112,6 +113,7 @@ static void check_batch(void *context, size_t index, Worker *worker)
     }
     RelocationSite site = {program->isa, &program->linkage, batch->section, .table = batch->table};
     Range places = section_range(batch->section);
+    const Elf64_Sym *sought = NULL, *substitute = NULL;
     for (site.rela = relas + batch->first; site.rela < relas + batch->end; site.rela++) {
         if (ELF64_R_SYM(site.rela->r_info) >= symbols->count) {
             batch->damaged = site.rela;
@@ -119,6 +121,14 @@ static void check_batch(void *context, size_t index, Worker *worker)
         }
         site.symbol = &symbols->items[ELF64_R_SYM(site.rela->r_info)];
         RelocationFinding finding = program->isa->classify(&site);
+        if (finding.class == CLASS_UNEXPLAINED && site.symbol != sought) {
+            sought = site.symbol;
+            substitute = linker_substitute_for(symbols, sought);
+        }
+        if (finding.class == CLASS_UNEXPLAINED && substitute) {
+            site.symbol = substitute;
+            finding = program->isa->classify(&site);
+        }
         if (finding.class != CLASS_NO_FIELD && !range_contains(places, site.rela->r_offset)) {
             batch->damaged = site.rela;
             return;

@@ -8,13 +8,13 @@ __extension__ typedef __int128 SignedDoubleWord;
 enum { STACK_GUARD_OFFSET = 0x28 };
 
 /* A guard that differed would end the program, so the check needs no thread pointer. */
-static bool checks_stack_guard(const Operation *operation)
+static bool checks_stack_guard(const EmulatedInsn *operation)
 {
     return operation->is_thread_local && operation->displacement == STACK_GUARD_OFFSET
            && operation->base == ADDRESS_NO_REGISTER && operation->index == ADDRESS_NO_REGISTER;
 }
 
-static bool cancels_itself(const ThreadState *state, const Operation *operation)
+static bool cancels_itself(const ThreadState *state, const EmulatedInsn *operation)
 {
     switch (operation->kind) {
     case DO_XOR:
@@ -29,9 +29,9 @@ static bool cancels_itself(const ThreadState *state, const Operation *operation)
     }
 }
 
-static OperationEffect combine(ThreadState *state, const Operation *operation)
+static OperationEffect combine(ThreadState *state, const EmulatedInsn *operation)
 {
-    OperationKind kind = operation->kind;
+    EmulatedKind kind = operation->kind;
     unsigned size = operation->operands[0].size;
     ScalarValue first = read_operand(state, operation, 0);
     ScalarValue second =
@@ -69,7 +69,7 @@ static OperationEffect combine(ThreadState *state, const Operation *operation)
     return EFFECT_DONE;
 }
 
-static OperationEffect compare_exchange(ThreadState *state, const Operation *operation)
+static OperationEffect compare_exchange(ThreadState *state, const EmulatedInsn *operation)
 {
     OperandPlace place = operation->operands[0], accumulator = gpr_place(GPR_AX, place.size);
     ScalarValue expected = read_place(state, operation, accumulator);
@@ -98,7 +98,7 @@ static DoubleWord widened(uint64_t bits, unsigned size, bool is_signed)
     return is_signed ? (DoubleWord)sign_extend(bits, 8 * size) : low_bytes(bits, size);
 }
 
-static OperationEffect multiply(ThreadState *state, const Operation *operation)
+static OperationEffect multiply(ThreadState *state, const EmulatedInsn *operation)
 {
     const OperandPlace *operands = operation->operands;
     unsigned size = operands[0].size;
@@ -117,7 +117,7 @@ static OperationEffect multiply(ThreadState *state, const Operation *operation)
     return EFFECT_DONE;
 }
 
-static OperationEffect divide(ThreadState *state, const Operation *operation)
+static OperationEffect divide(ThreadState *state, const EmulatedInsn *operation)
 {
     unsigned size = operation->operands[0].size;
     bool is_signed = operation->kind == DO_DIVIDE_SIGNED;
@@ -141,7 +141,7 @@ static OperationEffect divide(ThreadState *state, const Operation *operation)
     return EFFECT_DONE;
 }
 
-OperationEffect execute_arithmetic(ThreadState *state, const Operation *operation)
+OperationEffect execute_arithmetic(ThreadState *state, const EmulatedInsn *operation)
 {
     switch (operation->kind) {
     case DO_COMPARE_EXCHANGE: return compare_exchange(state, operation);

@@ -1,9 +1,9 @@
 /* Shifts, rotations and single bits. Flags that the architecture leaves undefined are unknown. */
 #include "record/x86_64/state.h"
 
-static OperationEffect shift(ThreadState *state, const Operation *operation)
+static OperationEffect shift(ThreadState *state, const EmulatedInsn *operation)
 {
-    OperationKind kind = operation->kind;
+    EmulatedKind kind = operation->kind;
     unsigned size = operation->operands[0].size, width = 8 * size;
     unsigned last = operation->operands[2].kind ? 2 : 1;
     bool is_pair = kind == DO_SHIFT_PAIR_LEFT || kind == DO_SHIFT_PAIR_RIGHT;
@@ -32,7 +32,7 @@ static OperationEffect shift(ThreadState *state, const Operation *operation)
     return EFFECT_DONE;
 }
 
-static OperationEffect change_bit(ThreadState *state, const Operation *operation)
+static OperationEffect change_bit(ThreadState *state, const EmulatedInsn *operation)
 {
     OperandPlace place = operation->operands[0];
     unsigned width = 8 * place.size;
@@ -59,9 +59,9 @@ static OperationEffect change_bit(ThreadState *state, const Operation *operation
     return EFFECT_DONE;
 }
 
-static OperationEffect count_bits(ThreadState *state, const Operation *operation, uint64_t bits)
+static OperationEffect count_bits(ThreadState *state, const EmulatedInsn *operation, uint64_t bits)
 {
-    OperationKind kind = operation->kind;
+    EmulatedKind kind = operation->kind;
     unsigned width = 8 * operation->operands[0].size, count = width;
     bool is_search = kind == DO_FIRST_BIT || kind == DO_LAST_BIT;
     if (kind == DO_COUNT_BITS)
@@ -87,7 +87,7 @@ static OperationEffect count_bits(ThreadState *state, const Operation *operation
     return EFFECT_DONE;
 }
 
-static OperationEffect mask_bits(ThreadState *state, const Operation *operation, uint64_t bits)
+static OperationEffect mask_bits(ThreadState *state, const EmulatedInsn *operation, uint64_t bits)
 {
     unsigned size = operation->operands[0].size;
     ScalarValue other =
@@ -117,7 +117,7 @@ static OperationEffect mask_bits(ThreadState *state, const Operation *operation,
     return EFFECT_DONE;
 }
 
-OperationEffect execute_bits(ThreadState *state, const Operation *operation)
+OperationEffect execute_bits(ThreadState *state, const EmulatedInsn *operation)
 {
     if (operation->kind < DO_BIT_TEST)
         return shift(state, operation);

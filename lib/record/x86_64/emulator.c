@@ -22,7 +22,7 @@ enum {
 typedef struct {
     uint8_t size, count;
     uint8_t bytes[MAX_RUN_SIZE];
-    Operation operations[];
+    EmulatedInsn operations[];
 } DecodedRun;
 
 struct Emulator {
@@ -44,10 +44,10 @@ Emulator *emulator_create(Arena *arena, Arena *cache)
 
 static const DecodedRun *decode_run(Emulator *emulator, Bytes code)
 {
-    Operation operations[MAX_RUN_SIZE];
+    EmulatedInsn operations[MAX_RUN_SIZE];
     size_t count = 0, size = 0;
     do {
-        Operation operation = operation_decode((Bytes){code.data + size, code.size - size});
+        EmulatedInsn operation = operation_decode((Bytes){code.data + size, code.size - size});
         if (!operation.length)
             break;
         operations[count++] = operation;
@@ -55,13 +55,13 @@ static const DecodedRun *decode_run(Emulator *emulator, Bytes code)
     } while (size < code.size && !operation_ends_run(&operations[count - 1]));
     if (!count)
         return NULL;
-    size_t run_size = sizeof(DecodedRun) + count * sizeof(Operation);
+    size_t run_size = sizeof(DecodedRun) + count * sizeof(EmulatedInsn);
     DecodedRun *run = arena_alloc(emulator->cache, 1, run_size);
     emulator->cache_size += run_size;
     run->size = (uint8_t)size;
     run->count = (uint8_t)count;
     memcpy(run->bytes, code.data, size);
-    memcpy(run->operations, operations, count * sizeof(Operation));
+    memcpy(run->operations, operations, count * sizeof(EmulatedInsn));
     return run;
 }
 

@@ -4,7 +4,7 @@
 /* A longer string would take more time than a whole trace stands for. */
 enum { MAX_STRING_SIZE = 8192, WORD = 8 };
 
-static ScalarValue address_of(const ThreadState *state, const Operation *operation)
+static ScalarValue address_of(const ThreadState *state, const EmulatedInsn *operation)
 {
     unsigned size = operation->has_short_address ? 4 : WORD;
     ScalarValue address = known_scalar((uint64_t)(int64_t)operation->displacement);
@@ -65,7 +65,7 @@ static ScalarValue pop(ThreadState *state)
     return value;
 }
 
-static OperationEffect execute_branch(ThreadState *state, const Operation *operation)
+static OperationEffect execute_branch(ThreadState *state, const EmulatedInsn *operation)
 {
     bool is_taken = true;
     ScalarValue target = known_scalar(state->next + (uint64_t)operation->immediate);
@@ -91,7 +91,7 @@ static OperationEffect execute_branch(ThreadState *state, const Operation *opera
     return EFFECT_TAKEN;
 }
 
-static OperationEffect execute_string(ThreadState *state, const Operation *operation)
+static OperationEffect execute_string(ThreadState *state, const EmulatedInsn *operation)
 {
     ScalarValue *from = &state->gprs[GPR_SI], *to = &state->gprs[GPR_DI];
     ScalarValue count = operation->is_repeated ? state->gprs[GPR_CX] : known_scalar(1);
@@ -120,7 +120,7 @@ static OperationEffect write_signed(ThreadState *state, OperandPlace place, Scal
     return EFFECT_DONE;
 }
 
-static OperationEffect swap_bytes(ThreadState *state, const Operation *operation)
+static OperationEffect swap_bytes(ThreadState *state, const EmulatedInsn *operation)
 {
     OperandPlace result = operation->operands[0];
     bool is_in_place = operation->operands[1].kind == PLACE_NONE;
@@ -132,7 +132,7 @@ static OperationEffect swap_bytes(ThreadState *state, const Operation *operation
     return EFFECT_DONE;
 }
 
-static OperationEffect execute_move(ThreadState *state, const Operation *operation)
+static OperationEffect execute_move(ThreadState *state, const EmulatedInsn *operation)
 {
     OperandPlace first = operation->operands[0], second = operation->operands[1];
     unsigned size = operation->variant;
@@ -183,7 +183,7 @@ static OperationEffect execute_move(ThreadState *state, const Operation *operati
     return EFFECT_DONE;
 }
 
-static void forget_results(ThreadState *state, const Operation *operation)
+static void forget_results(ThreadState *state, const EmulatedInsn *operation)
 {
     static const uint8_t ANYTHING[OVERLAY_MAX_ACCESS];
     for (uint32_t rest = operation->written_gprs; rest; rest &= rest - 1)
@@ -194,7 +194,7 @@ static void forget_results(ThreadState *state, const Operation *operation)
     overlay_store(state->memory, state->address.bits, operation->written_memory_size, ANYTHING, 0);
 }
 
-static OperationEffect dispatch(ThreadState *state, const Operation *operation)
+static OperationEffect dispatch(ThreadState *state, const EmulatedInsn *operation)
 {
     if (operation->kind >= DO_VECTOR_MOVE)
         return execute_vector(state, operation);
@@ -209,7 +209,7 @@ static OperationEffect dispatch(ThreadState *state, const Operation *operation)
     return operation->kind == DO_NOTHING ? EFFECT_DONE : EFFECT_UNKNOWN;
 }
 
-OperationEffect execute_operation(ThreadState *state, const Operation *operation)
+OperationEffect execute_operation(ThreadState *state, const EmulatedInsn *operation)
 {
     state->next += operation->length;
     if (operation->has_address)

@@ -163,7 +163,7 @@ static uint8_t address_register(ZydisRegister name)
 }
 
 /* False for an address that the emulator cannot form. */
-static bool take_address(const ZydisDecodedOperand *operand, Operation *operation)
+static bool take_address(const ZydisDecodedOperand *operand, EmulatedInsn *operation)
 {
     operation->has_address = true;
     operation->base = address_register(operand->mem.base);
@@ -178,7 +178,7 @@ static bool take_address(const ZydisDecodedOperand *operand, Operation *operatio
            && operand->size <= 512 && fits_signed(operand->mem.disp.value, 32);
 }
 
-static bool note_written_register(ZydisRegister name, Operation *operation)
+static bool note_written_register(ZydisRegister name, EmulatedInsn *operation)
 {
     OperandPlace place = place_of_register(name);
     if (place.kind == PLACE_VECTOR)
@@ -192,7 +192,7 @@ static bool note_written_register(ZydisRegister name, Operation *operation)
 
 /* The memory that stack and string instructions imply is left to their own code. */
 static bool take_effects(const ZydisDecodedInstruction *insn, const ZydisDecodedOperand *operands,
-                         Operation *operation)
+                         EmulatedInsn *operation)
 {
     const ZydisAccessedFlags *flags = insn->cpu_flags;
     operation->written_flags =
@@ -217,10 +217,10 @@ static bool take_effects(const ZydisDecodedInstruction *insn, const ZydisDecoded
 
 /* False if one is of a kind that is not modelled. */
 /* False for the forms with this prefix that are not modelled. */
-static bool adapt_to_evex(const ZydisDecodedInstruction *insn, Operation *operation)
+static bool adapt_to_evex(const ZydisDecodedInstruction *insn, EmulatedInsn *operation)
 {
     enum { IS_EQUAL = 0, IS_GREATER = 6 };
-    OperationKind kind = operation->kind;
+    EmulatedKind kind = operation->kind;
     if (kind == DO_VECTOR_EQUAL || kind == DO_VECTOR_GREATER) {
         operation->kind = DO_MASK_COMPARE;
         operation->immediate = kind == DO_VECTOR_EQUAL ? IS_EQUAL : IS_GREATER;
@@ -232,7 +232,7 @@ static bool adapt_to_evex(const ZydisDecodedInstruction *insn, Operation *operat
 }
 
 static bool take_operands(const ZydisDecodedInstruction *insn, const ZydisDecodedOperand *operands,
-                          Operation *operation)
+                          EmulatedInsn *operation)
 {
     unsigned count = 0;
     for (unsigned i = 0; i < insn->operand_count_visible; i++) {
@@ -260,7 +260,7 @@ static bool take_operands(const ZydisDecodedInstruction *insn, const ZydisDecode
 }
 
 /* Gives two inputs to the forms that name one, or else the kind that they amount to. */
-static void complete_inputs(const ZydisDecodedInstruction *insn, Operation *operation)
+static void complete_inputs(const ZydisDecodedInstruction *insn, EmulatedInsn *operation)
 {
     OperandPlace *operands = operation->operands;
     if (operation->kind < DO_VECTOR_MERGE_LOW || operands[2].kind != PLACE_NONE)
@@ -279,7 +279,7 @@ static void complete_inputs(const ZydisDecodedInstruction *insn, Operation *oper
 }
 
 /* Far and 16-bit transfers, and strings with an unusual address. */
-static bool is_exotic(const ZydisDecodedInstruction *insn, const Operation *operation)
+static bool is_exotic(const ZydisDecodedInstruction *insn, const EmulatedInsn *operation)
 {
     switch (operation->kind) {
     case DO_COPY_STRING:
@@ -296,22 +296,22 @@ static bool is_exotic(const ZydisDecodedInstruction *insn, const Operation *oper
     }
 }
 
-Operation operation_decode(Bytes code)
+EmulatedInsn operation_decode(Bytes code)
 {
     ZydisDecoder decoder;
     ZydisDecodedInstruction insn;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.data, code.size, &insn, operands)))
-        return (Operation){.kind = DO_STOP};
+        return (EmulatedInsn){.kind = DO_STOP};
 
     Meaning meaning = meaning_of(&insn);
-    Operation operation = {.kind = meaning.kind,
-                           .variant = meaning.variant,
-                           .length = insn.length,
-                           .has_short_address = insn.address_width != 64,
-                           .is_repeated = (insn.attributes & ZYDIS_ATTRIB_HAS_REP) != 0,
-                           .clears_upper = insn.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY};
+    EmulatedInsn operation = {.kind = meaning.kind,
+                              .variant = meaning.variant,
+                              .length = insn.length,
+                              .has_short_address = insn.address_width != 64,
+                              .is_repeated = (insn.attributes & ZYDIS_ATTRIB_HAS_REP) != 0,
+                              .clears_upper = insn.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY};
     if (operation.kind == DO_STOP || operation.kind == DO_NOTHING)
         return operation;
     if (!take_effects(&insn, operands, &operation) || is_exotic(&insn, &operation))

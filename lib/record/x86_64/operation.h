@@ -112,7 +112,7 @@ typedef enum {
     DO_DOUBLE_MULTIPLY,
     DO_DOUBLE_DIVIDE,
     DO_DOUBLE_FROM_INTEGER,
-} OperationKind;
+} EmulatedKind;
 
 /* In the order of their encoding. */
 enum { GPR_AX, GPR_CX, GPR_DX, GPR_BX, GPR_SP, GPR_BP, GPR_SI, GPR_DI, GPR_COUNT = 16 };
@@ -151,7 +151,7 @@ typedef struct {
     int32_t displacement;
 
     uint16_t written_gprs, written_flags;
-    uint8_t kind;    /* OperationKind */
+    uint8_t kind;    /* EmulatedKind */
     uint8_t variant; /* a condition as it is encoded, or the size of a lane or of an element */
     uint8_t length;
     uint8_t written_memory_size;
@@ -160,12 +160,12 @@ typedef struct {
     uint8_t mask, mask_lane; /* the vector that says which lanes are written, or 0; their size */
     bool has_address : 1, has_short_address : 1, is_thread_local : 1;
     bool is_repeated : 1, clears_upper : 1, clears_masked : 1;
-} Operation;
+} EmulatedInsn;
 
 /* What cannot be decoded becomes DO_STOP, with a length of 0. */
-Operation operation_decode(Bytes code);
+EmulatedInsn operation_decode(Bytes code);
 
-static inline bool operation_ends_run(const Operation *operation)
+static inline bool operation_ends_run(const EmulatedInsn *operation)
 {
     return operation->kind == DO_STOP
            || (operation->kind >= DO_JUMP && operation->kind <= DO_RETURN);

@@ -38,11 +38,11 @@ typedef enum {
 } OperationEffect;
 
 /* Runs the instruction at `state->next`. Never returns EFFECT_UNKNOWN. */
-OperationEffect execute_operation(ThreadState *state, const Operation *operation);
+OperationEffect execute_operation(ThreadState *state, const EmulatedInsn *operation);
 
-OperationEffect execute_arithmetic(ThreadState *state, const Operation *operation);
-OperationEffect execute_bits(ThreadState *state, const Operation *operation);
-OperationEffect execute_vector(ThreadState *state, const Operation *operation);
+OperationEffect execute_arithmetic(ThreadState *state, const EmulatedInsn *operation);
+OperationEffect execute_bits(ThreadState *state, const EmulatedInsn *operation);
+OperationEffect execute_vector(ThreadState *state, const EmulatedInsn *operation);
 
 static inline uint64_t low_bytes(uint64_t bits, unsigned size)
 {
@@ -77,7 +77,7 @@ static inline ScalarValue load_scalar(ThreadState *state, ScalarValue address, u
     return zero_extended(value, size);
 }
 
-static inline ScalarValue read_place(ThreadState *state, const Operation *operation,
+static inline ScalarValue read_place(ThreadState *state, const EmulatedInsn *operation,
                                      OperandPlace place)
 {
     if (place.kind == PLACE_MEMORY)
@@ -90,7 +90,7 @@ static inline ScalarValue read_place(ThreadState *state, const Operation *operat
     return zero_extended(value, place.size);
 }
 
-static inline ScalarValue read_operand(ThreadState *state, const Operation *operation,
+static inline ScalarValue read_operand(ThreadState *state, const EmulatedInsn *operation,
                                        unsigned index)
 {
     return read_place(state, operation, operation->operands[index]);
@@ -124,7 +124,7 @@ static inline bool is_same_register(OperandPlace a, OperandPlace b)
 }
 
 /* Of the flags that the instruction writes, those in `defined` take their values from `flags`. */
-static inline void write_flags(ThreadState *state, const Operation *operation, uint32_t defined,
+static inline void write_flags(ThreadState *state, const EmulatedInsn *operation, uint32_t defined,
                                uint32_t flags)
 {
     uint32_t written = operation->written_flags;

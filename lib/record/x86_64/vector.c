@@ -6,7 +6,7 @@
 /* Wider shuffles repeat the work of one on this many bytes. */
 enum { XMM_SIZE = 16 };
 
-static VectorValue read_vector(ThreadState *state, const Operation *operation, unsigned index)
+static VectorValue read_vector(ThreadState *state, const EmulatedInsn *operation, unsigned index)
 {
     OperandPlace place = operation->operands[index];
     VectorValue value = {0};
@@ -21,7 +21,8 @@ static VectorValue read_vector(ThreadState *state, const Operation *operation, u
     return value;
 }
 
-static void write_vector(ThreadState *state, const Operation *operation, const VectorValue *value)
+static void write_vector(ThreadState *state, const EmulatedInsn *operation,
+                         const VectorValue *value)
 {
     OperandPlace place = operation->operands[0];
     if (place.kind == PLACE_MEMORY) {
@@ -65,7 +66,7 @@ static void copy_lane(VectorValue *to, unsigned to_offset, const VectorValue *fr
     set_known(to, to_offset, size, from->known >> from_offset);
 }
 
-static uint64_t combine_lane(OperationKind kind, uint64_t a, uint64_t b, unsigned size)
+static uint64_t combine_lane(EmulatedKind kind, uint64_t a, uint64_t b, unsigned size)
 {
     switch (kind) {
     case DO_VECTOR_AND: return a & b;
@@ -81,10 +82,10 @@ static uint64_t combine_lane(OperationKind kind, uint64_t a, uint64_t b, unsigne
     }
 }
 
-static void combine_lanes(const Operation *operation, const VectorValue *a, const VectorValue *b,
+static void combine_lanes(const EmulatedInsn *operation, const VectorValue *a, const VectorValue *b,
                           VectorValue *result)
 {
-    OperationKind kind = operation->kind;
+    EmulatedKind kind = operation->kind;
     unsigned lane = operation->variant;
     bool is_constant = is_same_register(operation->operands[1], operation->operands[2])
                        && (kind == DO_VECTOR_XOR || kind == DO_VECTOR_EQUAL);
@@ -96,7 +97,7 @@ static void combine_lanes(const Operation *operation, const VectorValue *a, cons
 }
 
 /* Fills the lane at offset `at` of the result. */
-static void shuffle_lane(const Operation *operation, const VectorValue *a, const VectorValue *b,
+static void shuffle_lane(const EmulatedInsn *operation, const VectorValue *a, const VectorValue *b,
                          unsigned at, VectorValue *result)
 {
     unsigned lane = operation->variant, start = at - at % XMM_SIZE, index = (at - start) / lane;
@@ -126,7 +127,8 @@ static void shuffle_lane(const Operation *operation, const VectorValue *a, const
     copy_lane(result, at, from, start + chosen * lane, lane);
 }
 
-static void gather_signs(const Operation *operation, const VectorValue *input, VectorValue *result)
+static void gather_signs(const EmulatedInsn *operation, const VectorValue *input,
+                         VectorValue *result)
 {
     unsigned lane = operation->variant, size = operation->operands[1].size;
     uint64_t signs = 0;
@@ -135,7 +137,7 @@ static void gather_signs(const Operation *operation, const VectorValue *input, V
     set_lane(result, 0, 4, signs, !(~input->known & all_bytes(size)));
 }
 
-static OperationEffect test_vectors(ThreadState *state, const Operation *operation)
+static OperationEffect test_vectors(ThreadState *state, const EmulatedInsn *operation)
 {
     VectorValue a = read_vector(state, operation, 0), b = read_vector(state, operation, 1);
     unsigned size = operation->operands[0].size, common = 0, only_second = 0;
@@ -157,7 +159,7 @@ static bool get_double(const VectorValue *vector, double *number)
     return (uint8_t)vector->known == WHOLE_WORD && fpclassify(*number) != FP_SUBNORMAL;
 }
 
-static OperationEffect compare_doubles(ThreadState *state, const Operation *operation)
+static OperationEffect compare_doubles(ThreadState *state, const EmulatedInsn *operation)
 {
     VectorValue a = read_vector(state, operation, 0), b = read_vector(state, operation, 1);
     double x, y;
@@ -169,7 +171,7 @@ static OperationEffect compare_doubles(ThreadState *state, const Operation *oper
     return EFFECT_DONE;
 }
 
-static void truncate_double(const Operation *operation, const VectorValue *input,
+static void truncate_double(const EmulatedInsn *operation, const VectorValue *input,
                             VectorValue *result)
 {
     double number, limit = operation->operands[0].size == 8 ? 0x1p63 : 0x1p31;
@@ -178,8 +180,8 @@ static void truncate_double(const Operation *operation, const VectorValue *input
 }
 
 /* Rounding is taken to be to the nearest. */
-static void compute_double(const Operation *operation, const VectorValue *a, const VectorValue *b,
-                           VectorValue *result)
+static void compute_double(const EmulatedInsn *operation, const VectorValue *a,
+                           const VectorValue *b, VectorValue *result)
 {
     double x = 0, y = 0;
     unsigned size = operation->operands[2].size;
@@ -198,7 +200,7 @@ static void compute_double(const Operation *operation, const VectorValue *a, con
              is_known && !isnan(x) && fpclassify(x) != FP_SUBNORMAL);
 }
 
-static bool lane_gives_bit(const Operation *operation, uint64_t x, uint64_t y)
+static bool lane_gives_bit(const EmulatedInsn *operation, uint64_t x, uint64_t y)
 {
     enum { EQUAL = 1, LESS = 2, NEGATED = 4 };
     static const uint8_t RELATIONS[] = {EQUAL, LESS, LESS | EQUAL, 0};
@@ -212,7 +214,7 @@ static bool lane_gives_bit(const Operation *operation, uint64_t x, uint64_t y)
 }
 
 /* A lane that the write mask leaves out gives 0, whatever is in it. */
-static VectorValue compare_lanes(const ThreadState *state, const Operation *operation,
+static VectorValue compare_lanes(const ThreadState *state, const EmulatedInsn *operation,
                                  const VectorValue *a, const VectorValue *b)
 {
     unsigned lane = operation->variant;
@@ -231,7 +233,7 @@ static VectorValue compare_lanes(const ThreadState *state, const Operation *oper
     return result;
 }
 
-static OperationEffect test_masks(ThreadState *state, const Operation *operation)
+static OperationEffect test_masks(ThreadState *state, const EmulatedInsn *operation)
 {
     unsigned size = operation->variant;
     ScalarValue x = get_lane(&state->vectors[operation->operands[0].number], 0, size);
@@ -245,7 +247,7 @@ static OperationEffect test_masks(ThreadState *state, const Operation *operation
 }
 
 /* The immediate is the truth table of the result and the two inputs. */
-static VectorValue combine_three(const Operation *operation, const VectorValue *old,
+static VectorValue combine_three(const EmulatedInsn *operation, const VectorValue *old,
                                  const VectorValue *a, const VectorValue *b)
 {
     VectorValue result = {.known = old->known & a->known & b->known};
@@ -258,8 +260,8 @@ static VectorValue combine_three(const Operation *operation, const VectorValue *
     return result;
 }
 
-static void apply_mask(const VectorValue *mask, const Operation *operation, const VectorValue *old,
-                       VectorValue *result)
+static void apply_mask(const VectorValue *mask, const EmulatedInsn *operation,
+                       const VectorValue *old, VectorValue *result)
 {
     const VectorValue zero = {.known = UINT64_MAX};
     unsigned lane = operation->mask_lane;
@@ -280,7 +282,7 @@ static void zero_upper_parts(ThreadState *state)
     }
 }
 
-static VectorValue compute_vector(const Operation *operation, const VectorValue *a,
+static VectorValue compute_vector(const EmulatedInsn *operation, const VectorValue *a,
                                   const VectorValue *b)
 {
     VectorValue result = {.known = UINT64_MAX};
@@ -315,7 +317,7 @@ static VectorValue compute_vector(const Operation *operation, const VectorValue 
     return result;
 }
 
-OperationEffect execute_vector(ThreadState *state, const Operation *operation)
+OperationEffect execute_vector(ThreadState *state, const EmulatedInsn *operation)
 {
     switch (operation->kind) {
     case DO_VECTOR_TEST: return test_vectors(state, operation);

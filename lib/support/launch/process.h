@@ -1,6 +1,6 @@
 /* Running another program to its end. */
-#ifndef RIVET_SUPPORT_PROCESS_H
-#define RIVET_SUPPORT_PROCESS_H
+#ifndef RIVET_SUPPORT_LAUNCH_PROCESS_H
+#define RIVET_SUPPORT_LAUNCH_PROCESS_H
 
 #include "support/job.h"
 #include <sys/types.h>

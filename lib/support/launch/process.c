@@ -1,4 +1,4 @@
-#include "support/process.h"
+#include "support/launch/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

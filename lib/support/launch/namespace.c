@@ -1,4 +1,4 @@
-#include "support/namespace.h"
+#include "support/launch/namespace.h"
 
 #include <errno.h>
 #include <fcntl.h>
