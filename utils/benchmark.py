@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarking import parts, scaling
+from benchmarking import installed, parts, scaling
 from benchmarking.setting import WORKLOADS, Bench
 from benchmarking.measure import Failed, note
 
@@ -26,6 +26,8 @@ PARTS: dict[str, Callable[[Bench], bool]] = {
     "instrument": parts.instrument,
     "own-profile": parts.own_profile,
     "scaling": scaling.scaling,
+    "installed": installed.installed,
+    "recorded": installed.recorded,
 }
 KEPT_FOLDERS = {
     "workloads": "NAME/{target,train,eval}",

@@ -33,7 +33,9 @@ void plan_add_body(Plan *plan, const Body *body, Arena *arena)
 {
     for (uint32_t i = 0; !body->pin && i < body->block_count; i++) {
         uint32_t block = (body->entry + i) % body->block_count;
-        if (!(body->blocks[block].flags & BLOCK_PADDING))
+        uint32_t flags = body->blocks[block].flags;
+        bool may_be_data = body->has_data && !(flags & BLOCK_PROVED) && !body->is_far;
+        if (!(flags & BLOCK_PADDING) && !may_be_data)
             VEC_PUSH(arena, &plan->blocks, (PlacedBlock){.body = body, .block = block});
     }
 }

@@ -169,6 +169,7 @@ static bool run_record(Interpreter *state, uint64_t last)
         return false;
     for (size_t i = 0; i < count && !state->failed; i++) {
         uint64_t advance = run_instruction(state, &instructions[i]) * common->fields.code_factor;
+        state->rows->ends_idly = advance;
         if (!advance)
             continue;
         end_row(state);
@@ -178,7 +179,7 @@ static bool run_record(Interpreter *state, uint64_t last)
         }
         state->address += advance;
     }
-    state->rows->ends_idly = !end_row(state);
+    end_row(state);
     return !state->failed;
 }
 

@@ -63,7 +63,7 @@ typedef struct {
 typedef struct {
     VEC(FrameRow) rows;  /* the first is at the record's start */
     uint64_t columns[4]; /* a bit for each register that is named */
-    bool ends_idly;      /* the last advance leads to no change, or out of the code */
+    bool ends_idly;      /* it ends with an advance, or one leads out of the code */
 } FrameRows;
 
 bool frame_rows_read(const FrameRecord *record, Arena *arena, FrameRows *rows);

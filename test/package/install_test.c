@@ -48,8 +48,10 @@ TEST(c_example_optimises_through_the_installed_library)
                        "LD_LIBRARY_PATH=usr/lib ./a.out app app.fdata out");
     assert_optimised(job, "app", "out");
     assert_app_works(job, "./out");
-    assert_string_equal(run(job, INSTALLED "ls $(pkg-config --variable=compatdir rivet)"),
-                        "llvm-bolt\nmerge-fdata\nperf2bolt\n");
+    assert_string_equal(
+        run(job,
+            INSTALLED "ls $(pkg-config --variable=compatdir rivet) | grep -v -e -2 -e '-1[5-8]'"),
+        "llvm-bolt\nllvm-bolt-19\nmerge-fdata\nmerge-fdata-19\nperf2bolt\nperf2bolt-19\n");
 }
 
 TEST(make_example_builds_an_optimised_program)

@@ -66,6 +66,10 @@ static void random_instruction(Comparison *test, uint8_t *code)
         code[0] = below(test, 2) ? 0xc4 : 0x62;
         code[1] = (uint8_t)((code[1] & (code[0] == 0x62 ? 0xf0 : 0xe0)) | MAX(map, 1));
         code[2] |= (below(test, 2) ? 0x78 : 0) | (code[0] == 0x62 ? 4 : 0);
+        if (code[0] == 0xc4 && map == 2 && below(test, 16) == 0) { /* blsr and its like are rare */
+            code[2] &= 0xf8;
+            code[3] = 0xf3;
+        }
         code[1] |= below(test, 4) ? 0 : 0xe0; /* as the mask registers need */
         return;
     }
