@@ -1,6 +1,8 @@
 #include "record/attach.h"
 
 #include "record/mapped_file.h"
+#include "record/preemption.h"
+#include "support/hash.h"
 #include "support/sort.h"
 #include "support/text.h"
 
@@ -86,7 +88,6 @@ static Family find_family(uint32_t root, Arena *arena)
     return family;
 }
 
-/* Its time is 0, so that it comes before all that the kernel reports. */
 static void put_record(Buffer *out, Bytes start, const char *name, RecordTrailer trailer)
 {
     size_t at = out->size;
@@ -160,28 +161,43 @@ static int follow(const FamilyMember *member, const TickEvent *event, RingSet *r
     return 0;
 }
 
-bool attach_to_family(pid_t pid, const TickEvent *event, RingSet *rings, PerfWriter *writer,
-                      Job *job)
+/* The first records have time 0, so that they come before all that the kernel reports. */
+static void write_if_changed(const FamilyMember *member, uint64_t time, Attachment *attachment,
+                             Job *job)
 {
-    Arena *arena = job_new_arena(job);
-    Family family = find_family((uint32_t)pid, arena);
+    Buffer records = {.arena = attachment->scratch};
+    describe(member, &records);
+    uint32_t digest = (uint32_t)hash_bytes(records.data, records.size, 0);
+    uint32_t *last = int_map_slot(job->arena, &attachment->described, member->pid);
+    if (*last == digest)
+        return;
+    *last = digest;
+    for (size_t end = 0; end < records.size;) {
+        end += load_le(records.data + end + offsetof(struct perf_event_header, size), 2);
+        store_le(records.data + end - sizeof time, sizeof time, time);
+    }
+    perf_writer_append(attachment->writer, buffer_bytes(&records));
+}
+
+bool attach_to_family(pid_t pid, Attachment *attachment, Job *job)
+{
+    bool is_first = !attachment->count++;
+    uint64_t time = is_first ? 0 : monotonic_nanoseconds();
+    arena_reset(attachment->scratch);
+    Family family = find_family((uint32_t)pid, attachment->scratch);
     size_t refused = 0;
     VEC_EACH (member, &family) {
-        int error = follow(member, event, rings, job);
-        if (error && (member == family.items || (error != EACCES && error != EPERM)))
-            return event_fail(error, arena_format(arena, "process %u", member->pid), job);
+        int error = follow(member, attachment->event, attachment->rings, job);
+        if (error && ((is_first && member == family.items) || (error != EACCES && error != EPERM)))
+            return event_fail(error, arena_format(job->arena, "process %u", member->pid), job);
         refused += error != 0;
     }
-    VEC_EACH (member, &family) {
-        Buffer records = {.arena = arena};
-        describe(member, &records);
-        perf_writer_append(writer, buffer_bytes(&records));
-    }
-    if (refused)
+    VEC_EACH (member, &family)
+        write_if_changed(member, time, attachment, job);
+    if (refused && is_first)
         job_warn(job,
                  "%zu descendants of process %d are left out, for lack of permission\n"
                  "record as root to include them",
                  refused, (int)pid);
-    arena_destroy(arena);
     return true;
 }

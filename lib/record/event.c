@@ -13,6 +13,8 @@
 
 enum {
     MAX_FREQUENCY = 20000,
+    BURST_FREQUENCY = 2000,
+    LONGEST_PAUSE = 20,
     NANOSECONDS = 1000000000,
     /* Rough rates, which turn a frequency into a period. */
     BRANCHES_A_SECOND = 400000000,
@@ -136,8 +138,13 @@ bool event_choose(RivetRecordMethod method, unsigned frequency, bool is_attachin
             || (choice->type == PERF_TYPE_RAW && !processor_is_amd()))
             continue;
         unsigned usual = is_attaching ? choice->attach_frequency : choice->command_frequency;
-        *event = (TickEvent){choice->method, choice->name,
-                             attr_of(choice, frequency ? frequency : usual)};
+        unsigned rate = frequency ? frequency : usual;
+        /* An event costs time at every context switch, at any rate and even while it is off. In a
+         * virtual machine, that alone slows a busy server by a quarter. */
+        unsigned burst = is_attaching && choice->type == PERF_TYPE_SOFTWARE
+                             ? MIN(MAX(BURST_FREQUENCY / rate, 1), LONGEST_PAUSE)
+                             : 1;
+        *event = (TickEvent){choice->method, choice->name, attr_of(choice, rate * burst), burst};
         int descriptor = event_open(&event->attr, 0, -1);
         if (descriptor >= 0) {
             close(descriptor);

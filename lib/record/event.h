@@ -17,6 +17,8 @@ typedef struct {
     RivetRecordMethod method;
     const char *name; /* as perf would write it */
     struct perf_event_attr attr;
+    unsigned burst; /* ticks come so many times as fast, and the events are open that much less of
+                       the time */
 } TickEvent;
 
 /* Every sample starts so. A branch stack follows, or registers and the top of the stack. */

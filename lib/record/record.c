@@ -75,16 +75,35 @@ static sigset_t ending_signals(void)
     return signals;
 }
 
-static void wait_for_end(int process, unsigned seconds, const Job *job)
+/* Returns false once the recording is to end. */
+static bool wait_a_while(const RecordSession *session, const sigset_t *signals, long nanoseconds)
 {
-    const struct timespec interval = {.tv_nsec = 50000000};
-    uint64_t end = seconds ? monotonic_nanoseconds() + seconds * UINT64_C(1000000000) : UINT64_MAX;
+    return sigtimedwait(signals, NULL, &(struct timespec){.tv_nsec = nanoseconds}) < 0
+           && poll(&(struct pollfd){session->process, POLLIN, 0}, 1, 0) <= 0;
+}
+
+static bool attach_in_bursts(RecordSession *session, const RecordRequest *request, Job *job)
+{
+    enum { BURST_NANOSECONDS = 40000000 };
+    long pause = (session->event.burst - 1L) * BURST_NANOSECONDS;
+    uint64_t end = request->seconds
+                       ? monotonic_nanoseconds() + request->seconds * UINT64_C(1000000000)
+                       : UINT64_MAX;
+    Attachment attachment = {&session->event, &session->rings, session->writer,
+                             .scratch = job_new_arena(job)};
     sigset_t signals = ending_signals(), mask;
     pthread_sigmask(SIG_BLOCK, &signals, &mask);
-    while (sigtimedwait(&signals, NULL, &interval) < 0 && monotonic_nanoseconds() < end
-           && poll(&(struct pollfd){process, POLLIN, 0}, 1, 0) <= 0 && !job_is_cancelled(job)) {
+    bool goes_on = attach_to_family((pid_t)request->pid, &attachment, job);
+    while (goes_on && wait_a_while(session, &signals, BURST_NANOSECONDS)
+           && monotonic_nanoseconds() < end && !job_is_cancelled(job)) {
+        if (!pause)
+            continue;
+        rings_stop(&session->rings);
+        goes_on = wait_a_while(session, &signals, pause)
+                  && attach_to_family((pid_t)request->pid, &attachment, job);
     }
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return !job->error;
 }
 
 static bool record_process(RecordSession *session, const RecordRequest *request, Job *job)
@@ -104,10 +123,7 @@ static bool record_process(RecordSession *session, const RecordRequest *request,
         && read_process_memory(pid, 0, sizeof byte, &byte) == EPERM)
         return job_fail(job, "cannot read the memory of process %u\n%s", request->pid,
                         MEMORY_ADVICE);
-    if (!attach_to_family(pid, &session->event, &session->rings, session->writer, job))
-        return false;
-    wait_for_end(session->process, request->seconds, job);
-    return true;
+    return attach_in_bursts(session, request, job);
 }
 
 static void warn_of_gaps(const TickCounts *counts, Job *job)
