@@ -35,9 +35,14 @@ set(RIVET_CORPUS_WORK "${PROJECT_BINARY_DIR}/corpus" CACHE PATH
     "Where the corpus programs are built; builds that are tested in turn can share it")
 set(corpus "${CMAKE_CURRENT_SOURCE_DIR}/corpus")
 set(corpus_tools --tools "${PROJECT_BINARY_DIR}/compat")
-foreach(config IN ITEMS gcc-bfd-static gcc-bfd-pie gcc-bfd-dso gcc-gold-nopie gcc-mold-pie
-        clang-lld-dso clang-lld-nopie aarch64-pie aarch64-dso aarch64-static aarch64-clang-nopie
-        gcc-pie-stripped gcc-dso-stripped clang-nopie-stripped aarch64-pie-stripped)
+set(configs gcc-bfd-pie clang-lld-dso gcc-gold-nopie aarch64-pie aarch64-clang-nopie
+    gcc-dso-stripped clang-nopie-stripped aarch64-pie-stripped)
+# Sanitized, these would take four minutes more.
+if(NOT RIVET_SANITIZE)
+    list(PREPEND configs gcc-bfd-static aarch64-static gcc-bfd-dso gcc-mold-pie clang-lld-nopie
+        aarch64-dso gcc-pie-stripped)
+endif()
+foreach(config IN LISTS configs)
     add_rivet_test(corpus/${config} "${corpus}/run.py" ${corpus_tools} --config ${config} -j 1
         --verify $<TARGET_FILE:rivet> --work "${RIVET_CORPUS_WORK}")
 endforeach()

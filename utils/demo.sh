@@ -1,34 +1,34 @@
 #!/bin/bash
-# Builds rivet, optimises SQLite with it, and prints before and after. Works in build/demo.
+# Builds rivet, speeds up the installed C++ compiler with it, and prints before and after. It works
+# in build/demo, and the compiler's own files are not touched.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 drivers=$PWD/utils/workloads/drivers
 
-utils/setup.sh build demo
+utils/setup.sh build
 cmake -B build --log-level=WARNING
 cmake --build build --parallel "$(nproc)" --target rivet
 mkdir -p build/demo
 cd build/demo
+compile=(clang++-19 -w -O2 -std=c++17 -c)
 
 echo
-echo "Linking SQLite with -Wl,--emit-relocs"
-cc -O2 -Wl,--emit-relocs "$drivers/sqlite.c" -l:libsqlite3.a -lm -o sqlite
+echo "Training and optimising clang++ and its libraries"
+../bin/rivet auto --all -o fast -- "${compile[@]}" "$drivers/train.cpp"
 
-echo "Training and optimising"
-# shellcheck disable=SC2016 # for the inner shell
-../bin/rivet auto sqlite -o sqlite.fast -- sh -c '"$0" <"$1" >/dev/null' {} "$drivers/train.sql"
-
-# The fastest of five runs each, in turn, on other queries than those of the training.
-declare -A best=([sqlite]=999999 [sqlite.fast]=999999)
+# The fastest of five runs each, in turn, on another source than that of the training.
+declare -A best=([before]=999999 [after]=999999)
 for _ in 1 2 3 4 5; do
-    for program in sqlite sqlite.fast; do
+    for side in before after; do
+        prefix=()
+        [[ $side == before ]] || prefix=(../bin/rivet run fast --)
         start=${EPOCHREALTIME/[.,]/}
-        "./$program" <"$drivers/eval.sql" >"$program.out"
+        "${prefix[@]}" "${compile[@]}" "$drivers/eval.cpp" -o "$side.o"
         took=$(((${EPOCHREALTIME/[.,]/} - start) / 1000))
-        best[$program]=$((took < best[$program] ? took : best[$program]))
+        best[$side]=$((took < best[$side] ? took : best[$side]))
     done
 done
-cmp sqlite.out sqlite.fast.out
+cmp before.o after.o
 echo
-echo "before: ${best[sqlite]} ms"
-echo "after:  ${best[sqlite.fast]} ms, with the same output"
+echo "before: ${best[before]} ms"
+echo "after:  ${best[after]} ms, with the same output"

@@ -113,7 +113,8 @@ TEST(no_privilege_is_needed_and_training_may_give_it_up)
     const char *start =
         "d=$(mktemp -d /tmp/application.XXXXXX); trap 'rm -rf $d' EXIT; "
         "cp -r app $(command -v rivet) $d; chown -R nobody $d; chmod 755 $d; cd $d; "
-        "as='runuser -u nobody --'; ";
+        /* A sanitizer watches memory from a thread, and one thread must make a user namespace. */
+        "ASAN_OPTIONS+=:hard_rss_limit_mb=0; as='runuser -u nobody --'; ";
     run(job,
         "%s $as ./rivet auto --all --under app -o fast -- app/helper && "
         "$as ./rivet run fast -- cmp app/helper fast$d/app/helper",

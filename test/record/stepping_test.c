@@ -21,6 +21,7 @@
 typedef struct {
     char *const *command;
     unsigned wanted_traces, interval;
+    size_t branch_limit; /* for each trace, since a step takes up to a millisecond */
     pid_t child;
     struct user_regs_struct registers;
     uint64_t traces, cut_short, branches, right_branches;
@@ -65,15 +66,15 @@ static void check_trace(Stepping *stepping, Emulator *emulator)
                                 all->rsi, all->rdi, all->r8, all->r9, all->r10, all->r11, all->r12,
                                 all->r13, all->r14, all->r15}};
     const ForwardTrace *trace = emulator_trace(emulator, &snapshot);
-    size_t right = 0;
-    while (right < trace->count && takes_branch_next(stepping, trace->branches[right]))
+    size_t right = 0, count = MIN(trace->count, stepping->branch_limit);
+    while (right < count && takes_branch_next(stepping, trace->branches[right]))
         right++;
-    if (right < trace->count)
+    if (right < count)
         fprintf(stderr, "the branch at %#" PRIx64 " did not come next\n",
                 trace->branches[right].from);
     stepping->traces++;
     stepping->cut_short += trace->is_cut_short;
-    stepping->branches += trace->count;
+    stepping->branches += count;
     stepping->right_branches += right;
 }
 
@@ -107,7 +108,7 @@ TEST(emulated_branches_are_those_that_then_run)
 {
     run(job,
         "cc -O2 -fstack-protector-all \"$SOURCE/test/record/programs/library_work.c\" -o work");
-    Stepping stepping = {(char *[]){"./work", NULL}, 4, 2000, .child = 0};
+    Stepping stepping = {(char *[]){"./work", NULL}, 6, 2000, .branch_limit = 100};
     if (!measure(&stepping, job))
         skip_test();
     assert_true(stepping.branches > 200);
@@ -118,7 +119,7 @@ static bool measure_command(Job *job, const void *arguments)
 {
     char *const *words = arguments;
     Stepping stepping = {words + 2, (unsigned)strtoul(words[0], NULL, 10),
-                         (unsigned)strtoul(words[1], NULL, 10), .child = 0};
+                         (unsigned)strtoul(words[1], NULL, 10), .branch_limit = MAX_TRACE_BRANCHES};
     if (!measure(&stepping, job) || !stepping.branches)
         return job_fail(job, "%s could not be stepped", words[2]);
     fprintf(stderr,

@@ -18,6 +18,8 @@
 /* Here each allocation from an arena is a malloc, so there are too many to tell apart by more than
  * the nearest callers. */
 enum { STACK_DEPTH = 5 };
+/* The sanitizer gives up if an allocation fails while it starts a thread. */
+enum { THREADS_TRIED = 1 };
 #define REAL(name) __interceptor_##name
 
 /* LLVM has no exceptions, and so cannot free what it held. */
@@ -26,7 +28,7 @@ const char *__lsan_default_suppressions(void)
     return "leak:llvm::\nleak:create_decoder\n";
 }
 #else
-enum { STACK_DEPTH = 16 };
+enum { STACK_DEPTH = 16, THREADS_TRIED = 2 };
 #define REAL(name) __libc_##name
 #endif
 
@@ -152,7 +154,7 @@ static void fail_each_allocation(Job *job, Command *command)
     for (size_t i = 0; i < allocations.site_count; i++) {
         allocations.failing = allocations.sites[i];
         /* With more threads the same number is another allocation, often a worker's. */
-        for (unsigned threads = 1; threads <= 1U + (i % 4 == 0); threads++) {
+        for (unsigned threads = 1; threads <= (i % 4 ? 1U : THREADS_TRIED); threads++) {
             RivetResult *result = call_in_mode(command, threads, FAILING);
             uint64_t output = take_output(job);
             if (rivet_result_error(result)) {
