@@ -46,7 +46,8 @@ def installed(bench: Bench) -> bool:
         for name in PROGRAMS:
             fast = folder / f"{name}.fast"
             run([DRIVER, name, "init", folder / name])
-            run([bench.rivet, "auto", "--all", "-o", fast, "--", DRIVER, name, "train", folder / name])
+            run([bench.rivet, "auto", "--all", "-o", fast, "--",
+                 DRIVER, name, "train", folder / name])
             times = take_turns({"old": evaluation(name, folder),
                                 "new": evaluation(name, folder, bench.rivet, "run", fast, "--")},
                                bench.rounds)
@@ -95,7 +96,8 @@ def record_postgres(bench: Bench, folder: Path) -> None:
     rivals["attached"] = evaluation("postgres", folder, "env", attached)
     times = take_turns(rivals, bench.rounds)
     print_gain("postgres", times)
-    print(f"\nWhile recorded, PostgreSQL takes {ratio(times['attached'], times['old'])} of its time.")
+    cost = ratio(times["attached"], times["old"])
+    print(f"\nWhile recorded, PostgreSQL takes {cost} of its time.")
 
 
 def recorded(bench: Bench) -> bool:
