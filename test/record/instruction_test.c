@@ -70,7 +70,10 @@ static void random_instruction(Comparison *test, uint8_t *code)
             code[2] &= 0xf8;
             code[3] = 0xf3;
         }
-        code[1] |= below(test, 4) ? 0 : 0xe0; /* as the mask registers need */
+        if (below(test, 2)) { /* as results in a mask register need */
+            code[1] |= code[0] == 0x62 ? 0x90 : 0xe0;
+            code[3] &= code[0] == 0x62 ? 0x68 : 0xff;
+        }
         return;
     }
     while (below(test, 5) < 2 && (uintptr_t)code % CODE_SIZE < 2)
@@ -342,7 +345,7 @@ TEST(each_instruction_does_what_the_processor_does)
     }
     /* To forget everything would also be to agree. */
     for (unsigned kind = DO_NOTHING; kind < KIND_COUNT; kind++)
-        if ((!test->compared[kind] && (test->has_masks || !needs_masks(kind)))
+        if ((test->compared[kind] < 3 && (test->has_masks || !needs_masks(kind)))
             || test->forgotten[kind] > test->compared[kind] * 3 / 4)
             fail_msg("kind %u was compared %u times, and %u times had an unknown result", kind,
                      test->compared[kind], test->forgotten[kind]);
