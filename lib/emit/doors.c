@@ -8,7 +8,7 @@
  * the same, so whatever arrives at its first byte goes on as before. But it destroys the bytes that
  * it covers. So it replaces only what is known to be code, and is not read as data, and:
  *
- *   - inside a function, one whole instruction, which nothing can enter but at its start;
+ *   - inside a function, one whole instruction, if nothing names any byte of it but the first;
  *   - at an entry, several, if no symbol, pointer, table, landing pad or branch leads among them,
  *     and the function computes no jump that might.
  *
@@ -30,6 +30,7 @@ typedef struct {
     Worker *worker;
     uint8_t *states;    /* by block */
     NewAddress *copies; /* by block */
+    AddressVec taken;   /* by the body's own code, sorted */
     IndexVec pending;
 } Opener;
 
@@ -39,15 +40,41 @@ static void add_patch(const Opener *opener, const uint8_t *old, const uint8_t *b
              patch_at(image_offset_of(opener->program->image, old), size, load_le(bytes, size)));
 }
 
+/* Such an address need not be that of an instruction: it may be a biased pointer to a neighbour. */
+static void list_taken_addresses(Opener *opener)
+{
+    const Program *program = opener->program;
+    const Body *body = opener->body;
+    Arena *scratch = &opener->worker->scratch;
+    for (size_t i = 0; i < body->block_count; i++) {
+        if (i && body->blocks[i].function == body->blocks[i - 1].function)
+            continue;
+        ReferenceVec takers =
+            references_within(&program->references->takers,
+                              function_range(&program->functions[body->blocks[i].function]));
+        VEC_EACH (taker, &takers)
+            VEC_PUSH(scratch, &opener->taken, reference_target(taker));
+    }
+    sort_by_key(scratch, opener->taken.items, opener->taken.count, sizeof(uint64_t), 0);
+}
+
+static bool covers_taken_address(const Opener *opener, Range dead)
+{
+    const AddressVec *taken = &opener->taken;
+    size_t at = lower_bound_by_key(taken->items, taken->count, sizeof(uint64_t), 0, dead.start + 1);
+    return at < taken->count && taken->items[at] < dead.end;
+}
+
 /* Puts a jump to `copy` at `dead.start`. */
 static bool place_door(const Opener *opener, const Function *function, Range dead, NewAddress copy)
 {
     const Isa *isa = opener->program->isa;
     uint8_t jump[MAX_ENCODING_SIZE];
-    if (isa->encode(
-            &(Encoding){.address = dead.start, .target = copy.value, .min_size = isa->door_size},
-            jump)
-        != isa->door_size)
+    if (covers_taken_address(opener, dead)
+        || isa->encode(
+               &(Encoding){.address = dead.start, .target = copy.value, .min_size = isa->door_size},
+               jump)
+               != isa->door_size)
         return false;
     add_patch(opener, function->code + (dead.start - function->address), jump, isa->door_size);
     for (uint64_t address = dead.start; address < dead.end; address++)
@@ -268,7 +295,9 @@ void doors_open(const Doors *doors, const Body *body, PatchVec *patches, Worker 
                      worker,
                      ARENA_NEW(&worker->scratch, uint8_t, body->block_count),
                      ARENA_NEW(&worker->scratch, NewAddress, body->block_count),
+                     {0},
                      {0}};
+    list_taken_addresses(&opener);
     size_t at = 0;
     for (uint32_t i = 0; i < body->block_count; i++) {
         const Block *block = &body->blocks[i];

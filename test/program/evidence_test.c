@@ -70,6 +70,15 @@ TEST(stubs_that_are_found_by_arithmetic_keep_their_address)
                                  "function second\n mov $2, %eax; ret");
 }
 
+TEST(a_jump_into_an_instruction_finds_its_bytes)
+{
+    /* From its second byte, the first instruction reads `mov $7, %al; ret`. */
+    assert_behaves_in_both_links(
+        job, "char f(int);\n" MAIN "{ printf(\"%d\", f(count - 1)); }",
+        "function f\n1: mov $0xc307b0, %eax; test %edi, %edi; jnz 2f; ret\n"
+        "2: lea 1b+1(%rip), %rcx; jmp *%rcx");
+}
+
 TEST(a_tagged_pointer_leads_back_to_its_function)
 {
     assert_behaves_in_both_links(job,
@@ -296,6 +305,7 @@ TEST(dladdr_names_cold_blocks_and_symbols_bind_as_before)
 
 RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(stubs_that_are_found_by_arithmetic_keep_their_address),
+          CASE(a_jump_into_an_instruction_finds_its_bytes),
           CASE(a_tagged_pointer_leads_back_to_its_function),
           CASE(a_biased_pointer_that_lands_on_another_function_keeps_its_value),
           CASE(a_label_in_a_table_equals_the_one_that_code_takes),

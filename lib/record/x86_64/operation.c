@@ -194,7 +194,11 @@ static bool note_written_register(ZydisRegister name, EmulatedInsn *operation)
 static bool take_effects(const ZydisDecodedInstruction *insn, const ZydisDecodedOperand *operands,
                          EmulatedInsn *operation)
 {
+    enum { NO_BASE = 5 };
     const ZydisAccessedFlags *flags = insn->cpu_flags;
+    /* With 32-bit addresses, Zydis takes this form to have a base if REX.B is set. */
+    if (insn->address_width == 32 && !insn->raw.modrm.mod && insn->raw.sib.base == NO_BASE)
+        return false;
     operation->written_flags =
         (flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & STATUS_FLAGS;
     /* For some vector tests, Zydis lists only the flags that carry the result. */
@@ -215,7 +219,6 @@ static bool take_effects(const ZydisDecodedInstruction *insn, const ZydisDecoded
     return true;
 }
 
-/* False if one is of a kind that is not modelled. */
 /* False for the forms with this prefix that are not modelled. */
 static bool adapt_to_evex(const ZydisDecodedInstruction *insn, EmulatedInsn *operation)
 {
