@@ -7,7 +7,7 @@
 #include <llvm/Demangle/ItaniumDemangle.h>
 #include <llvm/Support/Allocator.h>
 
-#include <vector>
+#include <array>
 
 // Both manglings refer back to earlier parts, so a short name can double its text many times.
 // The demanglers set no limit on that; the size is therefore bounded before they print.
@@ -109,7 +109,7 @@ char *demangle_rust(std::string_view name)
     constexpr std::string_view DIGITS =
         "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
     std::string_view body = name.substr(2);
-    std::vector<double> parts_before(body.size() + 1);
+    std::array<double, MAX_NAME_SIZE> parts_before{};
     for (size_t i = 0; i < body.size(); i++) {
         parts_before[i + 1] = parts_before[i] + 1;
         if (body[i] != 'B')
@@ -120,7 +120,7 @@ char *demangle_rust(std::string_view name)
         if (end < body.size() && body[end] == '_' && position < i)
             parts_before[i + 1] += parts_before[i] - parts_before[position];
     }
-    return parts_before.back() > MAX_PARTS ? nullptr : llvm::rustDemangle(name);
+    return parts_before[body.size()] > MAX_PARTS ? nullptr : llvm::rustDemangle(name);
 }
 
 } // namespace

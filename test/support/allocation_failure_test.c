@@ -22,10 +22,18 @@ enum { STACK_DEPTH = 5 };
 enum { THREADS_TRIED = 1 };
 #define REAL(name) __interceptor_##name
 
-/* LLVM has no exceptions, and so cannot free what it held. */
+/* LLVM has no exceptions, and so cannot free what it held. capstone, the loader and the
+ * sanitizer's own thread do not try. */
 const char *__lsan_default_suppressions(void)
 {
-    return "leak:llvm::\nleak:create_decoder\n";
+    return "leak:llvm::\nleak:create_decoder\nleak:cs_open\nleak:dl_open_worker\n"
+           "leak:internal_start_thread\n";
+}
+
+/* Those have no frame pointers. */
+__attribute__((no_sanitize("address", "undefined"))) const char *__asan_default_options(void)
+{
+    return "fast_unwind_on_malloc=0";
 }
 #else
 enum { STACK_DEPTH = 16, THREADS_TRIED = 2 };
