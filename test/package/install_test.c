@@ -139,6 +139,30 @@ TEST(cmake_target_follows_its_profile)
     assert_contains(moved_functions(job, "built/collatz.original", "built/collatz"), "main");
 }
 
+TEST(cmake_trains_several_targets_in_one_run)
+{
+    install(job);
+    write_text(job, "program/CMakeLists.txt",
+               "cmake_minimum_required(VERSION 3.20)\n"
+               "project(Several C)\n"
+               "find_package(Rivet REQUIRED)\n"
+               "add_executable(collatz main.c collatz.c)\n"
+               "add_library(steps SHARED collatz.c)\n"
+               "add_executable(host main.c)\n"
+               "target_link_libraries(host PRIVATE steps)\n"
+               "rivet_optimize(collatz steps host\n"
+               "    TRAIN sh -c \"./collatz 9999; ./host 9999; echo trained >>../runs\")\n");
+    run(job, "cmake -S program -B built -DCMAKE_PREFIX_PATH=$PWD/usr");
+    assert_string_equal(rebuilt(job), "collatz host libsteps.so\n");
+    assert_string_equal(rebuilt(job), "\n");
+    assert_string_equal(run(job, "cat runs"), "trained\n");
+    run(job, "touch program/main.c");
+    assert_string_equal(rebuilt(job), "collatz host libsteps.so\n");
+    assert_optimised(job, "built/collatz.original", "built/collatz");
+    assert_optimised(job, "built/libsteps.so.original", "built/libsteps.so");
+    assert_app_works(job, "built/host");
+}
+
 RUN_CASES(CASE(library_exports_the_public_functions_and_nothing_else),
           CASE(headers_stand_alone_and_rivet_h_has_them_all),
           CASE(c_example_optimises_through_the_installed_library),
@@ -147,4 +171,4 @@ RUN_CASES(CASE(library_exports_the_public_functions_and_nothing_else),
           CASE(cargo_example_builds_an_optimised_program),
           CASE(cmake_example_trains_and_rebuilds_with_make),
           CASE(cmake_example_trains_and_rebuilds_with_ninja),
-          CASE(cmake_target_follows_its_profile))
+          CASE(cmake_target_follows_its_profile), CASE(cmake_trains_several_targets_in_one_run))

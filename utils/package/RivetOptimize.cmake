@@ -1,18 +1,20 @@
-# rivet_optimize(TARGET [PROFILE file...] [TRAIN command...]
+# rivet_optimize(TARGET... [PROFILE file...] [TRAIN command...]
 #                [OPTIONS option...] [DEPENDS file-or-target...] [WORKING_DIRECTORY folder])
 #
-# Links TARGET with --emit-relocs and optimises its file in place; the linker's own output stays
+# Links each TARGET with --emit-relocs and optimises its file in place; the linker's output stays
 # beside it, with ".original" added. docs/pipelines.md describes the arguments.
 
 cmake_policy(VERSION 3.20...3.25)
 
 # Sets `command` and `inputs` from the words after TRAIN.
-function(_rivet_training_command target)
+function(_rivet_training_command targets)
     foreach(word IN LISTS ARGN)
         if(NOT DEFINED command AND TARGET "${word}")
             set(word "$<TARGET_FILE:${word}>")
         endif()
-        string(REPLACE "$<TARGET_FILE:${target}>" "{}" word "${word}")
+        if(TARGET "${targets}")
+            string(REPLACE "$<TARGET_FILE:${targets}>" "{}" word "${word}")
+        endif()
         if(word MATCHES "^\\$<TARGET_FILE:[^>]*>$")
             list(APPEND inputs "${word}")
         elseif(IS_ABSOLUTE "${word}" AND EXISTS "${word}" AND NOT IS_DIRECTORY "${word}")
@@ -30,20 +32,34 @@ function(_rivet_training_command target)
     set(inputs "${inputs}" PARENT_SCOPE)
 endfunction()
 
-function(rivet_optimize target)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" WORKING_DIRECTORY "PROFILE;TRAIN;OPTIONS;DEPENDS")
-    if(DEFINED arg_UNPARSED_ARGUMENTS OR NOT (DEFINED arg_PROFILE OR DEFINED arg_TRAIN))
-        message(FATAL_ERROR "usage: rivet_optimize(target PROFILE file... | TRAIN command...)")
-    endif()
+function(_rivet_link_and_keep target)
     get_target_property(type ${target} TYPE)
     if(NOT type MATCHES "^(EXECUTABLE|SHARED_LIBRARY|MODULE_LIBRARY)$")
         message(FATAL_ERROR "rivet_optimize: ${target} is not linked, being of type ${type}. "
             "Name the executable or shared library that it goes into.")
     endif()
-
     set(file "$<TARGET_FILE:${target}>")
+    target_link_options(${target} PRIVATE LINKER:--emit-relocs)
+    add_custom_command(TARGET ${target} POST_BUILD
+        COMMAND cp -pf "${file}" "${file}.original" VERBATIM)
+    set_property(TARGET ${target} APPEND PROPERTY ADDITIONAL_CLEAN_FILES "${file}.original")
+endfunction()
+
+function(rivet_optimize first)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" WORKING_DIRECTORY "PROFILE;TRAIN;OPTIONS;DEPENDS")
+    set(targets ${first} ${arg_UNPARSED_ARGUMENTS})
+    if(NOT (DEFINED arg_PROFILE OR DEFINED arg_TRAIN)
+       OR (DEFINED arg_UNPARSED_ARGUMENTS AND DEFINED arg_PROFILE))
+        message(FATAL_ERROR "usage: rivet_optimize(target PROFILE file...)\n"
+            "       rivet_optimize(target... TRAIN command...)")
+    endif()
+    foreach(target IN LISTS targets)
+        _rivet_link_and_keep(${target})
+    endforeach()
+
+    set(file "$<TARGET_FILE:${first}>")
     set(inputs "$<TARGET_FILE:Rivet::rivet>")
-    set(arguments -o "${file}" ${arg_OPTIONS})
+    set(arguments ${arg_OPTIONS})
     foreach(profile IN LISTS arg_PROFILE)
         if(NOT profile MATCHES "^\\$<")
             cmake_path(ABSOLUTE_PATH profile)
@@ -62,33 +78,47 @@ function(rivet_optimize target)
     set(verb optimize)
     if(DEFINED arg_TRAIN)
         set(command)
-        _rivet_training_command(${target} ${arg_TRAIN})
+        _rivet_training_command("${targets}" ${arg_TRAIN})
         set(verb auto)
         list(APPEND arguments -- ${command})
     endif()
     set(common WORKING_DIRECTORY "${arg_WORKING_DIRECTORY}" VERBATIM)
 
-    target_link_options(${target} PRIVATE LINKER:--emit-relocs)
-    add_custom_command(TARGET ${target} POST_BUILD
-        COMMAND cp -pf "${file}" "${file}.original" VERBATIM)
-    set_property(TARGET ${target} APPEND PROPERTY ADDITIONAL_CLEAN_FILES "${file}.original")
-
-    if(type STREQUAL "EXECUTABLE" OR NOT DEFINED arg_TRAIN)
-        set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${inputs})
-        add_custom_command(TARGET ${target} POST_BUILD
-            COMMAND Rivet::rivet ${verb} "${file}" ${arguments} ${common})
+    get_target_property(type ${first} TYPE)
+    if(NOT DEFINED arg_UNPARSED_ARGUMENTS AND (type STREQUAL "EXECUTABLE" OR NOT DEFINED arg_TRAIN))
+        set_property(TARGET ${first} APPEND PROPERTY LINK_DEPENDS ${inputs})
+        add_custom_command(TARGET ${first} POST_BUILD
+            COMMAND Rivet::rivet ${verb} "${file}" -o "${file}" ${arguments} ${common})
         return()
     endif()
 
     # The program that trains a library can only be linked after it, so this is a later target.
     # The library keeps its time, or that program would be linked, and so trained, again and again.
-    set(stamp "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}-$<CONFIG>.rivet")
-    add_custom_command(OUTPUT "${stamp}" DEPENDS ${target} ${inputs}
-        COMMENT "Training and optimising ${target}"
-        COMMAND cp -pf "${file}.original" "${file}.new"
-        COMMAND mv -f "${file}.new" "${file}"
-        COMMAND Rivet::rivet auto "${file}" ${arguments}
-        COMMAND touch -r "${file}.original" "${file}"
+    set(stamp "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${first}-$<CONFIG>.rivet")
+    set(subject "${file}" -o "${file}")
+    set(restore)
+    set(finish)
+    if(DEFINED arg_UNPARSED_ARGUMENTS)
+        set(subject --all -o "${stamp}.files")
+    endif()
+    foreach(target IN LISTS targets)
+        set(file "$<TARGET_FILE:${target}>")
+        list(APPEND restore COMMAND cp -pf "${file}.original" "${file}.new"
+                            COMMAND mv -f "${file}.new" "${file}")
+        if(DEFINED arg_UNPARSED_ARGUMENTS)
+            list(APPEND subject "--under=${file}")
+            list(APPEND finish COMMAND sh -c
+                [[new=$0`realpath "$1"` && test ! -e "$new" || mv -f "$new" "$1"]]
+                "${stamp}.files" "${file}")
+        endif()
+        list(APPEND finish COMMAND touch -r "${file}.original" "${file}")
+    endforeach()
+    list(JOIN targets ", " names)
+    add_custom_command(OUTPUT "${stamp}" DEPENDS ${targets} ${inputs}
+        COMMENT "Training and optimising ${names}"
+        ${restore}
+        COMMAND Rivet::rivet auto ${subject} ${arguments}
+        ${finish}
         COMMAND touch "${stamp}" ${common})
-    add_custom_target(${target}_optimized ALL DEPENDS "${stamp}")
+    add_custom_target(${first}_optimized ALL DEPENDS "${stamp}")
 endfunction()
