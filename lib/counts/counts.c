@@ -277,3 +277,21 @@ void profile_count(const Program *program, const Profile *profile, Bodies *bodie
     counts->hot_count = least_hot_count(bodies, counts);
     arena_release(job->arena, census.counting.traffic, function_count * sizeof(Traffic));
 }
+
+Counts *counts_copy(const Program *program, const Bodies *bodies, const Counts *given, Arena *arena)
+{
+    Counts *counts = arena_copy(arena, given, 1, sizeof *given);
+    counts->of_body = arena_copy(arena, given->of_body, bodies->all.count, sizeof(BodyCounts));
+    counts->of_function = ARENA_NEW(arena, BodyCounts *, program->function_count);
+    for (size_t i = 0; i < program->function_count; i++)
+        if (given->of_function[i])
+            counts->of_function[i] = counts->of_body + (given->of_function[i] - given->of_body);
+    return counts;
+}
+
+void body_counts_unshare(const Body *body, BodyCounts *counts, Arena *arena)
+{
+    counts->blocks = arena_copy(arena, counts->blocks, body->block_count, sizeof *counts->blocks);
+    counts->edges = arena_copy(arena, counts->edges, body->edge_count, sizeof *counts->edges);
+    counts->calls = arena_copy(arena, counts->calls, counts->call_count, sizeof *counts->calls);
+}

@@ -38,4 +38,9 @@ typedef struct {
 void profile_count(const Program *program, const Profile *profile, Bodies *bodies, Counts *counts,
                    Job *job);
 
+/* A copy that shares the arrays of each body, until it is given its own. */
+Counts *counts_copy(const Program *program, const Bodies *bodies, const Counts *given,
+                    Arena *arena);
+void body_counts_unshare(const Body *body, BodyCounts *counts, Arena *arena);
+
 #endif

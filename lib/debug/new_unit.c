@@ -3,12 +3,20 @@
 #include "debug/attributes.h"
 #include "debug/lines.h"
 #include "debug/selection.h"
+#include "support/sort.h"
+
+typedef struct {
+    uint64_t old_start;
+    uint32_t fragment;
+} InlinedCopy;
 
 typedef struct {
     Writer writer;
-    StringMap codes;   /* of abbreviations, by their bytes */
-    uint32_t *offsets; /* by old entry */
-    IndexVec open;     /* the entries whose children are being written */
+    StringMap codes;          /* of abbreviations, by their bytes */
+    uint32_t *offsets;        /* by old entry */
+    IndexVec open;            /* the entries whose children are being written */
+    VEC(InlinedCopy) inlined; /* sorted */
+    bool is_in_inlined;
 } Tree;
 
 static Mark begin_entry(Writer *writer, uint32_t tag, bool has_children)
@@ -59,33 +67,81 @@ static void write_entry(Tree *tree, uint32_t entry, bool has_children)
     end_entry(tree, mark);
 }
 
-static bool is_written_in_place(const Writer *writer, uint32_t entry)
+static bool has_copied_code(Writer *writer, uint32_t entry)
 {
-    return writer->takes[entry] && !entry_is_hoisted(writer->unit, entry);
-}
-
-static bool has_written_child(const Writer *writer, uint32_t parent)
-{
-    const Entry *entries = writer->unit->entries.items;
-    for (uint32_t child = parent + 1; child < entries[parent].end; child = entries[child].end)
-        if (is_written_in_place(writer, child))
+    entry_ranges(writer->unit, entry, &writer->old_ranges, writer->copies->arena);
+    VEC_EACH (range, &writer->old_ranges)
+        if (copies_overlap(writer->copies, *range))
             return true;
     return false;
 }
 
+static bool is_written_in_place(Tree *tree, uint32_t entry)
+{
+    Writer *writer = &tree->writer;
+    const Abbreviation *shape = entry_shape(writer->unit, entry);
+    if (tree->is_in_inlined
+        && (tag_is_place(shape->tag) || (shape->has_address && !has_copied_code(writer, entry))))
+        return false;
+    return writer->takes[entry] && !entry_is_hoisted(writer->unit, entry);
+}
+
+static bool has_written_child(Tree *tree, uint32_t parent)
+{
+    const Entry *entries = tree->writer.unit->entries.items;
+    for (uint32_t child = parent + 1; child < entries[parent].end; child = entries[child].end)
+        if (is_written_in_place(tree, child))
+            return true;
+    return false;
+}
+
+static void write_subtree(Tree *tree, uint32_t top);
+
+/* An inlined copy unwinds as a frame of its own, so it is another instance of its function. As an
+ * inlined subroutine it would make debuggers show the caller twice. These are written first, so
+ * that references lead to the function's own copy. */
+/* NOLINTNEXTLINE(misc-no-recursion): one level */
+static void write_inlined_copies(Tree *tree, uint32_t entry)
+{
+    Writer *writer = &tree->writer;
+    const Abbreviation *shape = entry_shape(writer->unit, entry);
+    if (!tree->inlined.count || tree->is_in_inlined || shape->tag != DW_TAG_subprogram
+        || !shape->has_address || writer->takes[entry] != TAKE_WHOLE)
+        return;
+    const Copies *own = writer->copies;
+    entry_ranges(writer->unit, entry, &writer->old_ranges, own->arena);
+    uint64_t start = writer->old_ranges.count ? writer->old_ranges.items->start : 0;
+    tree->is_in_inlined = true;
+    for (size_t at = LOWER_BOUND(tree->inlined.items, tree->inlined.count, old_start, start);
+         at < tree->inlined.count && tree->inlined.items[at].old_start == start; at++) {
+        Copies copy;
+        copies_build(own->map, (IndexVec){&tree->inlined.items[at].fragment, 1, 1}, own->arena,
+                     &copy);
+        writer->copies = &copy;
+        write_subtree(tree, entry);
+        writer->copies = own;
+    }
+    tree->is_in_inlined = false;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static void write_subtree(Tree *tree, uint32_t top)
 {
+    size_t depth = tree->open.count;
     Addition *addition = tree->writer.addition;
     const Entry *entries = tree->writer.unit->entries.items;
     for (uint32_t entry = top; entry < entries[top].end;) {
-        bool is_written = entry == top || is_written_in_place(&tree->writer, entry);
-        bool descends = is_written && has_written_child(&tree->writer, entry);
-        if (is_written)
+        bool is_written = entry == top || is_written_in_place(tree, entry);
+        bool descends = is_written && has_written_child(tree, entry);
+        if (is_written) {
+            write_inlined_copies(tree, entry);
             write_entry(tree, entry, descends);
+        }
         if (descends)
             VEC_PUSH(addition->arena, &tree->open, entry);
         entry = descends ? entry + 1 : entries[entry].end;
-        for (; tree->open.count && entries[*VEC_LAST(&tree->open)].end <= entry; tree->open.count--)
+        for (; tree->open.count > depth && entries[*VEC_LAST(&tree->open)].end <= entry;
+             tree->open.count--)
             buffer_le(&addition->parts[DEBUG_INFO], 1, 0);
     }
 }
@@ -150,6 +206,25 @@ static void write_root(Tree *tree, Unit *skeleton, const RangeVec *code, bool ha
     end_entry(tree, mark);
 }
 
+/* Sets the inlined copies apart from the rest, which it returns. */
+static const Copies *without_inlined(Tree *tree, const Copies *all)
+{
+    IndexVec others = {0};
+    VEC_EACH (index, &all->fragments) {
+        const Fragment *fragment = &all->map->fragments[*index];
+        if (fragment_return_site(all->map, fragment))
+            VEC_PUSH(all->arena, &tree->inlined, (InlinedCopy){fragment->old.start, *index});
+        else
+            VEC_PUSH(all->arena, &others, *index);
+    }
+    if (!tree->inlined.count)
+        return all;
+    SORT_BY(all->arena, tree->inlined.items, tree->inlined.count, old_start);
+    Copies *rest = ARENA_NEW(all->arena, Copies, 1);
+    copies_build(all->map, others, all->arena, rest);
+    return rest;
+}
+
 static void write_entries(Tree *tree, Unit *skeleton, const RangeVec *code)
 {
     Addition *addition = tree->writer.addition;
@@ -158,6 +233,7 @@ static void write_entries(Tree *tree, Unit *skeleton, const RangeVec *code)
         if (is_top_level(&tree->writer, entry))
             VEC_PUSH(addition->arena, &tops, entry);
     write_root(tree, skeleton, code, tops.count);
+    tree->writer.copies = without_inlined(tree, tree->writer.copies);
     VEC_EACH (top, &tops)
         write_subtree(tree, *top);
     if (tops.count)

@@ -12,6 +12,36 @@ const Span *address_map_find(const AddressMap *map, NewAddress address)
     return span && address.value - span->new_address.value < span->new_size ? span : NULL;
 }
 
+bool address_map_mark_inlined(AddressMap *map)
+{
+    for (size_t i = 0; i < map->fragment_count; i++) {
+        const Fragment *fragment = &map->fragments[i];
+        for (uint32_t at = 0; at < fragment->span_count; at++) {
+            if (map->spans[fragment->first_span + at].kind != SPAN_RETURN_SITE)
+                continue;
+            const Fragment *copy = fragment - (i > 0);
+            if (at || !i || !copy->span_count || copy->range.end != fragment->range.start
+                || map->spans[copy->first_span].kind == SPAN_RETURN_SITE)
+                return false;
+            for (uint32_t span = copy->first_span; span < fragment->first_span; span++)
+                map->spans[span].is_inlined = true;
+        }
+    }
+    return true;
+}
+
+const Span *address_map_return_site(const AddressMap *map, const Span *inlined)
+{
+    size_t next = LOWER_BOUND(map->fragments, map->fragment_count, range.start,
+                              inlined->new_address.value + 1);
+    return &map->spans[map->fragments[next].first_span];
+}
+
+static bool stores_old_size(uint64_t kind)
+{
+    return kind == SPAN_RECODED || kind == SPAN_RETURN_SITE || kind == SPAN_LATE_CALL;
+}
+
 static void encode_spans(const AddressMap *map, const Fragment *fragment, Buffer *out)
 {
     uint64_t old_end = fragment->old.start;
@@ -19,7 +49,7 @@ static void encode_spans(const AddressMap *map, const Fragment *fragment, Buffer
         const Span *span = &map->spans[fragment->first_span + i];
         buffer_uleb(out, (uint64_t)span->new_size << KIND_BITS | span->kind);
         int64_t step = (int64_t)(span->old_address - old_end);
-        buffer_sleb(out, span->kind == SPAN_RECODED ? step * OLD_SIZES + span->old_size : step);
+        buffer_sleb(out, stores_old_size(span->kind) ? step * OLD_SIZES + span->old_size : step);
         old_end = span->old_address + span->old_size;
     }
 }
@@ -75,20 +105,17 @@ static void decode_spans(Reader *reader, Span *spans, Fragment *fragment)
         uint64_t size = word >> KIND_BITS;
         int64_t step = read_sleb(reader);
         uint64_t old_size = kind == SPAN_COPY ? size : 0;
-        if (kind == SPAN_RECODED) {
+        if (stores_old_size(kind)) {
             old_size = (uint64_t)step % OLD_SIZES;
             step = (step - (int64_t)old_size) / OLD_SIZES;
         }
         uint64_t old_address = old_end + (uint64_t)step;
-        if (kind >= SPAN_KIND_COUNT || !size || MAX(size, old_size) > MAX_SPAN_SIZE
+        if (!size || MAX(size, old_size) > MAX_SPAN_SIZE
             || !range_contains(fragment->old, old_address)
             || old_size > fragment->old.end - old_address || fragment->range.end > INT64_MAX)
             reader_fail(reader);
-        spans[i] = (Span){{fragment->range.end},
-                          old_address,
-                          (uint32_t)size,
-                          old_size & MAX_SPAN_SIZE,
-                          (unsigned)kind};
+        spans[i] = (Span){{fragment->range.end},    old_address,    (uint32_t)size,
+                          old_size & MAX_SPAN_SIZE, (unsigned)kind, false};
         fragment->range.end += size;
         old_end = old_address + old_size;
     }
@@ -118,6 +145,8 @@ static void decode_map(Reader *reader, AddressMap *map, Arena *arena)
         map->span_count += fragment.span_count;
         last = map->fragments[map->fragment_count++] = fragment;
     }
+    if (!reader->failed && !address_map_mark_inlined(map))
+        reader_fail(reader);
     for (uint64_t left = read_uleb(reader); left && !reader->failed; left--) {
         Fold fold = {.address = read_uleb(reader)};
         fold.twin = read_uleb(reader);

@@ -20,15 +20,19 @@ typedef enum {
     SPAN_RECODED = 1,
     /* A jump that the old code did not have; `old_address` is where the old code is at that point,
      * which is where the jump leads or, if that is outside the function, the instruction that
-     * leads there. `old_size` is 0, as for the kinds below. */
+     * leads there. `old_size` is 0, as for the next three. */
     SPAN_JUMP = 2,
     /* No-ops before the instruction at `old_address`. */
     SPAN_PADDING = 3,
     /* Other added code that runs before the instruction at `old_address`: counters and guards. */
     SPAN_ADDED = 4,
-    /* Copied from a leaf function, in place of the call at `old_address`. */
+    /* Copied from a leaf function, in place of the call at `old_address`. In version 1 only. */
     SPAN_INLINED = 5,
-    SPAN_KIND_COUNT,
+    /* A no-op that starts a fragment. The fragment before it is an inlined copy: it stands in place
+     * of the call at `old_address`, whose size is `old_size`, and returns to the end of this. */
+    SPAN_RETURN_SITE = 6,
+    /* That call, made on the way from the inlined copy to other code. */
+    SPAN_LATE_CALL = 7,
 } SpanKind;
 
 typedef struct {
@@ -36,7 +40,8 @@ typedef struct {
     uint64_t old_address;
     uint32_t new_size;
     unsigned old_size : 28;
-    unsigned kind : 4; /* SpanKind */
+    unsigned kind : 3; /* SpanKind */
+    unsigned is_inlined : 1;
 } Span;
 
 /* Consecutive new code from one old function, with a symbol and an FDE of its own. Its spans leave
@@ -74,10 +79,31 @@ static inline uint64_t span_origin(const Span *span, NewAddress address)
 /* NULL if the address is not in new code. */
 const Span *address_map_find(const AddressMap *map, NewAddress address);
 
+/* Sets Span.is_inlined. False if a return site has no inlined copy before it. */
+bool address_map_mark_inlined(AddressMap *map);
+
+/* The return site of an inlined copy; NULL for any other fragment. */
+static inline const Span *fragment_return_site(const AddressMap *map, const Fragment *fragment)
+{
+    const Span *first = &map->spans[fragment->first_span];
+    return fragment->span_count && first->is_inlined ? first + fragment->span_count : NULL;
+}
+
+/* The same from one of its spans. */
+const Span *address_map_return_site(const AddressMap *map, const Span *inlined);
+
+/* Whether an address in a span is the first of an inlined copy. */
+static inline bool address_map_starts_inlined(const AddressMap *map, const Span *span,
+                                              NewAddress address)
+{
+    return span->is_inlined && span->new_address.value == address.value
+           && (span == map->spans || !span[-1].is_inlined);
+}
+
 /* The loaded note that every output has; docs/output.md gives its format. */
 #define REWRITE_NOTE_SECTION ".note.rivet"
 #define REWRITE_NOTE_OWNER "rivet"
-enum { REWRITE_NOTE_TYPE = 0x52495654, REWRITE_NOTE_VERSION = 1 };
+enum { REWRITE_NOTE_TYPE = 0x52495654, REWRITE_NOTE_VERSION = 2 };
 
 typedef struct {
     bool is_instrumented; /* then the map is empty */

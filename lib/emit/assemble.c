@@ -30,17 +30,14 @@ static Outcome encode_copy(const Encoder *encoder, const FragmentDraft *draft,
                            const Statement *statement, uint64_t address, uint8_t *out)
 {
     const Program *program = encoder->program;
-    Range old = {statement->insns->address, statement->insns->address + statement->size};
     const Function *function = &program->functions[draft->function];
-    if (!range_contains(function_range(function), old.start))
-        function = &program->functions[program_function_at(program, old.start)];
-    const uint8_t *bytes = function->code + (old.start - function->address);
+    const uint8_t *bytes = function->code + (statement->origin - function->address);
     memcpy(out, bytes, statement->size);
     for (const Insn *insn = statement->insns; insn < statement->insns + statement->insn_count;
          insn++) {
         if (insn->use == USE_NONE)
             continue;
-        uint64_t into = insn->address - old.start;
+        uint64_t into = insn->address - statement->origin;
         uint64_t target =
             insn->use == USE_CONTROL ? destination(encoder, insn_target(insn)) : insn_target(insn);
         if (!program->isa->adjust(&(Encoding){.insn = insn,
@@ -142,6 +139,11 @@ static Outcome encode_fragment(const Encoder *encoder, Cluster *cluster, const F
             break;
         case STATEMENT_GUARD: encode_guard(encoder, cluster, statement, out); break;
         case STATEMENT_SNIPPET: statement->snippet->write(statement, address, out); break;
+        case STATEMENT_LINK:
+            program->isa->encode_link(
+                cluster->statements.items[statement->label].offset - statement->offset, out);
+            break;
+        case STATEMENT_RETURN_SITE:
         case STATEMENT_ALIGN: program->isa->fill_padding(out, statement->size); break;
         case STATEMENT_MARK: break;
         }

@@ -27,6 +27,8 @@ typedef enum {
     STATEMENT_JUMP,    /* a new jump to `destination` */
     STATEMENT_GUARD,   /* a Guard that goes directly to `destination`, or else to `otherwise` */
     STATEMENT_SNIPPET, /* `snippet`, written with `arguments` */
+    STATEMENT_LINK,    /* puts the address of `label` in the link register */
+    STATEMENT_RETURN_SITE, /* the no-op after an inlined copy; `insns` is the call */
     STATEMENT_ALIGN,
     STATEMENT_MARK, /* no bytes: only a place to arrive at */
 } StatementKind;
@@ -41,6 +43,7 @@ enum {
     /* Set by the assembler: a branch came out as the old instruction, but for its target. */
     STATEMENT_IS_SAME = 1 << 4,
     STATEMENT_THROUGH_SLOT = 1 << 5, /* it goes through `slot` in place of `destination` */
+    STATEMENT_IS_LATE_CALL = 1 << 6,
 };
 
 /* One line of the listing. `kind` and `flags` say which member of each union it has. */

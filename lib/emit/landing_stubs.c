@@ -51,8 +51,7 @@ static uint64_t position_of(uint64_t cluster, uint32_t statement)
 
 static uint64_t old_end_of(const Statement *statement)
 {
-    bool is_copy =
-        statement->kind == STATEMENT_COPY && statement->origin == statement->insns->address;
+    bool is_copy = statement->kind == STATEMENT_COPY;
     return is_copy ? insn_end(&statement->insns[statement->insn_count - 1]) : statement->origin + 1;
 }
 

@@ -2,6 +2,7 @@
  * order needs. */
 #include "emit/lower.h"
 
+#include "emit/late_calls.h"
 #include "support/map.h"
 #include "support/parallel.h"
 #include "support/sort.h"
@@ -27,6 +28,7 @@ typedef struct {
     IntMap labels; /* by old address: the statement that is its primary copy */
     ShortcutVec shortcuts;
     IndexVec guarded_calls; /* statements whose other way is still to be added */
+    PendingCallVec late_calls;
 } Builder;
 
 /* Where a block that does nothing but pass control on leads; NOWHERE for any other. */
@@ -128,10 +130,10 @@ static void add_shortcut(Builder *builder, const Block *block, const Insn *insn,
         statement.flags = flags | STATEMENT_THROUGH_SLOT;
         break;
     case SHORTCUT_INLINE:
-        statement.kind = STATEMENT_COPY;
-        statement.insns = shortcut->leaf;
-        statement.insn_count = shortcut->leaf_count;
-        break;
+        cluster_add_inlined(&builder->cluster, builder->program,
+                            (CallSite){builder->body, block->function, insn}, shortcut->inlined,
+                            &builder->late_calls, builder->scratch);
+        return;
     case SHORTCUT_GUARD: statement.kind = STATEMENT_GUARD; break;
     }
     add(builder, block, statement);
@@ -274,8 +276,9 @@ static void resolve_labels(Builder *builder)
         bool is_branch =
             statement->kind == STATEMENT_JUMP
             || (statement->kind == STATEMENT_BRANCH && statement->insns->use == USE_CONTROL);
-        uint32_t label =
-            is_branch ? int_map_get(&builder->labels, statement->destination) : NO_INDEX;
+        uint32_t label = is_branch && !(statement->flags & STATEMENT_TO_LABEL)
+                             ? int_map_get(&builder->labels, statement->destination)
+                             : NO_INDEX;
         if (label != NO_INDEX) {
             statement->label = label;
             statement->flags |= STATEMENT_TO_LABEL;
@@ -310,6 +313,7 @@ static void lower_cluster(void *context, size_t index, Worker *worker)
                   placed < VEC_LAST(&emitted) ? blocks[placed[1].block].address : NOWHERE);
     resolve_labels(&builder);
     add_unguarded_calls(&builder);
+    cluster_add_late_calls(&builder.cluster, &builder.late_calls, builder.scratch);
     cluster_add_branch_stubs(&builder.cluster, builder.program, builder.scratch);
     lowering->clusters[index] = cluster_keep(builder.cluster, worker);
 }

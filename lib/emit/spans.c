@@ -18,15 +18,22 @@ static Span span_of(const Statement *statement, uint64_t address)
         .new_address = {address}, .old_address = statement->origin, .new_size = statement->size};
     switch ((StatementKind)statement->kind) {
     case STATEMENT_COPY:
-        span.kind = statement->origin == statement->insns->address ? SPAN_COPY : SPAN_INLINED;
-        span.old_size = span.kind == SPAN_COPY ? statement->size & 0xfffffff : 0;
+        span.kind = SPAN_COPY;
+        span.old_size = statement->size & 0xfffffff;
         break;
     case STATEMENT_BRANCH:
         span.kind = statement->flags & STATEMENT_IS_SAME ? SPAN_COPY : SPAN_RECODED;
+        if (statement->flags & STATEMENT_IS_LATE_CALL)
+            span.kind = SPAN_LATE_CALL;
+        span.old_size = statement->insns->size;
+        break;
+    case STATEMENT_RETURN_SITE:
+        span.kind = SPAN_RETURN_SITE;
         span.old_size = statement->insns->size;
         break;
     case STATEMENT_JUMP: span.kind = SPAN_JUMP; break;
     case STATEMENT_GUARD:
+    case STATEMENT_LINK:
     case STATEMENT_SNIPPET: span.kind = SPAN_ADDED; break;
     case STATEMENT_ALIGN:
     case STATEMENT_MARK: span.kind = SPAN_PADDING; break;
@@ -39,7 +46,7 @@ static void add_span(MapBuilder *map, Fragment *fragment, Span span)
     Span *last = fragment->span_count ? VEC_LAST(&map->spans) : NULL;
     fragment->range.end = span.new_address.value + span.new_size;
     if (last && last->kind == span.kind && last->old_address + last->old_size == span.old_address
-        && (span.kind == SPAN_COPY || span.kind == SPAN_ADDED || span.kind == SPAN_INLINED)) {
+        && (span.kind == SPAN_COPY || span.kind == SPAN_ADDED)) {
         last->new_size += span.new_size;
         last->old_size += span.old_size;
         return;
@@ -109,4 +116,5 @@ void code_find_spans(const Program *program, Code *code, Job *job)
     }
     code->map = (AddressMap){map.spans.items, map.spans.count, map.fragments.items,
                              map.fragments.count, code->assembly->folds};
+    address_map_mark_inlined(&code->map);
 }

@@ -83,14 +83,61 @@ static void note_branch(Walk *walk, uint64_t from, uint64_t end, uint64_t to)
         note(walk, from, target != from && skip_to(walk, target, to) ? target : to);
 }
 
+/* Where the old code is when control comes to an address from code that is not inlined. */
+static uint64_t arrival(const Running *running, uint64_t address)
+{
+    const Span *span =
+        address == OUTSIDE ? NULL : address_map_find(&running->map, (NewAddress){address});
+    return span && span->is_inlined ? address_map_return_site(&running->map, span)->old_address
+                                    : running_origin(running, address);
+}
+
 static void note_inlined_call(Walk *walk, const Span *from, const Span *to)
 {
+    bool is_leaf = to && to->kind == SPAN_INLINED
+                   && !(from && from->kind == SPAN_INLINED && from->old_address == to->old_address);
+    bool is_copy = to && to->is_inlined && !(from && from->is_inlined);
     Insn call;
-    if (to && to->kind == SPAN_INLINED
-        && !(from && from->kind == SPAN_INLINED && from->old_address == to->old_address)
-        && running_decode(&walk->old, walk->decoder, to->old_address, &call)
+    if ((is_leaf || is_copy)
+        && running_decode(&walk->old, walk->decoder, arrival(walk->running, to->new_address.value),
+                          &call)
         && call.flow == FLOW_CALL)
         note(walk, call.address, running_origin(&walk->old, insn_target(&call)));
+}
+
+static void note_return(Walk *walk, uint64_t address)
+{
+    uint64_t end = old_return_address(walk->running, address);
+    uint32_t call_size = int_map_get(&walk->block_starts, end);
+    if (call_size && call_size != NO_INDEX)
+        note(walk, end - call_size, end);
+    skip_to(walk, end, arrival(walk->running, address));
+    note_inlined_call(walk, NULL, address_map_find(&walk->running->map, (NewAddress){address}));
+}
+
+static bool only_returns(const Walk *walk, uint64_t address)
+{
+    Insn insn;
+    for (unsigned i = 0;
+         i < MAX_SKIPPED && running_decode(&walk->old, walk->decoder, address, &insn);
+         i++, address = insn_end(&insn))
+        if (!(insn.traits & INSN_PADDING))
+            return insn.flow == FLOW_RETURN;
+    return false;
+}
+
+/* Where the old code goes from the instruction at `from`, if its inlined copy is left for `next`:
+ * where the late call leads, or else to a return. */
+static uint64_t leave_inlined(const Walk *walk, uint64_t from, const Span *next)
+{
+    Insn insn;
+    if (next->kind == SPAN_LATE_CALL
+        && running_decode(walk->running, walk->decoder, next->new_address.value, &insn))
+        return arrival(walk->running, insn_target(&insn));
+    if (!running_decode(&walk->old, walk->decoder, from, &insn))
+        return from;
+    uint64_t target = running_origin(&walk->old, insn_target(&insn));
+    return insn.use == USE_CONTROL && only_returns(walk, target) ? target : insn_end(&insn);
 }
 
 /* Notes what the original did when `insn` ran and control went on to `next`. */
@@ -101,13 +148,23 @@ static void step(Walk *walk, const Insn *insn, uint64_t next)
     const Span *next_span = next == OUTSIDE ? NULL : address_map_find(map, (NewAddress){next});
     uint64_t from = span ? span_origin(span, (NewAddress){insn->address}) : insn->address;
     uint64_t to = next_span ? span_origin(next_span, (NewAddress){next}) : next;
+    const Span *site = span && span->is_inlined ? address_map_return_site(map, span) : NULL;
+    bool is_leaving = site && next_span && (next_span >= site || !next_span->is_inlined);
+    if (is_leaving)
+        to = leave_inlined(walk, from, next_span);
+    else if (next_span && next_span->is_inlined && !site)
+        to = arrival(walk->running, next);
     bool is_recoded = span && span->kind == SPAN_RECODED;
     bool is_door = !span && next_span && insn->flow == FLOW_JUMP && to == from;
     bool is_added = span && span->kind != SPAN_COPY && !is_recoded;
     bool is_unfinished = is_recoded && span == next_span && next > insn->address;
     if (insn->flow == FLOW_RETURN)
         return;
-    note_inlined_call(walk, span, next_span);
+    if ((is_leaving && next_span->kind != SPAN_LATE_CALL && next_span != site)
+        || (span && span->kind == SPAN_RETURN_SITE))
+        note_return(walk, next);
+    else
+        note_inlined_call(walk, span, next_span);
     if (is_door || is_added || is_unfinished)
         return;
 
@@ -122,15 +179,6 @@ static void step(Walk *walk, const Insn *insn, uint64_t next)
     } else {
         note(walk, from, to);
     }
-}
-
-static void note_return(Walk *walk, uint64_t address)
-{
-    uint64_t end = old_return_address(walk->running, address);
-    uint32_t call_size = int_map_get(&walk->block_starts, end);
-    if (call_size && call_size != NO_INDEX)
-        note(walk, end - call_size, end);
-    skip_to(walk, end, running_origin(walk->running, address));
 }
 
 static bool follow_branch(Walk *walk, const BranchTrace *trace, bool *is_return)

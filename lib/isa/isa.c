@@ -2,6 +2,7 @@
 
 #include "isa/aarch64/aarch64.h"
 #include "isa/x86_64/x86_64.h"
+#include "support/reader.h"
 
 const Isa *isa_of(const Image *image, Job *job)
 {
@@ -13,6 +14,20 @@ const Isa *isa_of(const Image *image, Job *job)
              "%s is for another architecture (ELF machine %u)\nrivet handles x86-64 and AArch64",
              image->path, image->header->e_machine);
     return NULL;
+}
+
+uint32_t isa_features(const Isa *isa, const Image *image)
+{
+    Note note;
+    if (!image_find_note(image, "GNU", NT_GNU_PROPERTY_TYPE_0, &note))
+        return 0;
+    for (Reader reader = reader_of(note.contents); reader_left(&reader);) {
+        uint64_t type = read_le(&reader, 4);
+        Reader value = reader_of(read_bytes(&reader, align_up(read_le(&reader, 4), 8)));
+        if (type == isa->feature_property)
+            return (uint32_t)read_le(&value, 4);
+    }
+    return 0;
 }
 
 static void destroy_mc(void *mc)

@@ -82,6 +82,9 @@ struct Isa {
     bool needs_branch_stubs;
     const char *code_symbol; /* that must mark the start of code, or NULL */
 
+    /* The GNU property that says what a file is fit for, and its bit for a shadow stack. */
+    uint32_t feature_property, shadow_stack_feature;
+
     uint64_t (*register_role)(const char *llvm_name);
 
     /* False if the bytes are not an instruction. */
@@ -104,6 +107,10 @@ struct Isa {
     size_t (*encode_through_slot)(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
     size_t (*encode_guard)(const Guard *guard, uint8_t out[MAX_ENCODING_SIZE]);
     uint64_t guard_register; /* as a role; the ABI lets stubs change it */
+
+    /* Writes one instruction that points the link register `distance` bytes past itself; NULL if
+     * calls push the return address. */
+    void (*encode_link)(uint32_t distance, uint8_t *out);
 
     void (*fill_padding)(uint8_t *out, size_t size);
     void (*fill_traps)(uint8_t *out, size_t size);
@@ -139,6 +146,9 @@ struct Isa {
 
 /* Fails the job for other machines. */
 const Isa *isa_of(const Image *image, Job *job);
+
+/* The bits of a file's Isa.feature_property. */
+uint32_t isa_features(const Isa *isa, const Image *image);
 
 /* One decoder for each of the job's threads, until the job ends. NULL on failure. */
 Decoder **decoders_create(const Isa *isa, Job *job);

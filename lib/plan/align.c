@@ -31,7 +31,7 @@ static void align_start(const BodyRequest *request, PlacedBlock *blocks,
     for (uint32_t i = 0; i < cluster->count; i++) {
         if ((double)counts[blocks[i].block] < MAIN_PATH_SHARE * (double)count)
             break;
-        size += request->body->blocks[blocks[i].block].size;
+        size += block_size(request, blocks[i].block);
     }
     align_to_save_line(blocks, size, MAX_ENTRY_PADDING);
 }
@@ -45,7 +45,7 @@ static void align_loop(const BodyRequest *request, BodyPlan *plan, uint32_t latc
     uint64_t turns = request->counts->edges[edge];
     if (start.cluster != end.cluster || start.offset > end.offset || turns < request->hot_count)
         return;
-    uint32_t size = end.offset + body->blocks[from].size - start.offset;
+    uint32_t size = end.offset + block_size(request, from) - start.offset;
     uint64_t total = request->counts->blocks[head];
     if (size > MAX_LOOP_SIZE
         || (double)(total - MIN(total, turns)) * MIN_LOOP_TRIPS > (double)total)
@@ -73,12 +73,10 @@ static void align_cluster(const BodyRequest *request, BodyPlan *plan, uint32_t i
     }
 }
 
-void plan_alignment(const Bodies *bodies, const Counts *counts, const Passes *passes,
-                    BodyPlan *plans)
+void plan_alignment(const Bodies *bodies, const Plan *plan, const Passes *passes, BodyPlan *plans)
 {
     for (size_t i = 0; i < bodies->all.count; i++) {
-        BodyRequest request = {passes, bodies->all.items[i], &counts->of_body[i],
-                               counts->hot_count};
+        BodyRequest request = body_request(bodies, i, plan, passes);
         for (uint32_t cluster = 0; cluster < plans[i].cluster_count; cluster++)
             align_cluster(&request, &plans[i], cluster);
     }

@@ -28,6 +28,25 @@ static void add_arc(CallGraph *graph, size_t from_body, BlockPlace from, size_t 
         VEC_PUSH(graph->arena, &graph->arcs, arc);
 }
 
+/* An inlined copy leads to the callee's other blocks. */
+static void add_late_calls(CallGraph *graph, size_t caller, BlockPlace from, size_t callee,
+                           const Shortcut *shortcut)
+{
+    const InlinedBlocks *inlined = shortcut->inlined;
+    const uint64_t *counts = graph->plan->counts->of_body[callee].edges;
+    for (uint32_t i = 0; i < inlined->block_count; i++) {
+        const Block *block = &inlined->callee->blocks[inlined->blocks[i]];
+        for (uint32_t edge = block->first_edge; edge < block->first_edge + block->edge_count;
+             edge++) {
+            uint32_t to = inlined->callee->edges[edge].to;
+            if (inlined_position(inlined, inlined->callee->blocks[to].address) == NO_INDEX
+                && !block_only_returns(inlined->callee, &inlined->callee->blocks[to]))
+                add_arc(graph, caller, from, callee, graph->plans[callee].places[to],
+                        (uint64_t)(shortcut->share * (double)counts[edge]));
+        }
+    }
+}
+
 static void add_arcs_from(CallGraph *graph, size_t index)
 {
     const Body *body = graph->bodies->all.items[index];
@@ -40,11 +59,14 @@ static void add_arcs_from(CallGraph *graph, size_t index)
         const CallCount *call = &counts->calls[i];
         const Shortcut *shortcut =
             plan_shortcut_at(graph->plan, body, body->insns[call->insn].address);
-        if (call->callee == NO_INDEX || !graph->counts->of_function[call->callee]
-            || (shortcut && shortcut->kind == SHORTCUT_INLINE))
+        if (call->callee == NO_INDEX || !graph->counts->of_function[call->callee])
             continue;
         size_t callee = (size_t)(graph->counts->of_function[call->callee] - graph->counts->of_body);
-        if (graph->plans[callee].cluster_count)
+        if (!graph->plans[callee].cluster_count)
+            continue;
+        if (shortcut && shortcut->kind == SHORTCUT_INLINE)
+            add_late_calls(graph, index, places[call->block], callee, shortcut);
+        else
             add_arc(graph, index, places[call->block], callee,
                     graph->plans[callee].places[graph->bodies->all.items[callee]->entry],
                     call->count);
@@ -108,7 +130,7 @@ void plan_cluster_order(const Bodies *bodies, const BodyPlan *plans, RivetOrder 
         total += plans[body].block_count;
     VEC_RESERVE(job->arena, &plan->blocks, total);
     if (order == RIVET_ORDER_BEST) {
-        CallGraph graph = {bodies, plan, plan->counts, plans, .arena = job_new_arena(job)};
+        CallGraph graph = {bodies, plan, plan->own_counts, plans, .arena = job_new_arena(job)};
         order_by_profile(&graph, plan, job);
         arena_destroy(graph.arena);
         return;

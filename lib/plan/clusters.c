@@ -51,7 +51,7 @@ static void order_by_profile(const BodyRequest *request, IndexVec *blocks, Arena
     uint32_t *node_of = ARENA_NEW(scratch, uint32_t, body->block_count);
     memset(node_of, 0xff, body->block_count * sizeof *node_of);
     for (uint32_t node = 0; node < blocks->count; node++) {
-        uint32_t block = blocks->items[node], size = body->blocks[block].size;
+        uint32_t block = blocks->items[node], size = block_size(request, block);
         nodes[node] = (LayoutNode){size, (double)counts->blocks[block] * size};
         node_of[block] = node;
     }
@@ -93,7 +93,7 @@ static BlockChainVec find_chains(const BodyRequest *request, IndexVec order, Are
             VEC_PUSH(scratch, &chains, (BlockChain){.first = i});
         BlockChain *chain = VEC_LAST(&chains);
         chain->end = i + 1;
-        chain->size += request->body->blocks[block].size;
+        chain->size += block_size(request, block);
         chain->count = MAX(chain->count, request->counts->blocks[block]);
     }
     return chains;
@@ -135,7 +135,8 @@ static uint32_t tail_to_duplicate(const BodyRequest *request, uint32_t last)
     const Block *tail = &body->blocks[index];
     Flow flow = block_last_insn(body, tail)->flow;
     uint64_t count = request->counts->edges[block->first_edge];
-    bool is_worthwhile = count >= request->hot_count && tail->size <= MAX_DUPLICATE_SIZE
+    bool is_worthwhile = count >= request->hot_count
+                         && block_size(request, index) <= MAX_DUPLICATE_SIZE
                          && (double)count >= MIN_DUPLICATE_SHARE * (double)request->counts->entries;
     bool ends_chain = flow == FLOW_RETURN || flow == FLOW_INDIRECT_JUMP;
     bool can_copy = tail->function == block->function && !(tail->flags & BLOCK_STAYS);
@@ -153,8 +154,8 @@ static void place(const BodyRequest *request, BodyPlan *plan, uint32_t block, ui
     plan->blocks[plan->block_count++] =
         (PlacedBlock){.body = request->body, .block = block, .flags = flags};
     cluster->count++;
-    cluster->size += request->body->blocks[block].size;
-    cluster->heat += (double)count * request->body->blocks[block].size;
+    cluster->size += block_size(request, block);
+    cluster->heat += (double)count * block_size(request, block);
 }
 
 static void place_chain(const BodyRequest *request, BodyPlan *plan, const uint32_t *order,
@@ -213,7 +214,7 @@ static BodyPlan plan_body(const BodyRequest *request, Worker *worker)
 
 typedef struct {
     const Bodies *bodies;
-    const Counts *counts;
+    const Plan *plan;
     const Passes *passes;
     BodyPlan *plans;
 } Clustering;
@@ -221,15 +222,15 @@ typedef struct {
 static void cluster_body(void *context, size_t index, Worker *worker)
 {
     const Clustering *clustering = context;
-    BodyRequest request = {clustering->passes, clustering->bodies->all.items[index],
-                           &clustering->counts->of_body[index], clustering->counts->hot_count};
+    BodyRequest request =
+        body_request(clustering->bodies, index, clustering->plan, clustering->passes);
     if (!request.body->pin && request.counts->instructions)
         clustering->plans[index] = plan_body(&request, worker);
 }
 
-BodyPlan *plan_clusters(const Bodies *bodies, const Counts *counts, const Passes *passes, Job *job)
+BodyPlan *plan_clusters(const Bodies *bodies, const Plan *plan, const Passes *passes, Job *job)
 {
-    Clustering clustering = {bodies, counts, passes,
+    Clustering clustering = {bodies, plan, passes,
                              ARENA_NEW(job->arena, BodyPlan, bodies->all.count)};
     parallel_for(job, bodies->all.count, cluster_body, &clustering);
     return clustering.plans;

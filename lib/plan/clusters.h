@@ -28,13 +28,25 @@ typedef struct {
     const Body *body;
     const BodyCounts *counts;
     uint64_t hot_count; /* blocks that run this often are worth spending bytes on */
+    const Plan *plan;
 } BodyRequest;
 
-/* One for each body; empty for those that are pinned or did not run. */
-BodyPlan *plan_clusters(const Bodies *bodies, const Counts *counts, const Passes *passes, Job *job);
+static inline BodyRequest body_request(const Bodies *bodies, size_t index, const Plan *plan,
+                                       const Passes *passes)
+{
+    return (BodyRequest){passes, bodies->all.items[index], &plan->own_counts->of_body[index],
+                         plan->own_counts->hot_count, plan};
+}
 
-void plan_alignment(const Bodies *bodies, const Counts *counts, const Passes *passes,
-                    BodyPlan *plans);
+static inline uint32_t block_size(const BodyRequest *request, uint32_t block)
+{
+    return plan_block_size(request->plan, request->body, block);
+}
+
+/* One for each body; empty for those that are pinned or did not run. */
+BodyPlan *plan_clusters(const Bodies *bodies, const Plan *plan, const Passes *passes, Job *job);
+
+void plan_alignment(const Bodies *bodies, const Plan *plan, const Passes *passes, BodyPlan *plans);
 
 /* Appends every cluster's blocks to the plan. */
 void plan_cluster_order(const Bodies *bodies, const BodyPlan *plans, RivetOrder order, Plan *plan,

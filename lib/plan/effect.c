@@ -146,14 +146,16 @@ static void add_planned_lines(const EffectSurvey *survey, const Plan *plan, Line
 }
 
 static void add_span_lines(const EffectSurvey *survey, const Body *body, const Span *span,
-                           LineVec *lines)
+                           const uint64_t *counts, double share, LineVec *lines)
 {
-    const uint64_t *counts = survey->counts->of_function[body->function]->blocks;
-    uint32_t index = span->old_size ? body_block_at(body, span->old_address) : NO_INDEX;
+    uint32_t index = span->old_size && span->kind != SPAN_LATE_CALL
+                         ? body_block_at(body, span->old_address)
+                         : NO_INDEX;
     if (index == NO_INDEX)
         return;
     if (span->kind != SPAN_COPY) {
-        add_range(lines, span->new_address.value, span->new_size, counts[index], survey->arena);
+        add_range(lines, span->new_address.value, span->new_size,
+                  (uint64_t)(share * (double)counts[index]), survey->arena);
         return;
     }
     uint64_t end = span->old_address + span->old_size;
@@ -161,20 +163,32 @@ static void add_span_lines(const EffectSurvey *survey, const Body *body, const S
         const Block *block = &body->blocks[index];
         uint64_t start = MAX(block->address, span->old_address);
         add_range(lines, span->new_address.value + start - span->old_address,
-                  MIN(block->address + block->size, end) - start, counts[index], survey->arena);
+                  MIN(block->address + block->size, end) - start,
+                  (uint64_t)(share * (double)counts[index]), survey->arena);
     }
 }
 
-static void add_mapped_lines(const EffectSurvey *survey, const AddressMap *map, LineVec *lines)
+static double inlined_share(const EffectSurvey *survey, const Plan *plan, uint64_t call)
+{
+    const Body *caller = survey->bodies->of_function[program_function_at(survey->program, call)];
+    return plan_shortcut_at(plan, caller, call)->share;
+}
+
+static void add_mapped_lines(const EffectSurvey *survey, const Plan *plan, const AddressMap *map,
+                             LineVec *lines)
 {
     for (size_t i = 0; i < map->fragment_count; i++) {
         const Fragment *fragment = &map->fragments[i];
         uint32_t function = program_function_at(survey->program, fragment->old.start);
         if (function == NO_INDEX || !survey->counts->of_function[function])
             continue;
+        const Span *site = fragment_return_site(map, fragment);
+        const Counts *counts = site || !plan->own_counts ? survey->counts : plan->own_counts;
+        double share = site ? inlined_share(survey, plan, site->old_address) : 1;
         for (uint32_t span = 0; span < fragment->span_count; span++)
             add_span_lines(survey, survey->bodies->of_function[function],
-                           &map->spans[fragment->first_span + span], lines);
+                           &map->spans[fragment->first_span + span],
+                           counts->of_function[function]->blocks, share, lines);
     }
 }
 
@@ -199,7 +213,7 @@ void effect_measure(const Program *program, const Bodies *bodies, const Counts *
         read_body(&survey, body, effect, &before, &after);
     effect->after.taken_branches -= MIN(falling, effect->after.taken_branches);
     if (map)
-        add_mapped_lines(&survey, map, &after);
+        add_mapped_lines(&survey, plan, map, &after);
     else
         add_planned_lines(&survey, plan, &after);
     finish_footprint(&effect->before, before, arena);

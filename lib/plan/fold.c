@@ -125,28 +125,11 @@ static bool fold_once(Folder *folder, Counts *counts, Job *job)
     return has_folded;
 }
 
-static Counts *copy_counts(const Program *program, const Bodies *bodies, const Counts *given,
-                           Arena *arena)
-{
-    Counts *counts = arena_copy(arena, given, 1, sizeof *given);
-    counts->of_body = arena_copy(arena, given->of_body, bodies->all.count, sizeof(BodyCounts));
-    counts->of_function = ARENA_NEW(arena, BodyCounts *, program->function_count);
-    for (size_t i = 0; i < program->function_count; i++)
-        if (given->of_function[i])
-            counts->of_function[i] = counts->of_body + (given->of_function[i] - given->of_body);
-    for (size_t i = 0; i < bodies->all.count; i++) {
-        const Body *body = bodies->all.items[i];
-        BodyCounts *own = &counts->of_body[i];
-        own->blocks = arena_copy(arena, own->blocks, body->block_count, sizeof *own->blocks);
-        own->edges = arena_copy(arena, own->edges, body->edge_count, sizeof *own->edges);
-        own->calls = arena_copy(arena, own->calls, own->call_count, sizeof *own->calls);
-    }
-    return counts;
-}
-
 void plan_folds(const Program *program, const Bodies *bodies, Plan *plan, Job *job)
 {
-    Counts *counts = copy_counts(program, bodies, plan->counts, job->arena);
+    Counts *counts = counts_copy(program, bodies, plan->counts, job->arena);
+    for (size_t i = 0; i < bodies->all.count; i++)
+        body_counts_unshare(bodies->all.items[i], &counts->of_body[i], job->arena);
     plan->counts = counts;
     Folder folder = {program, bodies, counts,
                      ARENA_NEW(job->arena, uint32_t, program->function_count),

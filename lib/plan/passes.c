@@ -11,15 +11,17 @@ static const struct {
     {"align-functions", offsetof(Passes, align_functions), true},
     {"align-loops", offsetof(Passes, align_loops), true},
     {"skip-plt", offsetof(Passes, skip_plt), true},
+    {"late-calls", offsetof(Passes, late_calls), true},
     {"promote-calls", offsetof(Passes, promote_calls), false},
     {"promote-jumps", offsetof(Passes, promote_jumps), false},
-    {"inline-leaves", offsetof(Passes, inline_leaves), false},
     {"fold-copies", offsetof(Passes, fold_copies), false},
     {"pack-tables", offsetof(Passes, pack_tables), false},
 };
 
 bool *passes_switch(Passes *passes, const char *name)
 {
+    if (strcmp(name, "inline-leaves") == 0) /* its name in release 0.1 */
+        return &passes->late_calls;
     for (size_t i = 0; i < COUNT_OF(SWITCHES); i++)
         if (strcmp(name, SWITCHES[i].name) == 0)
             return (bool *)((char *)passes + SWITCHES[i].offset);

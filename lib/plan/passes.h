@@ -16,7 +16,7 @@ typedef struct {
     bool align_loops;
     bool skip_plt;
     bool promote_calls, promote_jumps;
-    bool inline_leaves;
+    bool late_calls;
     bool fold_copies;
     bool pack_tables;
 } Passes;

@@ -9,6 +9,26 @@ const Shortcut *plan_shortcut_at(const Plan *plan, const Body *body, uint64_t ad
     return at < own.count && own.items[at].site == address ? &own.items[at] : NULL;
 }
 
+uint32_t inlined_position(const InlinedBlocks *inlined, uint64_t address)
+{
+    for (uint32_t i = 0; i < inlined->block_count; i++)
+        if (inlined->callee->blocks[inlined->blocks[i]].address == address)
+            return i;
+    return NO_INDEX;
+}
+
+uint32_t plan_block_size(const Plan *plan, const Body *body, uint32_t block)
+{
+    ShortcutVec own = plan->shortcuts ? plan->shortcuts[body->function] : (ShortcutVec){0};
+    uint64_t start = body->blocks[block].address;
+    uint32_t size = body->blocks[block].size;
+    for (size_t at = LOWER_BOUND(own.items, own.count, site, start);
+         at < own.count && own.items[at].site < start + body->blocks[block].size; at++)
+        if (own.items[at].kind == SHORTCUT_INLINE)
+            size += own.items[at].inlined->size - body_insn_at(body, own.items[at].site)->size;
+    return MAX(size, 1U);
+}
+
 void plan_complete_far_bodies(const Program *program, Plan *plan, Arena *arena)
 {
     bool **is_placed = ARENA_NEW(arena, bool *, program->function_count);

@@ -25,14 +25,23 @@ typedef struct {
 
 typedef enum {
     SHORTCUT_SLOT,   /* a call or jump to a stub goes through the stub's slot, `target` */
-    SHORTCUT_INLINE, /* a call gives way to the instructions of a leaf */
+    SHORTCUT_INLINE, /* a call gives way to `inlined` */
     SHORTCUT_GUARD,  /* an indirect call or jump goes directly, if it would go to `target` */
 } ShortcutKind;
 
+/* Blocks of a callee that use no stack, in the order in which they are copied to a call. */
+typedef struct {
+    const Body *callee;
+    const uint32_t *blocks; /* the first is its entry */
+    uint32_t block_count;
+    uint32_t size, late_call_count;
+    double returning_share; /* of its calls: they need no other block */
+} InlinedBlocks;
+
 typedef struct {
     uint64_t site, target;
-    const Insn *leaf;
-    uint32_t leaf_count;
+    const InlinedBlocks *inlined;
+    double share; /* of the inlined callee's entries: they come from here */
     ShortcutKind kind;
 } Shortcut;
 
@@ -46,10 +55,17 @@ typedef struct {
     FoldVec folds;
     /* As the new code will run: a folded function's are its twin's. NULL without a profile. */
     const Counts *counts;
+    const Counts *own_counts; /* the same, less what runs in inlined copies */
 } Plan;
 
 /* The shortcut that the plan takes at an instruction of a body, or NULL. */
 const Shortcut *plan_shortcut_at(const Plan *plan, const Body *body, uint64_t address);
+
+/* Which of the inlined blocks starts at an address, or NO_INDEX. */
+uint32_t inlined_position(const InlinedBlocks *inlined, uint64_t address);
+
+/* About how many bytes a block's copy takes, with what is inlined in it. */
+uint32_t plan_block_size(const Plan *plan, const Body *body, uint32_t block);
 
 /* Puts the blocks of these functions first, in that order, and those that the plan lacks whole. The
  * functions have been lifted. */

@@ -15,14 +15,14 @@ void plan_from_counts(const Program *program, const Bodies *bodies, const Counts
     if (passes->fold_copies)
         plan_folds(program, bodies, plan, job);
 
-    /* skip-plt, inline-leaves, promote-calls, promote-jumps. They decide which calls are left. */
+    /* skip-plt, late-calls, promote-calls, promote-jumps. They decide which calls are left. */
     plan_shortcuts(program, bodies, passes, plan, job);
 
     /* The order of blocks, split-warm, interleave, duplicate-tails: each body becomes clusters. */
-    BodyPlan *body_plans = plan_clusters(bodies, plan->counts, passes, job);
+    BodyPlan *body_plans = plan_clusters(bodies, plan, passes, job);
 
     /* align-functions, align-loops. They need each block's offset in its cluster. */
-    plan_alignment(bodies, plan->counts, passes, body_plans);
+    plan_alignment(bodies, plan, passes, body_plans);
 
     /* The order of functions. pack-tables comes later, in emit, since it needs addresses. */
     plan_cluster_order(bodies, body_plans, passes->function_order, plan, job);

@@ -1,20 +1,19 @@
 #include "plan/shortcuts.h"
 
+#include "plan/late_calls.h"
 #include "program/live_flags.h"
-#include "program/references.h"
 #include "support/parallel.h"
 
 /* A guard that fails costs more than one that holds saves. */
 static const double DOMINANT_SHARE = 0.9;
-
-enum { MAX_HOT_LEAF_SIZE = 32 };
 
 typedef struct {
     const Program *program;
     const Bodies *bodies;
     const Counts *counts;
     const Passes *passes;
-    FlagPassing *flags; /* NULL unless guards are wanted */
+    FlagPassing *flags;          /* NULL unless guards are wanted */
+    const LateCalls *late_calls; /* likewise */
     uint64_t hot_count;
     ShortcutVec *chosen;
 } ShortcutSearch;
@@ -52,49 +51,19 @@ static uint64_t slot_of_stub(const Chooser *chooser, uint64_t address)
     return insn.flow == FLOW_INDIRECT_JUMP && insn.use == USE_MEMORY ? insn_target(&insn) : 0;
 }
 
-static bool can_be_inlined(const Program *program, const Function *leaf, const Insn *insn)
-{
-    const unsigned ties = INSN_USES_STACK | INSN_SYSTEM_CALL | INSN_PADDING | INSN_LANDING;
-    return insn->flow == FLOW_NEXT && !(insn->traits & ties)
-           && insn_keeps_its_size(program, leaf, insn)
-           && (insn->use == USE_NONE || !range_contains(program->code, insn_target(insn)));
-}
-
-/* Fills in the instructions of a callee that runs straight to its return without the stack. */
-static bool find_leaf(const ShortcutSearch *work, Shortcut *shortcut, uint64_t callee)
-{
-    const Program *program = work->program;
-    uint32_t index = program_function_at(program, callee);
-    const Body *leaf = index == NO_INDEX ? NULL : work->bodies->of_function[index];
-    if (!leaf || leaf->pin || leaf->blocks[leaf->entry].address != callee
-        || leaf->blocks[leaf->entry].flags & BLOCK_STAYS)
-        return false;
-    const Block *block = &leaf->blocks[leaf->entry];
-    const Insn *first = &leaf->insns[block->first_insn];
-    const Insn *last = block_last_insn(leaf, block);
-    first += first->traits == INSN_LANDING;
-    if (!(last->traits & INSN_PLAIN_RETURN) || first >= last
-        || last->address - first->address > MAX_HOT_LEAF_SIZE
-        || program_names_code(program, (Range){callee, last->address}))
-        return false;
-    for (const Insn *insn = first; insn < last; insn++)
-        if (!can_be_inlined(program, &program->functions[index], insn))
-            return false;
-    shortcut->leaf = first;
-    shortcut->leaf_count = (uint32_t)(last - first);
-    return true;
-}
-
 static bool choose_inlining(const Chooser *chooser, const Insn *call, SiteCounts counts,
                             Shortcut *shortcut)
 {
-    if (!chooser->work->passes->inline_leaves || call->flow != FLOW_CALL
-        || !find_leaf(chooser->work, shortcut, insn_target(call)))
+    const ShortcutSearch *work = chooser->work;
+    if (!work->late_calls || call->flow != FLOW_CALL || !counts.count
+        || program_function_starting_at(work->program, insn_target(call)) == NO_INDEX
+        || linkage_is_stub(&work->program->linkage, insn_target(call)))
         return false;
-    uint64_t size = insn_end(&shortcut->leaf[shortcut->leaf_count - 1]) - shortcut->leaf->address;
-    if (size > call->size && (!counts.count || counts.items->count < chooser->work->hot_count))
+    shortcut->inlined = late_calls_choose(work->late_calls, chooser->body, counts.items);
+    if (!shortcut->inlined)
         return false;
-
+    uint64_t entries = work->counts->of_function[counts.items->callee]->entries;
+    shortcut->share = MIN(1, (double)counts.items->count / (double)entries);
     shortcut->kind = SHORTCUT_INLINE;
     return true;
 }
@@ -230,13 +199,17 @@ void plan_shortcuts(const Program *program, const Bodies *bodies, const Passes *
 {
     bool wants_guards =
         program->isa->encode_guard && (passes->promote_calls || passes->promote_jumps);
-    ShortcutSearch work = {program,
-                           bodies,
-                           plan->counts,
-                           passes,
-                           wants_guards ? flag_passing_find(program, bodies, job) : NULL,
-                           plan->counts->hot_count,
-                           ARENA_NEW(job->arena, ShortcutVec, program->function_count)};
+    ShortcutSearch work = {
+        program,
+        bodies,
+        plan->counts,
+        passes,
+        wants_guards ? flag_passing_find(program, bodies, job) : NULL,
+        passes->late_calls ? late_calls_prepare(program, bodies, plan->counts, job) : NULL,
+        plan->counts->hot_count,
+        ARENA_NEW(job->arena, ShortcutVec, program->function_count)};
     parallel_for(job, bodies->all.count, choose_in_body, &work);
     plan->shortcuts = work.chosen;
+    plan->own_counts =
+        work.late_calls ? late_calls_deduct(program, bodies, plan, job->arena) : plan->counts;
 }

@@ -97,6 +97,23 @@ static inline const Insn *block_last_insn(const Body *body, const Block *block)
     return &body->insns[block->first_insn + block->insn_count - 1];
 }
 
+/* Its first instruction that is no no-op or plain landing mark; one past its last if none is. */
+static inline const Insn *block_first_working_insn(const Body *body, const Block *block)
+{
+    const Insn *insn = &body->insns[block->first_insn];
+    while (insn <= block_last_insn(body, block)
+           && (insn->traits & INSN_PADDING || insn->traits == INSN_LANDING))
+        insn++;
+    return insn;
+}
+
+static inline bool block_only_returns(const Body *body, const Block *block)
+{
+    const Insn *last = block_last_insn(body, block);
+    return last->traits & INSN_PLAIN_RETURN && !(block->flags & BLOCK_STAYS)
+           && block_first_working_insn(body, block) == last;
+}
+
 /* The bytes in the file of one of a block's instructions. */
 static inline const uint8_t *insn_bytes(const Program *program, const Block *block,
                                         const Insn *insn)

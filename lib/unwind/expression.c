@@ -6,8 +6,8 @@
 
 FrameAbi frame_abi_of(const Image *image)
 {
-    return image->header->e_machine == EM_AARCH64 ? (FrameAbi){31, 32, 34, 4}
-                                                  : (FrameAbi){7, 16, 0, 1};
+    return image->header->e_machine == EM_AARCH64 ? (FrameAbi){31, 32, 34, 4, false}
+                                                  : (FrameAbi){7, 16, 0, 1, true};
 }
 
 typedef struct {

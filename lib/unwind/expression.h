@@ -9,6 +9,7 @@ typedef struct {
     uint8_t stack_pointer, program_counter;
     uint8_t signing_state; /* the pseudo-register of return address signing, or 0 */
     uint8_t instruction_unit;
+    bool pushes_return_address;
 } FrameAbi;
 
 FrameAbi frame_abi_of(const Image *image);

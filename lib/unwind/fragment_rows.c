@@ -167,11 +167,39 @@ static void write_added_span(RowWriter *writer, const Span *span, const Row *row
     }
 }
 
+/* An inlined copy has pushed no return address, so a rule computes it. Only the program counter
+ * knows where the file was loaded, which is at some whole number of pages. */
+static void write_inlined_copy(RowWriter *writer, Range code, uint64_t return_address)
+{
+    enum { PAGE = 4096 };
+    FrameAbi abi = writer->table->abi;
+    for (uint64_t page = code.start / PAGE * PAGE; page < code.end; page += PAGE) {
+        Buffer value = {.arena = writer->out->arena};
+        buffer_le(&value, 2, DW_OP_breg0 + abi.program_counter);
+        buffer_le(&value, 1, DW_OP_const2s);
+        buffer_le(&value, 2, (uint16_t)-PAGE);
+        buffer_le(&value, 1, DW_OP_and);
+        buffer_le(&value, 1, DW_OP_plus_uconst);
+        buffer_uleb(&value, return_address - page);
+        Rule rule = {DW_CFA_val_expression, abi.program_counter,
+                     .expression = buffer_bytes(&value)};
+        Row row = {.cfa = {.opcode = DW_CFA_def_cfa, .reg = abi.stack_pointer},
+                   .rules = arena_copy(value.arena, &rule, 1, sizeof rule),
+                   .rule_count = 1};
+        change_row(writer, MAX(page, code.start), &row);
+    }
+}
+
 void fragment_write_rows(const RowTable *table, const NewCode *code, const Fragment *fragment,
                          bool has_landing_pads, Buffer *out)
 {
     RowWriter writer = {table, out, has_landing_pads, .row = table->initial};
     writer.row.address = fragment->range.start;
+    const Span *site = fragment_return_site(code->map, fragment);
+    if (site && table->abi.pushes_return_address) {
+        write_inlined_copy(&writer, fragment->range, site->new_address.value + site->new_size);
+        return;
+    }
     for (uint32_t i = 0; i < fragment->span_count; i++) {
         const Span *span = &code->map->spans[fragment->first_span + i];
         const Row *row = &table->rows.items[rows_find(table, span->old_address)];

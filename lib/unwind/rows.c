@@ -164,6 +164,22 @@ size_t rows_find(const RowTable *table, uint64_t address)
     return LOWER_BOUND(table->rows.items, table->rows.count, address, address + 1) - 1;
 }
 
+bool rows_are_frameless(const RowTable *table, Range range)
+{
+    enum { WORD = 8 };
+    for (const Row *row = &table->rows.items[rows_find(table, range.start)];
+         table->abi.pushes_return_address && row <= VEC_LAST(&table->rows)
+         && row->address < range.end;
+         row++)
+        if (row->cfa.opcode != DW_CFA_def_cfa || row->cfa.reg != table->abi.stack_pointer
+            || row->cfa.value != WORD || row->args_size || row->rule_count != 1
+            || table->initial.rule_count != 1 || row->rules->opcode != DW_CFA_offset
+            || row->rules->reg != table->abi.program_counter || row->rules->value != 1
+            || table->cie->data_alignment != -WORD)
+            return false;
+    return true;
+}
+
 bool fde_can_move(const Frames *frames, const Fde *fde, Arena *scratch)
 {
     /* Unwinders do not agree on which of two overlapping FDEs counts. */

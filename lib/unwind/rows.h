@@ -34,6 +34,9 @@ typedef struct {
 /* False if the rules are not all understood, or would not hold for a copy of the code. */
 bool rows_read(const Frames *frames, const Fde *fde, Arena *arena, RowTable *table);
 
+/* Whether code in a range can have its rules without a return address on the stack. */
+bool rows_are_frameless(const RowTable *table, Range range);
+
 /* The index of the row for an address that is not before the FDE. */
 size_t rows_find(const RowTable *table, uint64_t address);
 

@@ -107,6 +107,62 @@ static bool compare_span(Comparison *comparison, const Span *span)
     return true;
 }
 
+/* The digest of the rules that some instructions give, after those of a record's CIE. */
+static uint64_t digest_after(const Comparison *comparison, const FrameRecord *record,
+                             Bytes instructions)
+{
+    FrameRecord model = *record;
+    FrameRows rows;
+    model.instructions = instructions;
+    return frame_rows_read(&model, comparison->scratch, &rows) ? rows.rows.items->digest : 0;
+}
+
+/* On x86-64, an inlined copy has no return address on the stack, and its rules compute one from the
+ * program counter's page. The original must have had nothing else there. */
+static bool compare_inlined_span(Comparison *comparison, const Span *span, const Span *site)
+{
+    enum { RSP = 7, RIP = 16, PAGE = 4096 };
+    static const uint8_t called[] = {DW_CFA_def_cfa, RSP, 8, DW_CFA_offset | RIP, 1};
+    static const uint8_t page[] = {DW_OP_breg16, 0, DW_OP_const2s, 0, 0xf0, DW_OP_and};
+    const FrameRecord *record = comparison->copy.record;
+    uint64_t just_called = digest_after(comparison, record, (Bytes){called, sizeof called});
+    for (uint64_t done = 0; done < span->new_size;) {
+        uint64_t address = span->new_address.value + done;
+        Buffer value = {.arena = comparison->scratch}, rules = value;
+        buffer_append(&value, page, sizeof page);
+        buffer_le(&value, 1, DW_OP_plus_uconst);
+        buffer_uleb(&value, site->new_address.value + site->new_size - address / PAGE * PAGE);
+        const uint8_t start[] = {DW_CFA_def_cfa,        RSP, 0,
+                                 DW_CFA_val_expression, RIP, (uint8_t)value.size};
+        buffer_append(&rules, start, sizeof start);
+        buffer_append(&rules, value.data, value.size);
+
+        Standing copy = standing_at(&comparison->copy, address);
+        Standing original =
+            standing_at(&comparison->original, span_origin(span, (NewAddress){address}));
+        if (record->lsda || (span->old_size && original.digest != just_called)
+            || copy.digest != digest_after(comparison, record, buffer_bytes(&rules)))
+            return differs(comparison->checker, address,
+                           "the unwind rules are `%s`, which do not lead to the inlined call",
+                           frame_rules_text(record, address, comparison->scratch));
+        done += MIN(MIN(copy.extent, original.extent), PAGE - address % PAGE);
+    }
+    return true;
+}
+
+static bool compare_spans(Comparison *comparison, const Fragment *fragment)
+{
+    const Proof *proof = comparison->checker->proof;
+    const Span *site = proof->machine->link_register == ABSENT_REGISTER
+                           ? fragment_return_site(&proof->map, fragment)
+                           : NULL;
+    const Span *first = &proof->map.spans[fragment->first_span];
+    for (const Span *span = first; span < first + fragment->span_count; span++)
+        if (!(site ? compare_inlined_span(comparison, span, site) : compare_span(comparison, span)))
+            return false;
+    return true;
+}
+
 static bool compare_actions(const Comparison *comparison)
 {
     const Tables *copy = &comparison->copy;
@@ -153,11 +209,9 @@ static bool compare_fragment(Comparison *comparison, const Fragment *fragment,
         return differs(checker, record->start, "this copy has %s exception table, unlike " HEX,
                        record->lsda ? "an" : "no", original->start);
     if (!proof_same_common(checker, record, original)
-        || !read_tables(comparison, checker->proof->output, record, &comparison->copy))
+        || !read_tables(comparison, checker->proof->output, record, &comparison->copy)
+        || !compare_spans(comparison, fragment))
         return false;
-    for (uint32_t i = 0; i < fragment->span_count; i++)
-        if (!compare_span(comparison, &checker->proof->map.spans[fragment->first_span + i]))
-            return false;
     checker->tallies[TALLY_FRAMES]++;
     if (record->lsda && !original->common->reads_any_encoding
         && has_new_encodings(&comparison->copy.handlers, &comparison->original.handlers))

@@ -3,6 +3,7 @@
 #include "support/parallel.h"
 #include "support/sort.h"
 #include "verify/equivalence.h"
+#include "verify/late_calls.h"
 #include "verify/shortcuts.h"
 
 static uint64_t span_end(const Span *span)
@@ -25,7 +26,7 @@ static void count_instruction(Checker *checker, uint64_t address)
 static bool check_successor(Checker *checker, const Instruction *instruction, uint64_t original)
 {
     uint64_t next = instruction->address + instruction->size;
-    return !instruction->falls_through || proof_stands_for(checker->proof, next, original)
+    return !instruction->falls_through || proof_leads_to(checker, next, original)
            || differs(checker, instruction->address, "what follows %s does not stand for " HEX,
                       proof_disassemble(checker, checker->proof->output, instruction->address),
                       original);
@@ -77,7 +78,7 @@ static bool compare_copy(Checker *checker, const Instruction *original, Bytes co
     if (!checker->proof->machine->decode(checker->disassembler, code, address, &copy)
         || memcmp(copy.shape, original->shape, sizeof copy.shape) != 0)
         return proof_mismatch(checker, address, original->address);
-    if (original->aim == AIM_JUMP && !proof_stands_for(checker->proof, address, original->address))
+    if (original->aim == AIM_JUMP && !proof_leads_to(checker, address, original->address))
         return proof_mismatch(checker, address, original->address);
     return proof_compare(checker, &copy, original, &next);
 }
@@ -143,14 +144,6 @@ static bool check_copy(Checker *checker, const Span *span)
     return check_successor(checker, &last, original.address + original.size);
 }
 
-static bool decode_recoded(const Checker *checker, Bytes code, uint64_t address,
-                           Instruction *instruction)
-{
-    const Machine *machine = checker->proof->machine;
-    return machine->decode_expansion(code, address, instruction)
-           || machine->decode(checker->disassembler, code, address, instruction);
-}
-
 /* The rest of a span may hold only jumps and no-ops; whatever leads to them looks through them. */
 static bool check_only_passes(Checker *checker, const Span *span, uint64_t address)
 {
@@ -162,7 +155,7 @@ static bool check_only_passes(Checker *checker, const Span *span, uint64_t addre
         uint64_t next;
         if (!size) {
             if (!proof->machine->passes_on(code, address, &next)
-                || !decode_recoded(checker, code, address, &jump) || jump.aim != AIM_JUMP)
+                || !proof_decode_span(checker, span, address, &jump) || jump.aim != AIM_JUMP)
                 return differs(checker, address, "%s was added, and is no jump or padding",
                                proof_disassemble(checker, proof->output, address));
             proof_mark(proof, MARK_ENTERED, next, 1);
@@ -180,15 +173,15 @@ static bool jump_leaves_function(const Checker *checker, const Span *span)
     const Proof *proof = checker->proof;
     Instruction last;
     return span->kind == SPAN_JUMP && proof_decode(checker, proof->input, span->old_address, &last)
-           && (proof_stands_for(proof, span->new_address.value, last.address + last.size)
+           && (proof_leads_to(checker, span->new_address.value, last.address + last.size)
                || (last.aim == AIM_BRANCH
-                   && proof_stands_for(proof, span->new_address.value, last.target)));
+                   && proof_leads_to(checker, span->new_address.value, last.target)));
 }
 
 static bool check_passage(Checker *checker, const Span *span)
 {
     return check_only_passes(checker, span, span->new_address.value)
-           && (proof_stands_for(checker->proof, span->new_address.value, span->old_address)
+           && (proof_leads_to(checker, span->new_address.value, span->old_address)
                || jump_leaves_function(checker, span)
                || differs(
                    checker, span->new_address.value, "%s does not lead to what stands for " HEX,
@@ -210,7 +203,7 @@ static bool check_recoded(Checker *checker, const Span *span)
     Instruction original;
     uint64_t origin = proof_settle(proof, proof->input, span->old_address);
     if (!proof_decode(checker, proof->input, origin, &original)
-        || !decode_recoded(checker, code, address, &recoded))
+        || !proof_decode_span(checker, span, address, &recoded))
         return proof_mismatch(checker, address, origin);
     count_instruction(checker, address);
     next = original.address + original.size;
@@ -227,11 +220,18 @@ static bool check_span(Checker *checker, const Span *span)
     case SPAN_RECODED: return check_recoded(checker, span);
     case SPAN_JUMP:
     case SPAN_PADDING: return check_passage(checker, span);
+    default: break;
+    }
+    /* Only the start of these stands for an old instruction. */
+    count_instruction(checker, span->new_address.value);
+    switch (span->kind) {
+    case SPAN_INLINED: return verify_inlined_leaf(checker, span);
+    case SPAN_RETURN_SITE: return true; /* checked with its inlined copy */
+    case SPAN_LATE_CALL: return verify_late_call(checker, span);
     default:
-        /* Only the start of these stands for an old instruction. */
-        count_instruction(checker, span->new_address.value);
-        return span->kind == SPAN_INLINED ? verify_inlined_call(checker, span)
-                                          : verify_guard(checker, span);
+        return checker->proof->machine->link_register == ABSENT_REGISTER
+                   ? verify_guard(checker, span)
+                   : verify_link(checker, span);
     }
 }
 
@@ -259,8 +259,11 @@ static void check_fragment(void *context, size_t index, Worker *worker)
         differs(checker, fragment->range.start, "the address map names code that is not there");
         return;
     }
-    for (uint32_t i = 0; i < fragment->span_count; i++)
-        check_span(checker, &proof->map.spans[fragment->first_span + i]);
+    checker->return_site = fragment_return_site(&proof->map, fragment);
+    if (!checker->return_site || verify_inlined_copy(checker, fragment))
+        for (uint32_t i = 0; i < fragment->span_count; i++)
+            check_span(checker, &proof->map.spans[fragment->first_span + i]);
+    checker->return_site = NULL;
 
     Range whole = section_range(section);
     if (!index)

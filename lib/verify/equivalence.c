@@ -1,5 +1,6 @@
 #include "verify/equivalence.h"
 
+#include "verify/late_calls.h"
 #include "verify/shortcuts.h"
 
 #define ENDLESS UINT64_MAX
@@ -41,8 +42,15 @@ static bool claimed_origin(const Proof *proof, uint64_t address, uint64_t *origi
     const Span *span = address_map_find(&proof->map, (NewAddress){address});
     if (!span)
         return !image_bytes_from(proof->output, address).size;
+    /* The start of an inlined copy stands for its call, if no link register must be set first. */
+    if (span->is_inlined) {
+        *origin = address_map_return_site(&proof->map, span)->old_address;
+        return proof->machine->link_register == ABSENT_REGISTER
+               && address_map_starts_inlined(&proof->map, span, (NewAddress){address});
+    }
     *origin = span_origin(span, (NewAddress){address});
-    return span->kind == SPAN_COPY || address == span->new_address.value;
+    return span->kind == SPAN_COPY
+           || (address == span->new_address.value && span->kind < SPAN_RETURN_SITE);
 }
 
 bool proof_stands_for(const Proof *proof, uint64_t address, uint64_t original)
@@ -50,6 +58,12 @@ bool proof_stands_for(const Proof *proof, uint64_t address, uint64_t original)
     uint64_t origin;
     return claimed_origin(proof, proof_settle(proof, proof->output, address), &origin)
            && proof_are_alike(proof, origin, original);
+}
+
+bool proof_leads_to(const Checker *checker, uint64_t address, uint64_t original)
+{
+    return checker->return_site ? proof_stands_for_inlined(checker, address, original)
+                                : proof_stands_for(checker->proof, address, original);
 }
 
 bool proof_branch_holds(const Proof *proof, uint64_t address, uint64_t original)
@@ -145,7 +159,10 @@ static bool target_holds(Checker *checker, const Instruction *instruction, uint6
     switch (instruction->aim) {
     case AIM_JUMP:
     case AIM_BRANCH:
-    case AIM_CALL: return proof_branch_holds(checker->proof, instruction->target, original);
+    case AIM_CALL:
+        return checker->return_site
+                   ? proof_stands_for_inlined(checker, instruction->target, original)
+                   : proof_branch_holds(checker->proof, instruction->target, original);
     case AIM_ADDRESS:
         return taken_address_holds(checker, instruction->address, instruction->target, original)
                || proof_table_holds(checker->proof, instruction->target, original);

@@ -18,7 +18,11 @@ bool proof_are_alike(const Proof *proof, uint64_t first, uint64_t second);
 /* Whether control at `address` in the output does what control at `original` did in the input. */
 bool proof_stands_for(const Proof *proof, uint64_t address, uint64_t original);
 
-/* The same for the target of a direct branch, and of an indirect one. These mark it as entered. */
+/* The same for control that comes from the code that a checker is at, which may be inlined. */
+bool proof_leads_to(const Checker *checker, uint64_t address, uint64_t original);
+
+/* proof_stands_for for the target of a direct branch, and of an indirect one. These mark it as
+ * entered. */
 bool proof_branch_holds(const Proof *proof, uint64_t address, uint64_t original);
 bool proof_entry_holds(const Proof *proof, uint64_t address, uint64_t original);
 

@@ -37,6 +37,16 @@ bool proof_prepare(Proof *proof, Job *job)
     return disassemblers;
 }
 
+bool proof_decode_span(const Checker *checker, const Span *span, uint64_t address,
+                       Instruction *instruction)
+{
+    const Machine *machine = checker->proof->machine;
+    Bytes code = image_bytes_from(checker->proof->output, address);
+    code.size = MIN(code.size, span->new_address.value + span->new_size - address);
+    return machine->decode_expansion(code, address, instruction)
+           || machine->decode(checker->disassembler, code, address, instruction);
+}
+
 void proof_mark(const Proof *proof, ProofMark mark, uint64_t address, size_t size)
 {
     Bytes bytes = image_bytes_from(proof->output, address);

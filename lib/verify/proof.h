@@ -90,6 +90,7 @@ struct Checker {
     const Proof *proof;
     Arena *arena;
     Disassembler *disassembler;
+    const Span *return_site; /* of the inlined copy that it is checking, or NULL */
     VEC(Difference) differences;
     VEC(Pointer) pointers, moved_labels;
     FoundReferenceVec code_pointers;
@@ -152,6 +153,10 @@ static inline bool proof_decode(const Checker *checker, const Image *image, uint
     return checker->proof->machine->decode(checker->disassembler, image_bytes_from(image, address),
                                            address, instruction);
 }
+
+/* Decodes within a span of new code, where several instructions may stand for one. */
+bool proof_decode_span(const Checker *checker, const Span *span, uint64_t address,
+                       Instruction *instruction);
 
 /* A little-endian number at an address; 0 if it is not in the file. */
 static inline uint64_t proof_read(const Image *image, uint64_t address, size_t size)

@@ -51,66 +51,6 @@ bool verify_guard(Checker *checker, const Span *span)
                       proof_disassemble(checker, proof->input, original.address), original.address);
 }
 
-static bool is_stack_register(const Checker *checker, uint32_t mc_number)
-{
-    const Machine *machine = checker->proof->machine;
-    unsigned number = checker->disassembler->registers[mc_number];
-    return number != ABSENT_REGISTER
-           && (number == machine->stack_register || number == machine->link_register);
-}
-
-/* Whether it could tell that no call was made. */
-static bool uses_stack(const Checker *checker, const Instruction *instruction)
-{
-    bool found = false;
-    McInsn mc = {.size = 0};
-    for (size_t at = 0; at < instruction->size; at += mc.size) {
-        if (!mc_decode(checker->disassembler->mc, instruction->shape + at, instruction->size - at,
-                       0, &mc))
-            return true;
-        for (unsigned i = 0; i < mc.operand_count; i++)
-            found |= mc.register_operands >> i & 1
-                     && is_stack_register(checker, (uint32_t)mc.operands[i]);
-        for (unsigned i = 0; i < mc.implicit_use_count; i++)
-            found |= is_stack_register(checker, mc.implicit_uses[i]);
-        for (unsigned i = 0; i < mc.implicit_def_count; i++)
-            found |= is_stack_register(checker, mc.implicit_defs[i]);
-    }
-    return found;
-}
-
-static bool is_same_step(const Checker *checker, const Instruction *copy,
-                         const Instruction *original)
-{
-    return memcmp(copy->shape, original->shape, sizeof copy->shape) == 0
-           && copy->target == original->target && original->falls_through && !original->is_call
-           && original->aim != AIM_BRANCH && !original->is_doubtful
-           && !uses_stack(checker, original);
-}
-
-bool verify_inlined_call(Checker *checker, const Span *span)
-{
-    const Proof *proof = checker->proof;
-    Instruction call;
-    Instruction original;
-    if (!proof_decode(checker, proof->input, span->old_address, &call) || call.aim != AIM_CALL)
-        return proof_mismatch(checker, span->new_address.value, span->old_address);
-    uint64_t address = span->new_address.value;
-    uint64_t origin = proof_settle(proof, proof->input, call.target);
-    for (Instruction copy; address < span->new_address.value + span->new_size;
-         address += copy.size, origin += copy.size)
-        if (!proof_decode(checker, proof->input, origin, &original)
-            || !proof_decode(checker, proof->output, address, &copy)
-            || !is_same_step(checker, &copy, &original))
-            return proof_mismatch(checker, address, origin);
-    return (address == span->new_address.value + span->new_size
-            && proof_decode(checker, proof->input, origin, &original)
-            && proof->machine->is_plain_return(&original)
-            && proof_stands_for(proof, address, call.address + call.size))
-           || differs(checker, address, "the inlined function at " HEX " does not return here",
-                      call.target);
-}
-
 bool proof_table_holds(const Proof *proof, uint64_t address, uint64_t original)
 {
     size_t at = LOWER_BOUND(proof->tables.items, proof->tables.count, start, original);

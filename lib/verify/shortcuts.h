@@ -9,9 +9,8 @@
 bool proof_skips_stub(const Checker *checker, const Instruction *instruction,
                       const Instruction *original);
 
-/* These record a difference if they return false. */
+/* Records a difference if it returns false. */
 bool verify_guard(Checker *checker, const Span *span);
-bool verify_inlined_call(Checker *checker, const Span *span);
 
 /* Whether an address is that of a new jump table whose entries stand for those of an old one. */
 bool proof_table_holds(const Proof *proof, uint64_t address, uint64_t original);

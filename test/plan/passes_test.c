@@ -107,24 +107,6 @@ TEST(a_copy_gets_its_own_table_which_verify_reads)
     assert_int_equal(shell(job, "rivet verify in bad").status, 1);
 }
 
-TEST(leaves_are_inlined_unless_they_use_the_stack)
-{
-    static const char *const machines[][2] = {{"gcc", ""}, {AARCH64_GCC, QEMU}};
-    for (size_t i = 0; i < COUNT_OF(machines); i++) {
-        build_from_c(job, machines[i][0],
-                     APART "long leaf(long n) { return n * 3 + 1; }\n" APART
-                           "void *caller(void) { return __builtin_return_address(0); }\n"
-                           "int main(void) { long sum = 0; for (int i = 0; i < 1000; i++) sum += "
-                           "leaf(i) + (caller() == caller());\n"
-                           "return sum != 3 * 499500 + 1000; }");
-        assert_int_equal(json_field(optimize_trained(job, machines[i][1], "--passes inline-leaves"),
-                                    "inlined_calls"),
-                         1);
-        assert_lacks(listing_of(job, "out", "main"), "<leaf");
-        assert_every_byte_is_verified(job, SPAN_INLINED);
-    }
-}
-
 TEST(twins_share_a_copy_and_keep_their_addresses)
 {
     build_from_c(job, "gcc",
@@ -160,6 +142,5 @@ RUN_CASES(CASE(calls_skip_the_plt_and_still_bind_lazily_to_an_interposer),
           CASE(a_dominant_call_is_direct_and_others_still_arrive),
           CASE(a_dominant_case_is_direct_unless_the_guard_would_change_something_live),
           CASE(a_copy_gets_its_own_table_which_verify_reads),
-          CASE(leaves_are_inlined_unless_they_use_the_stack),
           CASE(twins_share_a_copy_and_keep_their_addresses),
           CASE(an_unknown_pass_is_refused_with_the_list))

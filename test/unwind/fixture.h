@@ -77,7 +77,7 @@ static inline uint64_t fixture_add_span(Fixture *fixture, SpanKind kind, uint64_
                                         uint32_t size)
 {
     VEC_PUSH(fixture->job->arena, &fixture->spans,
-             (Span){{fixture->end}, old, size, kind == SPAN_COPY ? size : 0, kind});
+             (Span){{fixture->end}, old, size, kind == SPAN_COPY ? size : 0, kind, false});
     VEC_LAST(&fixture->fragments)->range.end = fixture->end += size;
     VEC_LAST(&fixture->fragments)->span_count++;
     return fixture->end - size;

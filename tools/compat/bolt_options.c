@@ -58,8 +58,7 @@ static const LlvmOption OPTIONS[] = {
 
     {"icf", TAKES_OPTIONAL, IGNORED, ONE_OF("all", "1", "safe", "none", "0"),
      .advice = "-rivet-passes=fold-copies"},
-    {"inline-all inline-ap inline-small-functions", TAKES_BOOL, IGNORED,
-     .advice = "-rivet-passes=inline-leaves"},
+    {"inline-all inline-ap inline-small-functions", TAKES_BOOL, .treatment = IMPLIED},
     {"frame-opt", TAKES_TEXT, IGNORED, ONE_OF("none", "hot", "all")},
     /* These are hidden even from --help-hidden. */
     {"aarch64-relaxation alt-inst-has-padlen always-convert-to-ranges auth-traps-on-failure "

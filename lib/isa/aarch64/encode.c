@@ -105,6 +105,12 @@ static void fill(uint8_t *out, size_t size, uint32_t word)
         out[at] = (uint8_t)(word >> at % A64_WORD * 8);
 }
 
+void a64_encode_link(uint32_t distance, uint8_t *out)
+{
+    const uint32_t adr_x30 = 0x1000001e;
+    store_le(out, A64_WORD, adr_x30 | distance / A64_WORD << 5);
+}
+
 void a64_fill_padding(uint8_t *out, size_t size)
 {
     fill(out, size, A64_NOP);

@@ -1,8 +1,6 @@
 /* Recognising code by its bits, without decoding it. */
 #include "isa/aarch64/aarch64.h"
 
-#include "support/reader.h"
-
 /* Zero past the end, which is no instruction that is looked for. */
 static uint32_t word_at(Bytes code, size_t offset)
 {
@@ -100,16 +98,7 @@ bool a64_may_branch_short(Bytes code, uint64_t address, Range targets)
 
 bool a64_checks_landings(const Image *image)
 {
-    Note note;
-    if (!image_find_note(image, "GNU", NT_GNU_PROPERTY_TYPE_0, &note))
-        return false;
-    for (Reader reader = reader_of(note.contents); reader_left(&reader);) {
-        uint64_t type = read_le(&reader, 4);
-        Reader value = reader_of(read_bytes(&reader, align_up(read_le(&reader, 4), 8)));
-        if (type == GNU_PROPERTY_AARCH64_FEATURE_1_AND)
-            return read_le(&value, 4) & GNU_PROPERTY_AARCH64_FEATURE_1_BTI;
-    }
-    return false;
+    return isa_features(&AARCH64, image) & GNU_PROPERTY_AARCH64_FEATURE_1_BTI;
 }
 
 /* Erratum 843419 of the Cortex-A53 takes an adrp there, and then a load or store. */

@@ -1,0 +1,257 @@
+/* Many callees return at once on their usual path, before they have touched the stack. Those blocks
+ * are copied to the call, and the call is made late, on the way to any other block:
+ *
+ *         call get                  get:  mov (%rdi), %rax         mov  (%rdi), %rax
+ *     back:                               test %rax, %rax   =>     test %rax, %rax
+ *                                         jz   .Lfill              jz   late
+ *                                         ret                back: ...
+ *                                 .Lfill: push %rbx          late: call .Lfill
+ *                                         ...                      jmp  back
+ *
+ * Nothing before .Lfill can tell whether a return address has been pushed, and from there on the
+ * frame, the return predictor and a shadow stack are as the original had them. */
+#include "plan/late_calls.h"
+
+#include "program/references.h"
+#include "support/parallel.h"
+#include "unwind/rows.h"
+
+/* As shares of the callee's entries. More runs than MOST_RUNS are a loop, which dwarfs the call. */
+static const double LEAST_RUNS = 0.15, MOST_RUNS = 2, LEAST_RETURNS = 0.6;
+
+/* Each copy needs its own cache lines and branch history, so each of its bytes must save this share
+ * of all the program's calls. */
+static const double LEAST_SAVING_PER_BYTE = 2.5e-7;
+
+enum { MAX_BLOCKS = 16, MAX_SIZE = 160, LATE_CALL_SIZE = 8 };
+
+typedef struct {
+    const Program *program;
+    const Body *body;
+    const BodyCounts *counts;
+    RowTable rows;
+    uint32_t blocks[MAX_BLOCKS];
+    uint32_t count;
+} Callee;
+
+static bool can_be_inlined(const Callee *callee, const Block *block)
+{
+    const unsigned ties = INSN_USES_STACK | INSN_SYSTEM_CALL | INSN_LANDING | INSN_NO_INVERSE
+                          | INSN_EXCLUSIVE_LOAD | INSN_EXCLUSIVE_STORE | INSN_SKIPPABLE_PREFIX;
+    const Insn *last = block_last_insn(callee->body, block);
+    Range range = {block->address, last->flow == FLOW_RETURN ? last->address : insn_end(last)};
+    Range own = function_range(&callee->program->functions[callee->body->function]);
+    if (block->flags & BLOCK_STAYS || block->function != callee->body->function
+        || (insn_falls_through(last) && insn_end(last) == own.end)
+        || !rows_are_frameless(&callee->rows, range) || program_names_code(callee->program, range))
+        return false;
+    for (const Insn *insn = block_first_working_insn(callee->body, block); insn <= last; insn++) {
+        bool is_plain =
+            insn->flow == FLOW_NEXT || insn->flow == FLOW_BRANCH || insn->flow == FLOW_JUMP;
+        if (!(insn->traits & INSN_PLAIN_RETURN) && (!is_plain || insn->traits & ties))
+            return false;
+    }
+    return true;
+}
+
+static bool is_chosen(const Callee *callee, uint32_t block)
+{
+    for (uint32_t i = 0; i < callee->count; i++)
+        if (callee->blocks[i] == block)
+            return true;
+    return false;
+}
+
+static bool is_wanted(const Callee *callee, uint32_t index)
+{
+    const Block *block = &callee->body->blocks[index];
+    double runs = (double)callee->counts->blocks[index] / (double)callee->counts->entries;
+    return runs >= LEAST_RUNS && runs <= MOST_RUNS && !is_chosen(callee, index)
+           && !block_only_returns(callee->body, block) && can_be_inlined(callee, block);
+}
+
+/* The hottest way on from the last block, or else from the latest that has one; or NO_INDEX. */
+static uint32_t next_block(const Callee *callee)
+{
+    const Body *body = callee->body;
+    const uint64_t *counts = callee->counts->edges;
+    uint32_t best = NO_INDEX;
+    for (uint32_t i = callee->count; i-- && best == NO_INDEX;) {
+        const Block *block = &body->blocks[callee->blocks[i]];
+        for (uint32_t edge = block->first_edge; edge < block->first_edge + block->edge_count;
+             edge++)
+            if (counts[edge] > (best == NO_INDEX ? 0 : counts[best])
+                && is_wanted(callee, body->edges[edge].to))
+                best = edge;
+    }
+    return best == NO_INDEX ? NO_INDEX : body->edges[best].to;
+}
+
+static void measure(const Callee *callee, InlinedBlocks *inlined)
+{
+    const Body *body = callee->body;
+    const BodyCounts *counts = callee->counts;
+    uint64_t returns = 0;
+    for (uint32_t i = 0; i < callee->count; i++) {
+        const Block *block = &body->blocks[callee->blocks[i]];
+        inlined->size += block->size;
+        if (block_last_insn(body, block)->flow == FLOW_RETURN)
+            returns += counts->blocks[callee->blocks[i]];
+        for (uint32_t edge = block->first_edge; edge < block->first_edge + block->edge_count;
+             edge++) {
+            uint32_t to = body->edges[edge].to;
+            if (block_only_returns(body, &body->blocks[to]))
+                returns += counts->edges[edge];
+            else if (!is_chosen(callee, to))
+                inlined->late_call_count++;
+        }
+    }
+    inlined->returning_share = MIN(1, (double)returns / (double)counts->entries);
+}
+
+/* The copy's first byte stands for the call, so it must be an instruction that does something. */
+static bool starts_with_work(const Body *body, const Block *block)
+{
+    const Insn *first = block_first_working_insn(body, block);
+    return first <= block_last_insn(body, block)
+           && (first->flow == FLOW_NEXT || first->flow == FLOW_BRANCH);
+}
+
+static const InlinedBlocks *find_blocks(Callee *callee, Worker *worker)
+{
+    const Body *body = callee->body;
+    const Frames *frames = &callee->program->frames;
+    const Block *entry = &body->blocks[body->entry];
+    const Fde *fde = frames_find(frames, entry->address);
+    if (!starts_with_work(body, entry) || !fde || fde->lsda || fde->cie->is_signal_frame
+        || fde->end < function_range(&callee->program->functions[body->function]).end
+        || block_first_working_insn(body, entry)->traits & INSN_USES_STACK
+        || !rows_read(frames, fde, &worker->scratch, &callee->rows)
+        || !is_wanted(callee, body->entry))
+        return NULL;
+    for (uint32_t block = body->entry; block != NO_INDEX && callee->count < MAX_BLOCKS;
+         block = next_block(callee))
+        callee->blocks[callee->count++] = block;
+
+    InlinedBlocks inlined = {body, .block_count = callee->count};
+    measure(callee, &inlined);
+    if (inlined.size > MAX_SIZE || inlined.returning_share < LEAST_RETURNS)
+        return NULL;
+    inlined.blocks = arena_copy(&worker->arena, callee->blocks, callee->count, sizeof(uint32_t));
+    return arena_copy(&worker->arena, &inlined, 1, sizeof inlined);
+}
+
+typedef struct {
+    const LateCalls *late_calls;
+    const Bodies *bodies;
+    const Counts *counts;
+} CalleeSearch;
+
+static void examine_callee(void *context, size_t index, Worker *worker)
+{
+    const CalleeSearch *search = context;
+    const LateCalls *late_calls = search->late_calls;
+    Callee callee = {late_calls->program, search->bodies->all.items[index],
+                     .counts = &search->counts->of_body[index]};
+    const Body *body = callee.body;
+    if (!body->pin && !body->is_far && !body->has_data && !body->computes_jumps
+        && !callee.counts->is_guessed && callee.counts->entries >= MAX(late_calls->least_calls, 1U))
+        late_calls->of_function[body->function] = find_blocks(&callee, worker);
+}
+
+const LateCalls *late_calls_prepare(const Program *program, const Bodies *bodies,
+                                    const Counts *counts, Job *job)
+{
+    /* An inlined copy has a frame that no call made. SFrame cannot describe that, and an exception
+     * from a signal handler would pop one entry too many from a shadow stack. */
+    if (image_section_named(program->image, ".sframe")
+        || isa_features(program->isa, program->image) & program->isa->shadow_stack_feature)
+        return NULL;
+    LateCalls *late_calls = ARENA_NEW(job->arena, LateCalls, 1);
+    double calls = 0;
+    for (size_t i = 0; i < bodies->all.count; i++)
+        calls += (double)counts->of_body[i].entries;
+    *late_calls =
+        (LateCalls){program, ARENA_NEW(job->arena, const InlinedBlocks *, program->function_count),
+                    counts->hot_count, calls * LEAST_SAVING_PER_BYTE};
+    parallel_for(job, bodies->all.count, examine_callee,
+                 &(CalleeSearch){late_calls, bodies, counts});
+    return late_calls;
+}
+
+/* A function's copy must start with its own code, and so must a landing pad's. */
+static bool follows_own_code(const Body *body, const Block *block, const Insn *call)
+{
+    for (const Block *start = body->blocks; start < body->blocks + body->block_count; start++)
+        if (start->flags & (BLOCK_FUNCTION_START | BLOCK_LANDING_PAD)
+            && (block_first_working_insn(body, start) == call
+                || (start->flags & BLOCK_FUNCTION_START && start != block
+                    && !starts_with_work(body, start))))
+            return false;
+    return true;
+}
+
+const InlinedBlocks *late_calls_choose(const LateCalls *late_calls, const Body *body,
+                                       const CallCount *call)
+{
+    const InlinedBlocks *inlined =
+        call->callee == NO_INDEX ? NULL : late_calls->of_function[call->callee];
+    if (!inlined || inlined->callee == body || body->is_far)
+        return NULL;
+    const Block *block = &body->blocks[call->block];
+    const Insn *insn = &body->insns[call->insn];
+    double size = inlined->size + LATE_CALL_SIZE * inlined->late_call_count;
+    bool is_worthwhile = call->count >= late_calls->least_calls
+                         && (double)call->count * inlined->returning_share
+                                >= size * late_calls->least_calls_per_byte;
+    return is_worthwhile
+                   && insn_end(insn)
+                          < function_range(&late_calls->program->functions[block->function]).end
+                   && follows_own_code(body, block, insn)
+               ? inlined
+               : NULL;
+}
+
+/* What ran still has a count, so that the callee keeps a whole copy of its own. */
+static void deduct(uint64_t *count, uint64_t whole, double share)
+{
+    if (*count)
+        *count -= MIN(*count - 1, (uint64_t)((double)whole * share));
+}
+
+static void deduct_copy(const Shortcut *shortcut, const BodyCounts *whole, BodyCounts *left)
+{
+    const InlinedBlocks *inlined = shortcut->inlined;
+    deduct(&left->entries, whole->entries, shortcut->share);
+    for (uint32_t i = 0; i < inlined->block_count; i++) {
+        uint32_t index = inlined->blocks[i];
+        const Block *block = &inlined->callee->blocks[index];
+        deduct(&left->blocks[index], whole->blocks[index], shortcut->share);
+        for (uint32_t edge = block->first_edge; edge < block->first_edge + block->edge_count;
+             edge++) {
+            uint32_t to = inlined->callee->edges[edge].to;
+            deduct(&left->edges[edge], whole->edges[edge], shortcut->share);
+            if (block_only_returns(inlined->callee, &inlined->callee->blocks[to]))
+                deduct(&left->blocks[to], whole->edges[edge], shortcut->share);
+        }
+    }
+}
+
+const Counts *late_calls_deduct(const Program *program, const Bodies *bodies, const Plan *plan,
+                                Arena *arena)
+{
+    Counts *counts = counts_copy(program, bodies, plan->counts, arena);
+    VEC_EACH (body, &bodies->all) {
+        VEC_EACH (shortcut, &plan->shortcuts[(*body)->function]) {
+            if (shortcut->kind != SHORTCUT_INLINE)
+                continue;
+            const Body *callee = shortcut->inlined->callee;
+            const BodyCounts *whole = plan->counts->of_function[callee->function];
+            BodyCounts *left = counts->of_function[callee->function];
+            if (left->blocks == whole->blocks)
+                body_counts_unshare(callee, left, arena);
+            deduct_copy(shortcut, whole, left);
+        }
+    }
+    return counts;
+}

@@ -1,0 +1,154 @@
+#include "verify/late_calls.h"
+
+#include "verify/equivalence.h"
+
+static bool is_stack_register(const Checker *checker, uint32_t mc_number)
+{
+    const Machine *machine = checker->proof->machine;
+    unsigned number = checker->disassembler->registers[mc_number];
+    return number != ABSENT_REGISTER
+           && (number == machine->stack_register || number == machine->link_register);
+}
+
+/* Whether it could tell that no call was made. */
+static bool uses_stack(const Checker *checker, const Instruction *instruction)
+{
+    bool found = false;
+    McInsn mc = {.size = 0};
+    for (size_t at = 0; at < instruction->size; at += mc.size) {
+        if (!mc_decode(checker->disassembler->mc, instruction->shape + at, instruction->size - at,
+                       0, &mc))
+            return true;
+        for (unsigned i = 0; i < mc.operand_count; i++)
+            found |= mc.register_operands >> i & 1
+                     && is_stack_register(checker, (uint32_t)mc.operands[i]);
+        for (unsigned i = 0; i < mc.implicit_use_count; i++)
+            found |= is_stack_register(checker, mc.implicit_uses[i]);
+        for (unsigned i = 0; i < mc.implicit_def_count; i++)
+            found |= is_stack_register(checker, mc.implicit_defs[i]);
+    }
+    return found;
+}
+
+bool proof_stands_for_inlined(const Checker *checker, uint64_t address, uint64_t original)
+{
+    const Proof *proof = checker->proof;
+    const Span *site = checker->return_site;
+    Instruction next;
+    if (proof_decode(checker, proof->input, proof_settle(proof, proof->input, original), &next)
+        && proof->machine->is_plain_return(&next)
+        && proof_stands_for(proof, address, site->old_address + site->old_size))
+        return true;
+
+    NewAddress settled = {proof_settle(proof, proof->output, address)};
+    const Span *span = address_map_find(&proof->map, settled);
+    if (!span || (span->kind != SPAN_COPY && span->new_address.value != settled.value))
+        return false;
+    proof_mark(proof, MARK_ENTERED, settled.value, 1);
+    if (span->is_inlined)
+        return address_map_return_site(&proof->map, span) == site
+               && proof_are_alike(proof, span_origin(span, settled), original);
+    return span->kind == SPAN_LATE_CALL && span->old_address == site->old_address
+           && proof_decode_span(checker, span, settled.value, &next)
+           && proof_branch_holds(proof, next.target, original);
+}
+
+static bool is_old_call(const Checker *checker, const Span *span, Instruction *call)
+{
+    return proof_decode(checker, checker->proof->input, span->old_address, call)
+           && call->aim == AIM_CALL && call->size == span->old_size;
+}
+
+static bool check_frameless(Checker *checker, const Span *span)
+{
+    const Proof *proof = checker->proof;
+    Instruction copy;
+    for (uint64_t address = span->new_address.value;
+         address < span->new_address.value + span->new_size; address += copy.size)
+        if (span->kind > SPAN_JUMP || !proof_decode(checker, proof->output, address, &copy)
+            || copy.is_call || !(copy.falls_through || copy.aim == AIM_JUMP)
+            || uses_stack(checker, &copy))
+            return differs(checker, address, "%s was inlined, but needs its call",
+                           proof_disassemble(checker, proof->output, address));
+    return true;
+}
+
+bool verify_inlined_copy(Checker *checker, const Fragment *fragment)
+{
+    const Proof *proof = checker->proof;
+    const Span *site = checker->return_site;
+    Instruction call;
+    if (!is_old_call(checker, site, &call)
+        || proof->machine->padding_size(image_bytes_from(proof->output, site->new_address.value))
+               != site->new_size
+        || !proof_stands_for_inlined(checker, fragment->range.start, call.target))
+        return proof_mismatch(checker, fragment->range.start, site->old_address);
+    if (proof_marked(proof, MARK_HELD, call.address + call.size))
+        return differs(checker, fragment->range.start,
+                       "the call at " HEX " was inlined, but data names its return address",
+                       call.address);
+    proof_mark(proof, MARK_CALLED, call.target, 1);
+    for (uint32_t i = 0; i < fragment->span_count; i++)
+        if (!check_frameless(checker, &proof->map.spans[fragment->first_span + i]))
+            return false;
+    return true;
+}
+
+/* Each branch to it checks where it leads. */
+bool verify_late_call(Checker *checker, const Span *span)
+{
+    Instruction call, original;
+    uint64_t address = span->new_address.value;
+    return (is_old_call(checker, span, &original)
+            && proof_decode_span(checker, span, address, &call) && call.size == span->new_size
+            && call.aim == AIM_CALL && memcmp(call.shape, original.shape, sizeof call.shape) == 0
+            && proof_stands_for(checker->proof, address + call.size,
+                                original.address + original.size))
+           || proof_mismatch(checker, address, span->old_address);
+}
+
+bool verify_link(Checker *checker, const Span *span)
+{
+    const Proof *proof = checker->proof;
+    uint64_t address = span->new_address.value;
+    const Span *copy = address_map_find(&proof->map, (NewAddress){address + span->new_size});
+    const Span *site = copy && copy->is_inlined ? address_map_return_site(&proof->map, copy) : NULL;
+    Instruction link;
+    return (site && site->old_address == span->old_address
+            && proof_decode(checker, proof->output, address, &link) && link.size == span->new_size
+            && link.aim == AIM_ADDRESS && link.target == site->new_address.value + site->new_size
+            && proof->machine->writes(checker->disassembler, &link, proof->machine->link_register))
+           || proof_mismatch(checker, address, span->old_address);
+}
+
+static bool is_same_step(const Checker *checker, const Instruction *copy,
+                         const Instruction *original)
+{
+    return memcmp(copy->shape, original->shape, sizeof copy->shape) == 0
+           && copy->target == original->target && original->falls_through && !original->is_call
+           && original->aim != AIM_BRANCH && !original->is_doubtful
+           && !uses_stack(checker, original);
+}
+
+bool verify_inlined_leaf(Checker *checker, const Span *span)
+{
+    const Proof *proof = checker->proof;
+    Instruction call;
+    Instruction original;
+    if (!proof_decode(checker, proof->input, span->old_address, &call) || call.aim != AIM_CALL)
+        return proof_mismatch(checker, span->new_address.value, span->old_address);
+    uint64_t address = span->new_address.value;
+    uint64_t origin = proof_settle(proof, proof->input, call.target);
+    for (Instruction copy; address < span->new_address.value + span->new_size;
+         address += copy.size, origin += copy.size)
+        if (!proof_decode(checker, proof->input, origin, &original)
+            || !proof_decode(checker, proof->output, address, &copy)
+            || !is_same_step(checker, &copy, &original))
+            return proof_mismatch(checker, address, origin);
+    return (address == span->new_address.value + span->new_size
+            && proof_decode(checker, proof->input, origin, &original)
+            && proof->machine->is_plain_return(&original)
+            && proof_stands_for(proof, address, call.address + call.size))
+           || differs(checker, address, "the inlined function at " HEX " does not return here",
+                      call.target);
+}
