@@ -17,7 +17,7 @@ static void assert_on_huge_pages(Job *job, const char *command)
     if (shell(job, "test -e /sys/kernel/mm/transparent_hugepage").status)
         skip_test();
     const char *mapping = run(job, "%s x | tr -s ' '", command);
-    assert_contains(mapping, "00000 r-xp 00000000 00:00 0");
+    assert_contains(mapping, "00000 r-xp ");
     assert_contains(mapping, "Size: 2048 kB");
     assert_contains(mapping, " hg");
 }
@@ -40,7 +40,8 @@ TEST(a_shared_object_moves_its_code)
     assert_on_huge_pages(job, "./host");
 }
 
-TEST(a_refusal_by_the_kernel_is_silent)
+/* Builds `out`, and `deny`, which runs a program whose advice from `first` on gets EINVAL. */
+static void build_with_denial(Job *job, int first)
 {
     write_main(job);
     write_text(
@@ -48,12 +49,31 @@ TEST(a_refusal_by_the_kernel_is_silent)
         "#include <linux/filter.h>\n#include <sys/prctl.h>\n#include <sys/syscall.h>\n#include "
         "<unistd.h>\n"
         "int main(int argc, char **argv) { struct sock_filter rules[] = {\n"
-        "BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_madvise, 0, 1),\n"
+        "BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_madvise, 0, 3),\n"
+        "BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 32), BPF_JUMP(BPF_JMP | BPF_JGE, FIRST, 0, 1),\n"
         "BPF_STMT(BPF_RET, 0x50000 | 22), BPF_STMT(BPF_RET, 0x7fff0000)};\n"
-        "prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); prctl(PR_SET_SECCOMP, 2, &(struct sock_fprog){4, "
+        "prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); prctl(PR_SET_SECCOMP, 2, &(struct sock_fprog){6, "
         "rules});\n"
         "return execv(argv[1], argv + 1); }\n");
-    run(job, "gcc deny.c -o deny && " BUILD_WITH "main.c -o in && " REWRITE);
+    run(job, "gcc -DFIRST=%d deny.c -o deny && " BUILD_WITH "main.c -o in && " REWRITE, first);
+}
+
+TEST(code_is_copied_only_where_the_file_cannot_have_huge_pages)
+{
+    enum { COLLAPSE = 25 };
+    build_with_denial(job, COLLAPSE);
+    assert_on_huge_pages(job, "./deny ./out");
+    assert_contains(run(job, "./deny ./out x"), " r-xp 00000000 00:00 0");
+    bool is_refused =
+        !shell(job,
+               "strace -e madvise ./out x 2>&1 | grep -q ', \\(MADV_COLLAPSE\\|0x19\\).*EINVAL'")
+             .status;
+    assert_contains(run(job, "./out x"), is_refused ? " r-xp 00000000 00:00 0" : "/out\n");
+}
+
+TEST(a_refusal_by_the_kernel_is_silent)
+{
+    build_with_denial(job, 0);
     Finished finished = shell(job, "./deny ./out x");
     assert_int_equal(finished.status, 0);
     assert_string_equal(finished.err, "");
@@ -77,5 +97,6 @@ TEST(verify_knows_the_start_up_code)
 }
 
 RUN_CASES(CASE(a_program_moves_its_code_also_after_strip), CASE(a_shared_object_moves_its_code),
+          CASE(code_is_copied_only_where_the_file_cannot_have_huge_pages),
           CASE(a_refusal_by_the_kernel_is_silent), CASE(a_library_that_has_no_start_gets_a_warning),
           CASE(verify_knows_the_start_up_code))

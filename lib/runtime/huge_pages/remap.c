@@ -1,9 +1,16 @@
-/* Copies the new code, this included, to memory for which the kernel may use huge pages, and then
- * moves that over it. The move is one step, so other threads may be running there. */
+/* Asks the kernel for huge pages of the file, which processes share. Where it has none, this copies
+ * the new code, itself included, to memory that may get them, and then moves that over it. The move
+ * is one step, so other threads may be running there. */
 #include "runtime/huge_pages/config.h"
 #include "runtime/system.h"
 
-enum { MADV_HUGEPAGE = 14, MREMAP_MAYMOVE = 1, MREMAP_FIXED = 2 };
+enum {
+    MADV_HUGEPAGE = 14,
+    MADV_COLLAPSE = 25,
+    NOT_SUPPORTED = -22,
+    MREMAP_MAYMOVE = 1,
+    MREMAP_FIXED = 2
+};
 
 /* The linker script puts it at the start. */
 extern __attribute__((visibility("hidden"))) const HugePagesConfig rivet_config;
@@ -39,13 +46,22 @@ static bool move_over(uintptr_t copy, uintptr_t start, uintptr_t size)
                SYSTEM(SYS_MREMAP, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start));
 }
 
+/* Any other failure passes, such as that of a file that is still being written back. Then the first
+ * advice leaves the work to khugepaged. */
+static bool file_can_be_huge(uintptr_t start, uintptr_t size)
+{
+    SYSTEM(SYS_MADVISE, start, size, MADV_HUGEPAGE);
+    return SYSTEM(SYS_MADVISE, start, size, MADV_COLLAPSE) != NOT_SUPPORTED;
+}
+
 /* Returns where to go on. An older loader may not have kept the segment's alignment. */
 __attribute__((used)) static uintptr_t remap(void)
 {
     uintptr_t base = (uintptr_t)&rivet_config;
     uintptr_t start = round_up(base);
     uintptr_t end = (base + (uintptr_t)rivet_config.end) & -(uintptr_t)HUGE_PAGE_SIZE;
-    uintptr_t copy = start < end ? map_aligned(end - start) : 0;
+    uintptr_t copy =
+        start < end && !file_can_be_huge(start, end - start) ? map_aligned(end - start) : 0;
     if (copy && !move_over(copy, start, end - start))
         SYSTEM(SYS_MUNMAP, copy, end - start);
     return base + (uintptr_t)rivet_config.next;
