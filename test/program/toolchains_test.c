@@ -115,7 +115,19 @@ TEST(compact_relocations_move_addresses_as_plain_ones_do)
     assert_lacks(run(job, "readelf -SW out"), ".crel");
 }
 
-RUN_CASES(CASE(descriptors_of_the_modules_own_variables_are_explained),
+TEST(compact_relocations_give_the_same_new_code)
+{
+    const char *code = run(
+        job, "for form in '' -Wa,--crel,--allow-experimental-crel; do\n"
+             "  clang-19 -O2 $form -fuse-ld=lld -B/usr/lib/llvm-19/bin -Wl,--emit-relocs "
+             "\"$SOURCE\"/examples/program/*.c -o in && rivet auto -q in -o out -- {} 999 >&2 &&\n"
+             "  readelf -x .text.rivet out | cksum || exit; done | uniq -c");
+    assert_contains(code, "      2 ");
+    assert_contains(run(job, "readelf -SW in"), ".crel");
+}
+
+RUN_CASES(CASE(compact_relocations_give_the_same_new_code),
+          CASE(descriptors_of_the_modules_own_variables_are_explained),
           CASE(compact_relocations_move_addresses_as_plain_ones_do),
           CASE(type_hashes_are_found_before_each_entry),
           CASE(prefix_data_is_found_after_a_function_of_unstated_size),

@@ -79,17 +79,17 @@ suite_coreutils() {
 }
 
 # failures [TEST...]: runs the suite, and prints the tests that fail.
-failures() { ("suite_$name" "$@") | tee -a results | sed -n 's/^fail //p' | sort; }
+failures() { ("suite_$name" "$@") | tee -a outcomes | sed -n 's/^fail //p' | sort; }
 
 if [[ ! -e prepared ]]; then
     "prepare_$name" >prepare.log 2>&1 || { echo "$name: see $PWD/prepare.log" >&2 && exit 1; }
     touch prepared
     chown -hR nobody .
 fi
-: >results
+: >outcomes
 under=(rivet run "$shuffled" --)
 mapfile -t failed < <(failures)
-passed=$(grep -c ^pass results)
+passed=$(grep -c ^pass outcomes)
 broken=()
 if ((${#failed[@]})); then
     under=()
