@@ -20,6 +20,7 @@ READERS = {
     "elfutils": ["eu-addr2line", "-f", "-i", "-a", "-e"],
 }
 SPAN_COPY, SPAN_RECODED = 0, 1
+SPAN_RETURN_SITE, SPAN_LATE_CALL = 6, 7
 HANG = "it does not finish"
 
 
@@ -75,7 +76,7 @@ def read_spans(path: str) -> list[Span]:
         for _ in range(count):
             size, kind = divmod(numbers.next(), 8)
             step, old_size = numbers.next(signed=True), size if kind == SPAN_COPY else 0
-            if kind == SPAN_RECODED:
+            if kind in (SPAN_RECODED, SPAN_RETURN_SITE, SPAN_LATE_CALL):
                 step, old_size = divmod(step, 16)
             old += step
             spans.append(Span(new, size, old, kind))

@@ -6,6 +6,7 @@
 static void count_shortcuts(const Bodies *bodies, const Plan *plan, Job *job)
 {
     static const char *const names[] = {[SHORTCUT_SLOT] = "skipped_stubs",
+                                        [SHORTCUT_BIND] = "bound_calls",
                                         [SHORTCUT_INLINE] = "inlined_calls",
                                         [SHORTCUT_GUARD] = "promoted_branches"};
     size_t counts[COUNT_OF(names)] = {0};

@@ -40,33 +40,13 @@ static unsigned choose_shift(const Profile *profile)
     return shift;
 }
 
-/* The function of this binary that a stub's slot is bound to by name. */
-static uint32_t stub_callee(const Program *program, const Linkage *linkage, const Function *stub)
+static void follow_stubs(const Program *program, Traffic *traffic)
 {
-    uint64_t slot;
-    uint32_t size;
-    if (!program->isa->stub_slot((Bytes){stub->code, stub->size}, stub->address, &slot, &size))
-        return NO_INDEX;
-    const DynamicRelocation *relocation = linkage_relocation_at(linkage, slot);
-    const Elf64_Sym *symbol =
-        relocation && relocation->rela ? linkage_symbol(linkage, relocation->rela) : NULL;
-    if (!symbol || symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
-        return NO_INDEX;
-    return program_function_at(program, symbol->st_value);
-}
-
-static void follow_stubs(const Program *program, Traffic *traffic, Arena *arena)
-{
-    for (size_t i = 0; i < program->function_count; i++)
-        traffic[i].stub_callee = NO_INDEX;
-    /* Only a shared object calls its own functions through stubs. */
-    if (!program->image || image_segment_of_type(program->image, PT_INTERP))
-        return;
-    Linkage linkage;
-    linkage_read(program->image, &linkage, arena);
-    for (size_t i = 0; i < program->function_count; i++)
-        if (program->functions[i].pin == PIN_STUB)
-            traffic[i].stub_callee = stub_callee(program, &linkage, &program->functions[i]);
+    for (size_t i = 0; i < program->function_count; i++) {
+        const Function *stub = &program->functions[i];
+        uint64_t own = stub->pin == PIN_STUB ? program_stub_callee(program, stub->address) : 0;
+        traffic[i].stub_callee = own ? program_function_at(program, own) : NO_INDEX;
+    }
 }
 
 /* Notes that the profile names the function at an address, and returns the whole of it. */
@@ -255,7 +235,7 @@ void profile_count(const Program *program, const Profile *profile, Bodies *bodie
                      .wanted = ARENA_NEW(job->arena, bool, function_count),
                      .job = job};
     *counts = (Counts){.is_inferred = !profile->transfers.count};
-    follow_stubs(program, census.counting.traffic, job->arena);
+    follow_stubs(program, census.counting.traffic);
     survey(&census.counting, job->arena);
 
     for (uint32_t function = 0; function < function_count; function++)

@@ -3,7 +3,8 @@
 #include "support/reader.h"
 #include "support/sort.h"
 
-enum { KIND_BITS = 3, OLD_SIZES = 16, FLAG_INSTRUMENTED = 1, MAX_SPAN_SIZE = (1 << 28) - 1 };
+enum { KIND_BITS = 3, OLD_SIZES = 16, MAX_SPAN_SIZE = (1 << 28) - 1 };
+enum { FLAG_INSTRUMENTED = 1, FLAG_BINDS_CALLS = 2 };
 
 const Span *address_map_find(const AddressMap *map, NewAddress address)
 {
@@ -88,7 +89,8 @@ void rewrite_note_encode(const RewriteNote *note, Buffer *out)
     buffer_align(out, 4, 0);
     size_t contents = out->size;
     buffer_uleb(out, REWRITE_NOTE_VERSION);
-    buffer_uleb(out, note->is_instrumented ? FLAG_INSTRUMENTED : 0);
+    buffer_uleb(out, (note->is_instrumented ? FLAG_INSTRUMENTED : 0)
+                         | (note->map.binds_calls ? FLAG_BINDS_CALLS : 0));
     buffer_uleb(out, note->original_build_id.size);
     buffer_append(out, note->original_build_id.data, note->original_build_id.size);
     encode_map(&note->map, out);
@@ -172,7 +174,9 @@ static bool read_note(const Image *image, bool reads_map, RewriteNote *note, Job
     if (read_uleb(&reader) > REWRITE_NOTE_VERSION)
         return job_fail(job, "%s was written by a later version of rivet\nupgrade rivet",
                         image->path);
-    note->is_instrumented = read_uleb(&reader) & FLAG_INSTRUMENTED;
+    uint64_t flags = read_uleb(&reader);
+    note->is_instrumented = flags & FLAG_INSTRUMENTED;
+    note->map.binds_calls = flags & FLAG_BINDS_CALLS;
     note->original_build_id = read_bytes(&reader, read_uleb(&reader));
     if (reads_map)
         decode_map(&reader, &note->map, job->arena);

@@ -66,7 +66,8 @@ typedef struct {
     size_t span_count;
     Fragment *fragments;
     size_t fragment_count;
-    FoldVec folds; /* sorted; no twin is folded itself */
+    FoldVec folds;    /* sorted; no twin is folded itself */
+    bool binds_calls; /* copies may call the file's own functions in place of their stubs */
 } AddressMap;
 
 /* The old instruction that a new address stands for. */

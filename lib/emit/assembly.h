@@ -91,6 +91,7 @@ typedef struct {
     Cluster *clusters; /* in the order of the output */
     size_t cluster_count;
     FoldVec folds;
+    bool binds_calls;
 } Assembly;
 
 /* Appends to a cluster, as part of `function` of `body`, and returns the statement's index. A

@@ -82,7 +82,7 @@ static uint32_t *add_blocks(const Inliner *inliner)
     return starts;
 }
 
-void cluster_add_inlined(Cluster *cluster, const Program *program, CallSite site,
+void cluster_add_inlined(Cluster *cluster, const Program *program, InlinedCall site,
                          const InlinedBlocks *inlined, PendingCallVec *pending, Arena *arena)
 {
     Statement own = {.origin = site.call->address, .insns = site.call};
@@ -113,7 +113,7 @@ void cluster_add_inlined(Cluster *cluster, const Program *program, CallSite site
 void cluster_add_late_calls(Cluster *cluster, const PendingCallVec *pending, Arena *arena)
 {
     VEC_EACH (late, pending) {
-        const CallSite *site = &late->site;
+        const InlinedCall *site = &late->site;
         const PendingCall *first = late;
         for (const PendingCall *other = late;
              other > pending->items && other[-1].back == late->back; other--)

@@ -9,18 +9,18 @@ typedef struct {
     const Body *body;
     uint32_t function;
     const Insn *call;
-} CallSite;
+} InlinedCall;
 
 /* A branch out of an inlined copy, whose late call is still to be added. */
 typedef struct {
-    CallSite site;
+    InlinedCall site;
     uint64_t destination;
     uint32_t branch, back; /* statements */
 } PendingCall;
 
 typedef VEC(PendingCall) PendingCallVec;
 
-void cluster_add_inlined(Cluster *cluster, const Program *program, CallSite site,
+void cluster_add_inlined(Cluster *cluster, const Program *program, InlinedCall site,
                          const InlinedBlocks *inlined, PendingCallVec *pending, Arena *arena);
 
 /* Control must not fall into these. */

@@ -129,9 +129,14 @@ static void add_shortcut(Builder *builder, const Block *block, const Insn *insn,
         statement.slot = shortcut->target;
         statement.flags = flags | STATEMENT_THROUGH_SLOT;
         break;
+    case SHORTCUT_BIND:
+        statement.kind = STATEMENT_BRANCH;
+        statement.insn_count = 1;
+        statement.flags = flags;
+        break;
     case SHORTCUT_INLINE:
         cluster_add_inlined(&builder->cluster, builder->program,
-                            (CallSite){builder->body, block->function, insn}, shortcut->inlined,
+                            (InlinedCall){builder->body, block->function, insn}, shortcut->inlined,
                             &builder->late_calls, builder->scratch);
         return;
     case SHORTCUT_GUARD: statement.kind = STATEMENT_GUARD; break;
@@ -326,7 +331,8 @@ void lower_plan(const Program *program, const Bodies *bodies, const Plan *plan, 
     for (uint32_t i = 0; i < plan->blocks.count; i++)
         if (!i || placements[i].body != placements[i - 1].body || placements[i].flags & PLACE_APART)
             VEC_PUSH(job->arena, &starts, i);
-    *assembly = (Assembly){ARENA_NEW(job->arena, Cluster, starts.count), starts.count, plan->folds};
+    *assembly = (Assembly){ARENA_NEW(job->arena, Cluster, starts.count), starts.count, plan->folds,
+                           plan->binds_calls};
     VEC_PUSH(job->arena, &starts, (uint32_t)plan->blocks.count);
     parallel_for(job, assembly->cluster_count, lower_cluster,
                  &(Lowering){program, bodies, plan, starts.items, assembly->clusters});

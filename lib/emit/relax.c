@@ -15,6 +15,8 @@ Encoding statement_encoding(const Program *program, const FragmentDraft *draft,
         encoding.insn = statement->insns;
         encoding.bytes = function->code + (statement->insns->address - function->address);
         encoding.inverted = statement->flags & STATEMENT_INVERTED;
+        if (statement->flags & STATEMENT_THROUGH_SLOT)
+            encoding.stub = image_bytes_from(program->image, insn_target(statement->insns));
     }
     return encoding;
 }

@@ -263,7 +263,16 @@ static void find_static_blocks(Walk *walk, Loader *loader, const TraceVec *trace
     const Program *program = loader->program;
     bool *wanted = ARENA_NEW(walk->arena, bool, program->function_count);
     VEC_EACH (trace, traces) {
-        uint32_t function = program_function_at(program, running_origin(walk->running, trace->to));
+        uint32_t function = program_function_at(program, arrival(walk->running, trace->to));
+        if (function != NO_INDEX)
+            wanted[function] = true;
+    }
+    /* No branch need lead to an inlined copy. */
+    const AddressMap *map = &walk->running->map;
+    for (size_t i = 0; i < map->fragment_count; i++) {
+        uint32_t function = fragment_return_site(map, &map->fragments[i])
+                                ? program_function_at(program, map->fragments[i].old.start)
+                                : NO_INDEX;
         if (function != NO_INDEX)
             wanted[function] = true;
     }
@@ -277,8 +286,10 @@ static void find_jump_targets(Walk *walk, const TraceVec *traces)
 {
     VEC_EACH (trace, traces) {
         Insn insn;
-        uint64_t to = running_origin(walk->running, trace->to);
-        if (trace->from < FROM_RETURN && to != OUTSIDE && !starts_block(walk, to)
+        uint64_t to = arrival(walk->running, trace->to);
+        const Span *span = address_map_find(&walk->running->map, (NewAddress){trace->from});
+        if (trace->from < FROM_RETURN && !(span && span->is_inlined) && to != OUTSIDE
+            && !starts_block(walk, to)
             && running_decode(walk->running, walk->decoder, trace->from, &insn)
             && insn_ends_block(&insn) && insn.flow != FLOW_RETURN
             && running_origin(walk->running, trace->from) != to)

@@ -39,6 +39,7 @@ typedef struct {
     bool inverted;        /* branch on the opposite condition */
     size_t min_size;      /* sizes only grow while branches are relaxed */
     bool enters_function; /* so the registers that the ABI gives to veneers are free */
+    Bytes stub; /* the code that the old one leads to, if the new one goes through its slot */
 } Encoding;
 
 /* Code that stands before an indirect call or jump, and goes to `direct` if the target is
@@ -101,9 +102,9 @@ struct Isa {
      * its size, or 0 if no form reaches. */
     size_t (*encode)(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
 
-    /* These are NULL where they would not pay. Their sizes do not depend on addresses. The first
-     * writes a direct call or jump as one through the slot at `target`. The second returns 0 for an
-     * instruction that it cannot guard. */
+    /* The sizes of these do not depend on addresses. The first writes a direct call or jump as one
+     * that does its stub's work, with the slot at `target`. The second may be NULL. Each returns 0
+     * for what it cannot do. */
     size_t (*encode_through_slot)(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
     size_t (*encode_guard)(const Guard *guard, uint8_t out[MAX_ENCODING_SIZE]);
     uint64_t guard_register; /* as a role; the ABI lets stubs change it */

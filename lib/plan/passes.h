@@ -14,7 +14,7 @@ typedef struct {
     bool duplicate_tails; /* a small block is copied in place of a hot jump to it */
     bool align_functions;
     bool align_loops;
-    bool skip_plt;
+    bool skip_plt, bind_calls;
     bool promote_calls, promote_jumps;
     bool late_calls;
     bool fold_copies;

@@ -25,6 +25,7 @@ typedef struct {
 
 typedef enum {
     SHORTCUT_SLOT,   /* a call or jump to a stub goes through the stub's slot, `target` */
+    SHORTCUT_BIND,   /* or goes to `target`, which the slot holds unless that is interposed */
     SHORTCUT_INLINE, /* a call gives way to `inlined` */
     SHORTCUT_GUARD,  /* an indirect call or jump goes directly, if it would go to `target` */
 } ShortcutKind;
@@ -53,6 +54,7 @@ typedef struct {
     VEC(PlacedBlock) blocks;
     const ShortcutVec *shortcuts; /* by Body.function, each sorted by site; may be NULL */
     FoldVec folds;
+    bool binds_calls;
     /* As the new code will run: a folded function's are its twin's. NULL without a profile. */
     const Counts *counts;
     const Counts *own_counts; /* the same, less what runs in inlined copies */

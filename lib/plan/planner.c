@@ -15,7 +15,7 @@ void plan_from_counts(const Program *program, const Bodies *bodies, const Counts
     if (passes->fold_copies)
         plan_folds(program, bodies, plan, job);
 
-    /* skip-plt, late-calls, promote-calls, promote-jumps. They decide which calls are left. */
+    /* late-calls, bind-calls, skip-plt, promote-calls, promote-jumps: which calls are left. */
     plan_shortcuts(program, bodies, passes, plan, job);
 
     /* The order of blocks, split-warm, interleave, duplicate-tails: each body becomes clusters. */

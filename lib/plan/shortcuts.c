@@ -31,33 +31,39 @@ typedef struct {
 
 typedef VEC(const CallCount) SiteCounts;
 
-static bool decode_at(const Chooser *chooser, uint64_t address, Insn *insn)
+/* Of a call or jump that does its stub's work; 0 unless that is just to go through the slot. */
+static size_t size_without_stub(const Program *program, const Insn *insn)
 {
-    const Program *program = chooser->work->program;
-    return program->isa->decode(program->decoders[chooser->worker->index],
-                                image_bytes_from(program->image, address), address, insn);
+    uint8_t bytes[MAX_ENCODING_SIZE];
+    return program->isa->encode_through_slot(
+        &(Encoding){insn, .stub = image_bytes_from(program->image, insn_target(insn))}, bytes);
 }
 
-/* The slot of a stub that only jumps through it, or 0. Whatever the loader puts there, sooner or
- * later, a call through the slot arrives where the stub would have led. */
-static uint64_t slot_of_stub(const Chooser *chooser, uint64_t address)
+/* Whatever the loader puts in a stub's slot, sooner or later, a call through the slot arrives where
+ * the stub would have led. A stub that sets registers first is copied to hot calls only. */
+static bool choose_slot(const Chooser *chooser, const Block *block, const Insn *insn,
+                        Shortcut *shortcut)
 {
     const Program *program = chooser->work->program;
-    Insn insn;
-    if (!program->isa->encode_through_slot || !linkage_is_stub(&program->linkage, address)
-        || !decode_at(chooser, address, &insn)
-        || (insn.traits == INSN_LANDING && !decode_at(chooser, insn_end(&insn), &insn)))
-        return 0;
-    return insn.flow == FLOW_INDIRECT_JUMP && insn.use == USE_MEMORY ? insn_target(&insn) : 0;
+    uint32_t stub_size;
+    if (!program->isa->stub_slot(image_bytes_from(program->image, insn_target(insn)),
+                                 insn_target(insn), &shortcut->target, &stub_size))
+        return false;
+    size_t size = size_without_stub(program, insn);
+    shortcut->kind = SHORTCUT_SLOT;
+    return size
+           && (size <= program->isa->door_size + 1U
+               || (insn->flow == FLOW_CALL
+                   && chooser->counts->blocks[block - chooser->body->blocks]
+                          >= chooser->work->hot_count));
 }
 
-static bool choose_inlining(const Chooser *chooser, const Insn *call, SiteCounts counts,
-                            Shortcut *shortcut)
+static bool choose_inlining(const Chooser *chooser, const Insn *call, uint64_t callee,
+                            SiteCounts counts, Shortcut *shortcut)
 {
     const ShortcutSearch *work = chooser->work;
     if (!work->late_calls || call->flow != FLOW_CALL || !counts.count
-        || program_function_starting_at(work->program, insn_target(call)) == NO_INDEX
-        || linkage_is_stub(&work->program->linkage, insn_target(call)))
+        || program_function_starting_at(work->program, callee) == NO_INDEX)
         return false;
     shortcut->inlined = late_calls_choose(work->late_calls, chooser->body, counts.items);
     if (!shortcut->inlined)
@@ -160,16 +166,28 @@ static bool has_calls(Chooser *chooser, const Block *block)
                   < block->first_insn + block->insn_count;
 }
 
+static bool choose_for_direct(const Chooser *chooser, const Block *block, const Insn *insn,
+                              SiteCounts counts, Shortcut *shortcut)
+{
+    const Program *program = chooser->work->program;
+    const Passes *passes = chooser->work->passes;
+    if (!linkage_is_stub(&program->linkage, insn_target(insn)))
+        return choose_inlining(chooser, insn, insn_target(insn), counts, shortcut);
+    uint64_t own = passes->bind_calls ? program_stub_callee(program, insn_target(insn)) : 0;
+    if (!own || !size_without_stub(program, insn))
+        return passes->skip_plt && choose_slot(chooser, block, insn, shortcut);
+    if (!choose_inlining(chooser, insn, own, counts, shortcut))
+        *shortcut = (Shortcut){insn->address, own, .kind = SHORTCUT_BIND};
+    return true;
+}
+
 static bool choose_for(Chooser *chooser, const Block *block, const Insn *insn, Shortcut *shortcut)
 {
     const ShortcutSearch *work = chooser->work;
     *shortcut = (Shortcut){.site = insn->address};
     SiteCounts counts = counts_of(chooser, (uint32_t)(insn - chooser->body->insns));
-    if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP) {
-        shortcut->kind = SHORTCUT_SLOT;
-        shortcut->target = work->passes->skip_plt ? slot_of_stub(chooser, insn_target(insn)) : 0;
-        return shortcut->target || choose_inlining(chooser, insn, counts, shortcut);
-    }
+    if (insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP)
+        return choose_for_direct(chooser, block, insn, counts, shortcut);
     if (!work->flags || (insn->flow != FLOW_INDIRECT_CALL && insn->flow != FLOW_INDIRECT_JUMP))
         return false;
     shortcut->kind = SHORTCUT_GUARD;
@@ -210,6 +228,7 @@ void plan_shortcuts(const Program *program, const Bodies *bodies, const Passes *
         ARENA_NEW(job->arena, ShortcutVec, program->function_count)};
     parallel_for(job, bodies->all.count, choose_in_body, &work);
     plan->shortcuts = work.chosen;
+    plan->binds_calls = passes->bind_calls;
     plan->own_counts =
         work.late_calls ? late_calls_deduct(program, bodies, plan, job->arena) : plan->counts;
 }

@@ -165,4 +165,7 @@ static inline void function_pin(Function *function, Pin reason)
         function->pin = reason;
 }
 
+/* The file's own function that a stub leads to unless another file interposes it; or 0. */
+uint64_t program_stub_callee(const Program *program, uint64_t stub);
+
 #endif

@@ -5,6 +5,7 @@
 #include "verify/equivalence.h"
 #include "verify/late_calls.h"
 #include "verify/shortcuts.h"
+#include "verify/stubs.h"
 
 static uint64_t span_end(const Span *span)
 {
@@ -207,8 +208,10 @@ static bool check_recoded(Checker *checker, const Span *span)
         return proof_mismatch(checker, address, origin);
     count_instruction(checker, address);
     next = original.address + original.size;
-    return (proof_skips_stub(checker, &recoded, &original)
-            || proof_compare(checker, &recoded, &original, &next))
+    Instruction last;
+    if (proof_skips_stub(checker, span, &original, &last))
+        return check_successor(checker, &last, next);
+    return proof_compare(checker, &recoded, &original, &next)
            && check_successor(checker, &recoded, next)
            && check_only_passes(checker, span, address + recoded.size);
 }

@@ -24,6 +24,9 @@ uint64_t proof_settle(const Proof *proof, const Image *image, uint64_t address)
 static uint64_t settle_in_twin(const Proof *proof, uint64_t address)
 {
     address = proof_settle(proof, proof->input, address);
+    uint32_t symbol = int_map_get(&proof->bound_stubs, address);
+    if (symbol != NO_INDEX)
+        address = proof_settle(proof, proof->input, proof->input->dynsym.items[symbol].st_value);
     uint32_t index = int_map_get(&proof->fold_at, address);
     const Fold *fold = index == NO_INDEX ? NULL : &proof->map.folds.items[index];
     return fold ? address - fold->address + fold->twin : address;
@@ -191,4 +194,40 @@ bool proof_compare(Checker *checker, const Instruction *instruction, const Instr
                       " as the instruction at " HEX " needs",
                       proof_disassemble(checker, checker->proof->output, instruction->address),
                       instruction->target, target, original->address);
+}
+
+static bool is_stack_register(const Checker *checker, uint32_t mc_number)
+{
+    const Machine *machine = checker->proof->machine;
+    unsigned number = checker->disassembler->registers[mc_number];
+    return number != ABSENT_REGISTER
+           && (number == machine->stack_register || number == machine->link_register);
+}
+
+bool proof_uses_stack(const Checker *checker, const Instruction *instruction)
+{
+    bool found = false;
+    McInsn mc = {.size = 0};
+    for (size_t at = 0; at < instruction->size; at += mc.size) {
+        if (!mc_decode(checker->disassembler->mc, instruction->shape + at, instruction->size - at,
+                       0, &mc))
+            return true;
+        for (unsigned i = 0; i < mc.operand_count; i++)
+            found |= mc.register_operands >> i & 1
+                     && is_stack_register(checker, (uint32_t)mc.operands[i]);
+        for (unsigned i = 0; i < mc.implicit_use_count; i++)
+            found |= is_stack_register(checker, mc.implicit_uses[i]);
+        for (unsigned i = 0; i < mc.implicit_def_count; i++)
+            found |= is_stack_register(checker, mc.implicit_defs[i]);
+    }
+    return found;
+}
+
+bool proof_is_same_step(const Checker *checker, const Instruction *copy,
+                        const Instruction *original)
+{
+    return memcmp(copy->shape, original->shape, sizeof copy->shape) == 0
+           && copy->target == original->target && original->falls_through && !original->is_call
+           && original->aim != AIM_BRANCH && !original->is_doubtful
+           && !proof_uses_stack(checker, original);
 }

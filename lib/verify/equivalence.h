@@ -38,6 +38,13 @@ bool proof_field_holds(Checker *checker, const FoundReference *reference, uint64
 bool proof_compare(Checker *checker, const Instruction *instruction, const Instruction *original,
                    uint64_t *next);
 
+/* Whether an instruction could tell that no call was made. */
+bool proof_uses_stack(const Checker *checker, const Instruction *instruction);
+
+/* Whether a copy does what an instruction does that goes straight on, with or without a call. */
+bool proof_is_same_step(const Checker *checker, const Instruction *copy,
+                        const Instruction *original);
+
 /* Records that the output's instruction at `address` is not the input's at `original`. */
 bool proof_mismatch(Checker *checker, uint64_t address, uint64_t original);
 

@@ -2,34 +2,6 @@
 
 #include "verify/equivalence.h"
 
-static bool is_stack_register(const Checker *checker, uint32_t mc_number)
-{
-    const Machine *machine = checker->proof->machine;
-    unsigned number = checker->disassembler->registers[mc_number];
-    return number != ABSENT_REGISTER
-           && (number == machine->stack_register || number == machine->link_register);
-}
-
-/* Whether it could tell that no call was made. */
-static bool uses_stack(const Checker *checker, const Instruction *instruction)
-{
-    bool found = false;
-    McInsn mc = {.size = 0};
-    for (size_t at = 0; at < instruction->size; at += mc.size) {
-        if (!mc_decode(checker->disassembler->mc, instruction->shape + at, instruction->size - at,
-                       0, &mc))
-            return true;
-        for (unsigned i = 0; i < mc.operand_count; i++)
-            found |= mc.register_operands >> i & 1
-                     && is_stack_register(checker, (uint32_t)mc.operands[i]);
-        for (unsigned i = 0; i < mc.implicit_use_count; i++)
-            found |= is_stack_register(checker, mc.implicit_uses[i]);
-        for (unsigned i = 0; i < mc.implicit_def_count; i++)
-            found |= is_stack_register(checker, mc.implicit_defs[i]);
-    }
-    return found;
-}
-
 bool proof_stands_for_inlined(const Checker *checker, uint64_t address, uint64_t original)
 {
     const Proof *proof = checker->proof;
@@ -67,7 +39,7 @@ static bool check_frameless(Checker *checker, const Span *span)
          address < span->new_address.value + span->new_size; address += copy.size)
         if (span->kind > SPAN_JUMP || !proof_decode(checker, proof->output, address, &copy)
             || copy.is_call || !(copy.falls_through || copy.aim == AIM_JUMP)
-            || uses_stack(checker, &copy))
+            || proof_uses_stack(checker, &copy))
             return differs(checker, address, "%s was inlined, but needs its call",
                            proof_disassemble(checker, proof->output, address));
     return true;
@@ -121,15 +93,6 @@ bool verify_link(Checker *checker, const Span *span)
            || proof_mismatch(checker, address, span->old_address);
 }
 
-static bool is_same_step(const Checker *checker, const Instruction *copy,
-                         const Instruction *original)
-{
-    return memcmp(copy->shape, original->shape, sizeof copy->shape) == 0
-           && copy->target == original->target && original->falls_through && !original->is_call
-           && original->aim != AIM_BRANCH && !original->is_doubtful
-           && !uses_stack(checker, original);
-}
-
 bool verify_inlined_leaf(Checker *checker, const Span *span)
 {
     const Proof *proof = checker->proof;
@@ -143,7 +106,7 @@ bool verify_inlined_leaf(Checker *checker, const Span *span)
          address += copy.size, origin += copy.size)
         if (!proof_decode(checker, proof->input, origin, &original)
             || !proof_decode(checker, proof->output, address, &copy)
-            || !is_same_step(checker, &copy, &original))
+            || !proof_is_same_step(checker, &copy, &original))
             return proof_mismatch(checker, address, origin);
     return (address == span->new_address.value + span->new_size
             && proof_decode(checker, proof->input, origin, &original)

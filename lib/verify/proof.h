@@ -79,7 +79,9 @@ typedef struct {
     bool has_relocations;
     FoundReferenceVec code_pointers; /* fields of old instructions that point to code, by site */
     DispatchTableVec tables;         /* of the input, sorted */
-    IntMap fold_at; /* by the first working instruction of a folded function: its index */
+    IntMap fold_at;     /* by the first working instruction of a folded function: its index */
+    IntMap bound_stubs; /* if the map binds calls, by stub: the dynamic symbol that it is taken to
+                           lead to */
     uint64_t start_up, after_start_up;   /* added code that runs first, and where it goes on */
     _Atomic uint64_t *marks[MARK_COUNT]; /* a bit for each loaded byte of the output file */
     VEC(Checker) checkers;               /* by Worker.index, then one for the job's own thread */
@@ -189,6 +191,7 @@ void proof_note_word(Checker *checker, uint64_t site, uint64_t target);
 /* The checks, in the order in which they run. The others need the first to have found nothing. */
 void verify_headers(Proof *proof);
 bool verify_start_up(Proof *proof, Job *job);
+void proof_bind_stubs(Proof *proof, Job *job);
 void verify_folds(Proof *proof, Job *job);
 bool verify_frame_records(Proof *proof, Job *job);
 void verify_symbols(Proof *proof, Job *job);

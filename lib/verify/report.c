@@ -51,6 +51,8 @@ static void report_tallies(const Proof *proof, Job *job)
                       " unwind records agree with %s\n",
                       proof->output->path, proof_tally(proof, TALLY_INSTRUCTIONS), patches,
                       proof_tally(proof, TALLY_FRAMES), proof->input->path);
+    if (!proof_tally(proof, TALLY_DIFFERENCES) && proof->map.binds_calls)
+        buffer_puts(&job->summary, "  as long as no other file interposes its functions\n");
 }
 
 /* Returns the line for people. */

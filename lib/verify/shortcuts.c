@@ -3,21 +3,6 @@
 #include "support/sort.h"
 #include "verify/equivalence.h"
 
-bool proof_skips_stub(const Checker *checker, const Instruction *instruction,
-                      const Instruction *original)
-{
-    const Proof *proof = checker->proof;
-    bool (*goes_through_slot)(const Instruction *) = proof->machine->goes_through_slot;
-    Instruction stub = *original;
-    if (!goes_through_slot || !goes_through_slot(instruction)
-        || instruction->is_call != (original->aim == AIM_CALL)
-        || (instruction->is_call
-            && !proof_decode(checker, proof->input,
-                             proof_settle(proof, proof->input, original->target), &stub)))
-        return false;
-    return goes_through_slot(&stub) && !stub.is_call && stub.target == instruction->target;
-}
-
 /* A guard must not take itself for the instruction that it guards. */
 static bool is_copy_of(const Proof *proof, uint64_t address, uint64_t original)
 {

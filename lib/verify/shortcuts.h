@@ -4,11 +4,6 @@
 
 #include "verify/proof.h"
 
-/* Whether an instruction calls or jumps through the slot that `original` reached by way of a stub.
- * `original` may be the stub's own jump. */
-bool proof_skips_stub(const Checker *checker, const Instruction *instruction,
-                      const Instruction *original);
-
 /* Records a difference if it returns false. */
 bool verify_guard(Checker *checker, const Span *span);
 

@@ -40,6 +40,8 @@ static bool run_checks(Proof *proof, Job *job)
     job_step(job, "verify references");
     if (!verify_frame_records(proof, job))
         return true;
+    if (proof->map.binds_calls)
+        proof_bind_stubs(proof, job);
     verify_folds(proof, job);
     verify_symbols(proof, job);
     verify_exports(proof, job);

@@ -28,7 +28,7 @@ static Bytes changed_note(Job *job, size_t at, uint8_t value)
     return (Bytes){bytes, sizeof VERSION_1 - 1};
 }
 
-TEST(version_1_is_read_and_written)
+TEST(version_1_is_read_and_written_as_the_latest)
 {
     RewriteNote note;
     Bytes stored = {(const uint8_t *)VERSION_1, sizeof VERSION_1 - 1};
@@ -46,13 +46,14 @@ TEST(version_1_is_read_and_written)
     Buffer written = {.arena = job->arena};
     rewrite_note_encode(&note, &written);
     assert_int_equal(written.size, stored.size);
-    assert_memory_equal(written.data, stored.data, stored.size);
+    assert_memory_equal(written.data, changed_note(job, 20, REWRITE_NOTE_VERSION).data,
+                        stored.size);
 }
 
 TEST(a_later_version_is_refused)
 {
     RewriteNote note;
-    assert_false(read_note(job, changed_note(job, 20, 2), &note));
+    assert_false(read_note(job, changed_note(job, 20, REWRITE_NOTE_VERSION + 1), &note));
     assert_contains(job->error, "later version");
 }
 
@@ -63,5 +64,5 @@ TEST(a_span_outside_its_function_is_damage)
     assert_contains(job->error, ".note.rivet cannot be read");
 }
 
-RUN_CASES(CASE(version_1_is_read_and_written), CASE(a_later_version_is_refused),
+RUN_CASES(CASE(version_1_is_read_and_written_as_the_latest), CASE(a_later_version_is_refused),
           CASE(a_span_outside_its_function_is_damage))

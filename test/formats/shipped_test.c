@@ -21,8 +21,9 @@ TEST(the_branches_of_an_output_are_exactly_the_originals)
         build_and_optimize(job, OPTIONS[i]);
         trace_program(job, "shipped");
         assert_string_not_equal(read_text(job, "shipped.trace"), read_text(job, "original.trace"));
-        assert_string_equal(converted(job, "original -p shipped.trace --recorded shipped"),
-                            converted(job, "original -p original.trace"));
+        write_text(job, "found", converted(job, "original -p shipped.trace --recorded shipped"));
+        write_text(job, "expected", converted(job, "original -p original.trace"));
+        assert_string_equal(shell(job, "diff expected found").out, "");
     }
 }
 

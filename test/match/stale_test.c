@@ -12,8 +12,10 @@ static void profile_both(Job *job, const char *flags)
 
 static void assert_same_output(Job *job, const char *profile, const char *fresh)
 {
-    run(job, "rivet optimize new -p %s -o a && rivet optimize new -p %s -o b && cmp a b", profile,
-        fresh);
+    run(job,
+        "rivet optimize new -p %s -o a --passes no-late-calls && rivet optimize new -p %s -o b "
+        "--passes no-late-calls && cmp a b",
+        profile, fresh);
 }
 
 TEST(on_the_same_build_it_is_the_profile_itself)

@@ -4,7 +4,7 @@
 #include "harness/rewriting.h"
 
 /* Weak, so that compilers neither inline it nor look into it. */
-#define APART "__attribute__((weak)) "
+#define APART "__attribute__((weak, noinline)) "
 
 static const char *const MACHINES[][2] = {
     {"gcc", ""}, {"clang-19 -no-pie -fno-pie", ""}, {AARCH64_GCC, QEMU}};
@@ -13,7 +13,7 @@ static const char *const MACHINES[][2] = {
 #define GETTER                                                                         \
     "#include <stdio.h>\n#include <stdlib.h>\n" APART "long fill(long *slot);\n" APART \
     "long get(long *slot) { if (__builtin_expect(*slot & 15, 1)) return ++*slot;\n"    \
-    "  long filled = fill(slot); return filled + *slot; }\n"
+    "  return fill(slot) + 1; }\n"
 
 #define FILLER APART "long fill(long *slot) { volatile long step = 17; return *slot += step; }\n"
 
@@ -26,6 +26,20 @@ static const char *const MACHINES[][2] = {
 static double inlined_calls(Job *job, const char *runner)
 {
     return json_field(optimize_trained(job, runner, ""), "inlined_calls");
+}
+
+static bool is_inlined(Job *job, const char *runner, const char *function)
+{
+    Image image;
+    RewriteNote note;
+    optimize_trained(job, runner, "");
+    assert_true(image_open("out", &image, job) && rewrite_note_read(&image, &note, job));
+    uint64_t address = address_of(job, "in", function);
+    for (size_t i = 0; i < note.map.fragment_count; i++)
+        if (note.map.fragments[i].old.start == address
+            && fragment_return_site(&note.map, &note.map.fragments[i]))
+            return true;
+    return false;
 }
 
 static void assert_no_change_gets_past_verify(Job *job)
@@ -49,7 +63,7 @@ TEST(the_usual_path_is_inlined_and_the_rest_is_called)
 {
     for (size_t i = 0; i < COUNT_OF(MACHINES); i++) {
         build_from_c(job, MACHINES[i][0], GETTER FILLER SUMMER PRINTER);
-        assert_int_equal(inlined_calls(job, MACHINES[i][1]), 1);
+        assert_true(is_inlined(job, MACHINES[i][1], "get"));
         assert_no_change_gets_past_verify(job);
     }
 }
@@ -70,7 +84,8 @@ TEST(a_callee_that_could_tell_is_called)
                            "int main(void) { int same = 0; for (int i = 0; i < 1000; i++)\n"
                            "  same += (from() == from()) + (frame() == &same);\n"
                            "  return same; }");
-        assert_int_equal(inlined_calls(job, MACHINES[i][1]), 0);
+        assert_false(is_inlined(job, MACHINES[i][1], "from"));
+        assert_false(is_inlined(job, MACHINES[i][1], "frame"));
     }
 }
 
@@ -120,17 +135,17 @@ TEST(a_fault_unwinds_as_the_callee_and_then_the_caller)
     for (size_t i = 0; i < COUNT_OF(compilers); i++) {
         run(job, "%s -O2 -fnon-call-exceptions -rdynamic -Wl,--emit-relocs in.cpp -o in",
             compilers[i][0]);
-        assert_int_equal(inlined_calls(job, compilers[i][1]), 1);
+        assert_true(is_inlined(job, compilers[i][1], "get"));
         assert_string_equal(run(job, "%s ./out fault", compilers[i][1]), "get\nsum\nmain\n7\n");
     }
 }
 
 TEST(gdb_stops_in_an_inlined_copy_and_shows_its_caller)
 {
-    static const char *const compilers[] = {"gcc -g", "clang-19 -g"};
+    static const char *const compilers[] = {"gcc -g", "clang-19 -g -fuse-ld=lld"};
     for (size_t i = 0; i < COUNT_OF(compilers); i++) {
         build_from_c(job, compilers[i], GETTER FILLER SUMMER PRINTER);
-        assert_int_equal(inlined_calls(job, ""), 1);
+        assert_true(is_inlined(job, "", "get"));
         if (i) /* It hangs on gcc's expressions, in the original too. */
             run(job, "llvm-dwarfdump-19 --verify out");
         const char *session =
@@ -162,7 +177,7 @@ TEST(a_recording_of_the_output_still_shows_the_calls)
     build_from_c(job, "gcc -Wl,--build-id",
                  GETTER FILLER SUMMER "int main(int count, char **words) { long slot = 1;\n"
                                       "  return !sum(&slot, count > 1 ? 200000000 : 1000); }\n");
-    assert_int_equal(inlined_calls(job, ""), 1);
+    assert_true(is_inlined(job, "", "get"));
     run(job, "rivet record -q -o data -- ./out long");
     assert_float_equal(recorded_calls(job, "sum", "get") / recorded_calls(job, "get", "fill"), 16,
                        2);

@@ -44,6 +44,52 @@ TEST(calls_skip_the_plt_and_still_bind_lazily_to_an_interposer)
     }
 }
 
+static const char *const STUB_MAKERS[][3] = {{"gcc", "", "callq *"},
+                                             {"gcc -fuse-ld=mold", "", "callq *"},
+                                             {AARCH64_GCC, QEMU, "blr x17"},
+                                             {AARCH64_CLANG, QEMU, "blr x17"}};
+
+/* `host` ends with the library's value(), which is 1 unless `interposing` gives its own. */
+static const char *optimize_library(Job *job, const char *const *maker, const char *options)
+{
+    write_text(job, "lib.c",
+               "int value(void) { return 1; }\n"
+               "int sum(int n) { int total = 0; while (n--) total += value(); return total; }\n");
+    write_text(job, "host.c", "int sum(int); int main(void) { return sum(1000) / 1000 - 1; }");
+    write_text(job, "other.c", "int value(void) { return 2; }");
+    return run(
+        job,
+        "%s -O2 -shared -fPIC -fsemantic-interposition -Wl,--emit-relocs,-z,lazy lib.c -o in &&"
+        "rivet instrument -q in -o lib.so --profile-path $PWD/counts && rm -f counts &&"
+        "%s host.c ./lib.so -o host && %s host.c other.c -rdynamic ./lib.so -o interposing &&"
+        "%s ./host && rivet optimize in -p counts -o out --json %s && cp out lib.so",
+        maker[0], maker[0], maker[0], maker[1], options);
+}
+
+TEST(hot_calls_do_the_work_of_any_linkers_stub)
+{
+    for (size_t i = 0; i < COUNT_OF(STUB_MAKERS); i++) {
+        assert_true(json_field(optimize_library(job, STUB_MAKERS[i], ""), "skipped_stubs") >= 1);
+        assert_contains(listing_of(job, "out", "sum"), STUB_MAKERS[i][2]);
+        assert_int_equal(shell(job, "%s ./host", STUB_MAKERS[i][1]).status, 0);
+        assert_int_equal(shell(job, "%s ./interposing", STUB_MAKERS[i][1]).status, 1);
+    }
+}
+
+TEST(bound_calls_give_up_interposition_and_can_be_inlined)
+{
+    for (size_t i = 0; i < COUNT_OF(STUB_MAKERS); i++) {
+        const char *json =
+            optimize_library(job, STUB_MAKERS[i], "--passes bind-calls,no-late-calls");
+        assert_int_equal(json_field(json, "bound_calls"), 1);
+        assert_int_equal(shell(job, "%s ./interposing", STUB_MAKERS[i][1]).status, 0);
+        assert_contains(run(job, "rivet verify in out"), "interposes");
+        json = optimize_library(job, STUB_MAKERS[i], "--passes bind-calls");
+        assert_int_equal(json_field(json, "inlined_calls"), 1);
+        assert_int_equal(shell(job, "%s ./host", STUB_MAKERS[i][1]).status, 0);
+    }
+}
+
 TEST(a_dominant_call_is_direct_and_others_still_arrive)
 {
     static const char *const compilers[] = {"gcc", "gcc -no-pie -fno-pie"};
@@ -139,6 +185,8 @@ TEST(an_unknown_pass_is_refused_with_the_list)
 }
 
 RUN_CASES(CASE(calls_skip_the_plt_and_still_bind_lazily_to_an_interposer),
+          CASE(hot_calls_do_the_work_of_any_linkers_stub),
+          CASE(bound_calls_give_up_interposition_and_can_be_inlined),
           CASE(a_dominant_call_is_direct_and_others_still_arrive),
           CASE(a_dominant_case_is_direct_unless_the_guard_would_change_something_live),
           CASE(a_copy_gets_its_own_table_which_verify_reads),

@@ -6,9 +6,9 @@
 
 cmake_policy(VERSION 3.20...3.25)
 
-# Sets `command` and `inputs` from the words after TRAIN.
+# Sets `command` and `inputs` from the caller's arg_TRAIN.
 function(_rivet_training_command targets)
-    foreach(word IN LISTS ARGN)
+    foreach(word IN LISTS arg_TRAIN)
         if(NOT DEFINED command AND TARGET "${word}")
             set(word "$<TARGET_FILE:${word}>")
         endif()
@@ -78,7 +78,7 @@ function(rivet_optimize first)
     set(verb optimize)
     if(DEFINED arg_TRAIN)
         set(command)
-        _rivet_training_command("${targets}" ${arg_TRAIN})
+        _rivet_training_command("${targets}")
         set(verb auto)
         list(APPEND arguments -- ${command})
     endif()

@@ -24,6 +24,7 @@ const Isa AARCH64 = {
                    .preserved = 0xbff80000}, /* x19 to x29, and sp */
     .adjust = a64_adjust,
     .encode = a64_encode,
+    .encode_through_slot = a64_encode_through_slot,
     .encode_link = a64_encode_link,
     .fill_padding = a64_fill_padding,
     .fill_traps = a64_fill_traps,

@@ -72,6 +72,7 @@ Operation a64_operation(Decoder *decoder, const Insn *insn, const uint8_t *bytes
 
 bool a64_adjust(const Encoding *encoding, uint8_t *out);
 size_t a64_encode(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
+size_t a64_encode_through_slot(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
 void a64_encode_link(uint32_t distance, uint8_t *out);
 void a64_fill_padding(uint8_t *out, size_t size);
 void a64_fill_traps(uint8_t *out, size_t size);

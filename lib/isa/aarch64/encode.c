@@ -1,4 +1,5 @@
 #include "isa/aarch64/aarch64.h"
+#include "support/reader.h"
 
 typedef struct {
     const Encoding *encoding;
@@ -97,6 +98,28 @@ size_t a64_encode(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE])
     else if (shape == SHAPE_LITERAL)
         put_literal_load(&sequence, word);
     return sequence.reaches ? sequence.size : 0;
+}
+
+size_t a64_encode_through_slot(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE])
+{
+    const uint32_t load_x17 = 0xf9400000 | A64_IP0 << 5 | 17, offset_bits = 0xfff << 10;
+    const uint32_t add_x16 = A64_ADD_IMMEDIATE | A64_IP0 << 5 | A64_IP0;
+    Reader stub = reader_of(encoding->stub);
+    if (a64_is_bti((uint32_t)read_le(&stub, A64_WORD)))
+        read_le(&stub, A64_WORD);
+    uint32_t load = (uint32_t)read_le(&stub, A64_WORD), add = (uint32_t)read_le(&stub, A64_WORD);
+    uint32_t page = A64_ADRP | A64_IP0;
+    if ((load & ~offset_bits) != load_x17 || (add & ~offset_bits) != add_x16
+        || read_le(&stub, A64_WORD) != (A64_BR | 17 << 5)
+        || !a64_set_target(&page, encoding->address, encoding->target))
+        return 0;
+    Sequence sequence = {.encoding = encoding};
+    sequence.out = out;
+    put(&sequence, page);
+    put(&sequence, load);
+    put(&sequence, add);
+    put(&sequence, (encoding->insn->flow == FLOW_CALL ? A64_BLR : A64_BR) | 17 << 5);
+    return sequence.size;
 }
 
 static void fill(uint8_t *out, size_t size, uint32_t word)

@@ -8,7 +8,7 @@ static uint64_t target_of_field(const uint8_t *field, uint64_t address)
 
 bool x86_stub_slot(Bytes code, uint64_t address, uint64_t *slot, uint32_t *size)
 {
-    enum { JUMP_SIZE = 6, MOV_R11D = 0xbb41, LOAD_R11 = 0x1d8b4c, RETPOLINE_SIZE = 12, BND = 0xf2 };
+    enum { JUMP_SIZE = 6, LOAD_R11 = 0x1d8b4c, RETPOLINE_SIZE = 12 };
     if (code.size >= RETPOLINE_SIZE && load_le(code.data, 3) == LOAD_R11) {
         *slot = target_of_field(code.data + 3, address + 3);
         *size = RETPOLINE_SIZE;

@@ -1,5 +1,6 @@
 /* Quicker forms of calls and indirect jumps. */
 #include "isa/x86_64/x86_64.h"
+#include "support/reader.h"
 
 enum {
     NOTRACK = 0x3e,
@@ -28,8 +29,21 @@ static size_t put_relative(uint8_t *out, size_t size, uint64_t address, Bytes op
 
 size_t x86_encode_through_slot(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE])
 {
+    enum { MOV_SIZE = 6 };
     uint8_t modrm = encoding->insn->flow == FLOW_CALL ? MODRM_CALL_RIP : MODRM_JMP_RIP;
-    return put_relative(out, 0, encoding->address, OPCODE(OP_INDIRECT, modrm), encoding->target);
+    Reader stub = reader_of(encoding->stub);
+    if (reader_left(&stub) >= 4 && load_le(encoding->stub.data, 4) == ENDBR64)
+        read_bytes(&stub, 4);
+    size_t size = 0;
+    if (reader_left(&stub) >= MOV_SIZE
+        && load_le(encoding->stub.data + stub.position, 2) == MOV_R11D) {
+        size = MOV_SIZE;
+        memcpy(out, read_bytes(&stub, size).data, size);
+    }
+    uint64_t opcode = read_le(&stub, 1);
+    if ((opcode == BND ? read_le(&stub, 1) : opcode) != OP_INDIRECT)
+        return 0;
+    return put_relative(out, size, encoding->address, OPCODE(OP_INDIRECT, modrm), encoding->target);
 }
 
 /* `cmp %r11, OPERAND`. 0 for an operand with a segment or another size, and for a far jump. */

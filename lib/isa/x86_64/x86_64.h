@@ -29,6 +29,8 @@ enum {
 
 #define ENDBR64 UINT32_C(0xfa1e0ff3)
 
+enum { MOV_R11D = 0xbb41, BND = 0xf2 }; /* in stubs */
+
 static inline bool modrm_is_rip_relative(uint64_t modrm)
 {
     return (modrm & 0xc7) == 0x05;

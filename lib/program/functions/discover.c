@@ -270,3 +270,18 @@ bool program_discover(const Image *image, Program *program, Job *job)
     join_cold_parts(program, job->arena);
     return true;
 }
+
+uint64_t program_stub_callee(const Program *program, uint64_t stub)
+{
+    uint64_t slot;
+    uint32_t size;
+    if (!linkage_is_stub(&program->linkage, stub)
+        || !program->isa->stub_slot(image_bytes_from(program->image, stub), stub, &slot, &size))
+        return 0;
+    const DynamicRelocation *relocation = linkage_relocation_at(&program->linkage, slot);
+    const Elf64_Sym *symbol =
+        relocation && relocation->rela ? linkage_symbol(&program->linkage, relocation->rela) : NULL;
+    return symbol && symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC
+               ? symbol->st_value
+               : 0;
+}

@@ -248,6 +248,21 @@ static bool is_plain_return(const Instruction *instruction)
     return load_le(instruction->shape, 4) == 0xd65f03c0;
 }
 
+static uint64_t stub_slot(Bytes code, uint64_t address)
+{
+    uint32_t page = word_at(code, 0), load = word_at(code, 1);
+    bool is_stub = is_adrp(page) && destination(page) == 16
+                   && (load & 0xffc003ff) == 0xf9400211 /* ldr x17, [x16, ...] */
+                   && is_add(word_at(code, 2)) && destination(word_at(code, 2)) == 16
+                   && word_at(code, 3) == 0xd61f0220; /* br x17 */
+    return is_stub ? read_instruction(page, address).target + 8 * (uint64_t)low_12(load) : 0;
+}
+
+static bool goes_where_stub_does(const Instruction *instruction, const Instruction *jump)
+{
+    return load_le(jump->shape, 4) == 0xd61f0220 && load_le(instruction->shape, 4) == 0xd63f0220;
+}
+
 static bool read_field(Holding holding, uint32_t original, uint32_t changed, uint64_t site,
                        uint64_t *value)
 {
@@ -345,6 +360,8 @@ const Machine verify_aarch64 = {
     .trap_size = trap_size,
     .landing_size = landing_size,
     .is_plain_return = is_plain_return,
+    .stub_slot = stub_slot,
+    .goes_where_stub_does = goes_where_stub_does,
     .reference = reference,
     .read_field = read_field,
     .find_pc_address = find_pc_address,

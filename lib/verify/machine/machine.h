@@ -161,9 +161,12 @@ typedef struct {
 
     bool (*is_plain_return)(const Instruction *instruction);
 
-    /* These are NULL if the architecture has no such shortcut. The first is for a call or jump
-     * whose target is in memory at `target`. `code` must be all of the guard. */
-    bool (*goes_through_slot)(const Instruction *instruction);
+    /* The slot that the PLT stub in `code` jumps through, or 0. */
+    uint64_t (*stub_slot)(Bytes code, uint64_t address);
+    /* Whether a call or jump has the target that a stub's last instruction has. */
+    bool (*goes_where_stub_does)(const Instruction *instruction, const Instruction *jump);
+
+    /* NULL if the architecture has no guards. `code` must be all of the guard. */
     bool (*decode_guard)(Bytes code, uint64_t address, const Instruction *guarded,
                          GuardFields *guard);
 

@@ -342,6 +342,23 @@ static bool goes_through_slot(const Instruction *instruction)
     return opcode[0] == 0xff && (opcode[1] == 0x15 || opcode[1] == 0x25);
 }
 
+static bool goes_where_stub_does(const Instruction *instruction, const Instruction *jump)
+{
+    return goes_through_slot(instruction) && goes_through_slot(jump)
+           && instruction->target == jump->target;
+}
+
+static uint64_t stub_slot(Bytes code, uint64_t address)
+{
+    Reader reader = reader_of(code);
+    if (code.size > 2 && load_le(code.data, 2) == 0xbb41) /* mov $index, %r11d */
+        read_bytes(&reader, 6);
+    uint64_t opcode = read_le(&reader, 1);
+    opcode = opcode == 0xf2 ? read_le(&reader, 2) : opcode | read_le(&reader, 1) << 8; /* bnd */
+    int64_t distance = sign_extend(read_le(&reader, 4), 32);
+    return opcode == 0x25ff && !reader.failed ? address + reader.position + (uint64_t)distance : 0;
+}
+
 /* Steps over some bytes and the 32-bit distance after them, and gives where that leads. */
 static uint64_t expect_relative(Reader *reader, uint64_t address, size_t size, uint64_t opcode)
 {
@@ -476,7 +493,8 @@ const Machine verify_x86_64 = {
     .trap_size = trap_size,
     .landing_size = landing_size,
     .is_plain_return = is_plain_return,
-    .goes_through_slot = goes_through_slot,
+    .stub_slot = stub_slot,
+    .goes_where_stub_does = goes_where_stub_does,
     .decode_guard = decode_guard,
     .reference = reference,
     .read_field = read_field,

@@ -1,0 +1,63 @@
+#include "verify/stubs.h"
+
+#include "verify/equivalence.h"
+
+bool proof_skips_stub(const Checker *checker, const Span *span, const Instruction *original,
+                      Instruction *last)
+{
+    const Proof *proof = checker->proof;
+    bool is_call = original->aim == AIM_CALL;
+    uint64_t address = span->new_address.value;
+    uint64_t origin =
+        is_call ? proof_settle(proof, proof->input, original->target) : original->address;
+    for (Instruction step; address < span->new_address.value + span->new_size;
+         address += last->size, origin += step.size) {
+        if (!proof_decode(checker, proof->output, address, last)
+            || !proof_decode(checker, proof->input, origin, &step))
+            return false;
+        if (step.is_indirect_jump)
+            return last->is_call == is_call && proof->machine->goes_where_stub_does(last, &step)
+                   && address + last->size == span->new_address.value + span->new_size;
+        if (!is_call || !proof_is_same_step(checker, last, &step))
+            return false;
+    }
+    return false;
+}
+
+/* By slot: the index of the dynamic symbol of the input's own function that names it. */
+static IntMap find_own_slots(const Image *image, Arena *arena)
+{
+    IntMap slots = {0};
+    for (const Section *section = image->sections; section < image->sections + image->section_count;
+         section++) {
+        if (section->header->sh_type != SHT_RELA || !section_is_loaded(section))
+            continue;
+        const Elf64_Rela *all = (const Elf64_Rela *)section->bytes.data;
+        for (size_t i = 0; i < section->bytes.size / sizeof *all; i++) {
+            uint32_t index = ELF64_R_SYM(all[i].r_info);
+            if (index < image->dynsym.count && !all[i].r_addend
+                && image->dynsym.items[index].st_shndx != SHN_UNDEF
+                && ELF64_ST_TYPE(image->dynsym.items[index].st_info) == STT_FUNC)
+                *int_map_slot(arena, &slots, all[i].r_offset) = index;
+        }
+    }
+    return slots;
+}
+
+void proof_bind_stubs(Proof *proof, Job *job)
+{
+    const Image *image = proof->input;
+    IntMap slots = find_own_slots(image, job->arena);
+    for (const Section *section = image->sections; section < image->sections + image->section_count;
+         section++) {
+        if (!section_is_code(section) || strncmp(section->name, ".plt", strlen(".plt")) != 0)
+            continue;
+        Range stubs = section_range(section);
+        for (uint64_t at = stubs.start; at < stubs.end; at += proof->machine->alignment) {
+            uint64_t slot = proof->machine->stub_slot(image_bytes_from(image, at), at);
+            uint32_t index = slot ? int_map_get(&slots, slot) : NO_INDEX;
+            if (index != NO_INDEX)
+                *int_map_slot(job->arena, &proof->bound_stubs, at) = index;
+        }
+    }
+}
