@@ -59,9 +59,15 @@ typedef struct {
     Holders at_other_jumps;
 } DispatchSearch;
 
+static bool holds_nothing(const Holders *holders)
+{
+    return !(holders->of[TABLE] | holders->of[PLACE_IN_TABLE] | holders->of[ENTRY]
+             | holders->of[TARGET]);
+}
+
 static void visit(DispatchSearch *search, uint64_t address, Holders holders)
 {
-    if (!(holders.of[TABLE] | holders.of[PLACE_IN_TABLE] | holders.of[ENTRY] | holders.of[TARGET]))
+    if (holds_nothing(&holders))
         return;
     uint32_t *index = int_map_slot(search->scratch, &search->seen_at, address);
     if (*index == NO_INDEX) {
@@ -78,7 +84,6 @@ static void visit(DispatchSearch *search, uint64_t address, Holders holders)
         VEC_PUSH(search->scratch, &search->queue, *index);
 }
 
-/* Returns whether the instruction is the dispatch. */
 /* A bit for each role that the value of an effect may have. */
 static unsigned roles_of(const DispatchTable *table, const Effect *effect, const Holders *before)
 {
@@ -106,12 +111,13 @@ static bool step(DispatchSearch *search, const Instruction *instruction, Effect 
     bool gives = effect.kind == EFFECT_MOVE || effect.kind == EFFECT_SUM;
     Holders after = {0};
     for (unsigned role = 0; role < ROLE_COUNT; role++) {
-        if (role == TABLE || !instruction->is_call)
-            after.of[role] = registers_kept(search->checker, instruction, before.of[role]);
+        after.of[role] = registers_kept(search->checker, instruction, before.of[role]);
+        if (role != TABLE && instruction->is_call)
+            after.of[role] &= search->checker->proof->machine->preserved_registers;
         after.of[role] |= gives && roles >> role & 1 ? register_bit(effect.result) : 0;
+        if (instruction->is_indirect_jump)
+            search->at_other_jumps.of[role] |= after.of[role];
     }
-    if (instruction->is_indirect_jump)
-        search->at_other_jumps.of[TABLE] |= after.of[TABLE];
     if (instruction->falls_through)
         visit(search, instruction->address + instruction->size, after);
     if (instruction->aim == AIM_JUMP || instruction->aim == AIM_BRANCH)
@@ -162,7 +168,7 @@ bool leads_to_dispatch(Checker *checker, const Instruction *holder, const Dispat
         effect.sum = (LinearSum){table->start, ABSENT_REGISTER, ABSENT_REGISTER};
     if (step(&search, holder, effect, (Holders){0}) || run_queue(&search))
         return true;
-    if (!search.at_other_jumps.of[TABLE])
+    if (holds_nothing(&search.at_other_jumps))
         return false;
     visit_function(&search, holder->address);
     return run_queue(&search);

@@ -114,14 +114,14 @@ TEST(a_dominant_call_is_direct_and_others_still_arrive)
 static const char *switching_program(Job *job, const char *before_jump, const char *usual_case)
 {
     return arena_format(job->arena,
-                        "function main\n push %%rbx; push %%rbp; push %%rax; call getpid@PLT; xor "
+                        "function main\n push %%rbx; push %%rbp; push %%r12; call getpid@PLT; xor "
                         "%%ebx, %%ebx; xor %%ebp, %%ebp\n"
                         "1: xor %%ecx, %%ecx; cmp $950, %%ebp; setae %%cl; lea 5f(%%rip), %%rdx\n"
                         "movslq (%%rdx,%%rcx,4), %%rax; add %%rdx, %%rax; %s; jmp *%%rax\n"
                         "2: %s; jmp 4f\n 3: add $7, %%ebx\n"
                         "4: inc %%ebp; cmp $1000, %%ebp; jne 1b; cmp $950 + 350, %%ebx; setne "
                         "%%al; movzbl %%al, %%eax\n"
-                        "pop %%rcx; pop %%rbp; pop %%rbx; ret\n"
+                        "pop %%r12; pop %%rbp; pop %%rbx; ret\n"
                         ".pushsection .rodata; .balign 4; 5: .long 2b - 5b, 3b - 5b; .popsection\n",
                         before_jump, usual_case);
 }
@@ -138,6 +138,21 @@ TEST(a_dominant_case_is_direct_unless_the_guard_would_change_something_live)
     assert_int_equal(promoted_jumps(job, "stc", "adc $0, %ebx"), 0);
     assert_int_equal(promoted_jumps(job, "", "add $1, %ebx"), 1);
     assert_every_byte_is_verified(job, SPAN_ADDED);
+}
+
+/* Compilers hoist a dispatch out of a loop, past calls and other switches. */
+TEST(verify_finds_a_table_whose_target_waits_in_a_register)
+{
+    static const char *const waits[] = {
+        "call getpid@PLT",
+        "lea 7f(%rip), %rdx; movslq (%rdx), %rax; add %rdx, %rax; jmp *%rax; 6: nop\n"
+        ".pushsection .rodata; .balign 4; 7: .long 6b - 7b; .popsection\n"};
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        const char *wait =
+            arena_format(job->arena, "mov %%rax, %%r12; %s; mov %%r12, %%rax", waits[i]);
+        build_from_assembly(job, "gcc", switching_program(job, wait, "add $1, %ebx"));
+        optimize_trained(job, "", "");
+    }
 }
 
 TEST(a_copy_gets_its_own_table_which_verify_reads)
@@ -189,6 +204,7 @@ RUN_CASES(CASE(calls_skip_the_plt_and_still_bind_lazily_to_an_interposer),
           CASE(bound_calls_give_up_interposition_and_can_be_inlined),
           CASE(a_dominant_call_is_direct_and_others_still_arrive),
           CASE(a_dominant_case_is_direct_unless_the_guard_would_change_something_live),
+          CASE(verify_finds_a_table_whose_target_waits_in_a_register),
           CASE(a_copy_gets_its_own_table_which_verify_reads),
           CASE(twins_share_a_copy_and_keep_their_addresses),
           CASE(an_unknown_pass_is_refused_with_the_list))

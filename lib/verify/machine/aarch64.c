@@ -344,6 +344,7 @@ const Machine verify_aarch64 = {
     .flags_name = "NZCV",
     .register_names = "X0 X1 X2 X3 X4 X5 X6 X7 X8 X9 X10 X11 X12 X13 X14 X15 X16 X17 X18 X19 X20 "
                       "X21 X22 X23 X24 X25 X26 X27 X28 FP LR SP ",
+    .preserved_registers = 0x3ff80000, /* x19 to x29 */
     .stack_register = 31,
     .link_register = 30,
     .split_stack_register = ABSENT_REGISTER,

@@ -132,6 +132,7 @@ typedef struct {
     const char *triple, *features;
     const char *pc_name, *flags_name; /* LLVM's */
     const char *register_names;       /* of the general ones in order, each ended by a space */
+    uint32_t preserved_registers;     /* by calls: a bit for each */
     uint8_t stack_register;
     uint8_t link_register;              /* ABSENT_REGISTER if calls push the return address */
     uint8_t split_stack_register;       /* it takes the last argument of __morestack; or absent */

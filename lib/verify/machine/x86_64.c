@@ -478,6 +478,7 @@ const Machine verify_x86_64 = {
     .flags_name = "EFLAGS",
     .register_names = "RAX RCX RDX RBX RSP RBP RSI RDI R8 R9 R10 R11 R12 R13 R14 R15 R16 R17 R18 "
                       "R19 R20 R21 R22 R23 R24 R25 R26 R27 R28 R29 R30 R31 ",
+    .preserved_registers = 0xf028, /* rbx, rbp, r12 to r15 */
     .stack_register = 4,
     .link_register = ABSENT_REGISTER,
     .split_stack_register = 11,
