@@ -7,6 +7,13 @@
 /* Past these, every flag is taken to be live. */
 enum { MAX_ROUNDS = 16, MAX_SWEEPS = 32 };
 
+/* What a body's last sweep depended on. */
+typedef struct {
+    IndexVec callees;
+    uint64_t sum; /* of those sets, which grows whenever one of them does */
+    bool is_swept, uses_pointers;
+} FlagInputs;
+
 /* Bits are only ever added, so the result does not depend on the order of the threads. */
 struct FlagPassing {
     const Program *program;
@@ -15,6 +22,7 @@ struct FlagPassing {
     atomic_uchar *takes, *gives;               /* by Body.function */
     atomic_uchar pointers_take, pointers_give; /* for all functions that may be called indirectly */
     atomic_bool has_changed;
+    FlagInputs *inputs; /* by body */
 };
 
 typedef struct {
@@ -23,6 +31,8 @@ typedef struct {
     uint8_t *live;
     uint8_t gives;
     uint8_t at_unknown_targets;
+    FlagInputs *inputs; /* to be filled in, or NULL */
+    Arena *scratch;
 } FlagSweep;
 
 static const Body *body_at(const FlagPassing *passing, uint64_t address)
@@ -39,22 +49,35 @@ static void add_flags(FlagPassing *passing, atomic_uchar *set, uint8_t flags)
     }
 }
 
-uint8_t flags_live_at(const FlagPassing *passing, uint64_t address)
+static uint8_t live_in_body(const FlagPassing *passing, const Body *body, uint64_t address)
 {
-    const Body *body = body_at(passing, address);
     if (!body || !passing->isa->flag_use)
         return 0;
     bool is_entry = passing->program->functions[body->function].address == address;
     return is_entry ? passing->takes[body->function] : ALL_FLAGS;
 }
 
+uint8_t flags_live_at(const FlagPassing *passing, uint64_t address)
+{
+    return live_in_body(passing, body_at(passing, address), address);
+}
+
+static uint8_t taken_by_pointers(const FlagSweep *sweep)
+{
+    if (sweep->inputs)
+        sweep->inputs->uses_pointers = true;
+    return sweep->passing->pointers_take;
+}
+
 /* Before control goes to other code, whose return must leave `wanted` flags. */
 static uint8_t live_leaving(const FlagSweep *sweep, uint64_t target, uint8_t wanted)
 {
-    const Body *callee = wanted ? body_at(sweep->passing, target) : NULL;
-    if (callee)
+    const Body *callee = body_at(sweep->passing, target);
+    if (callee && sweep->inputs)
+        VEC_PUSH(sweep->scratch, &sweep->inputs->callees, callee->function);
+    if (callee && wanted)
         add_flags(sweep->passing, &sweep->passing->gives[callee->function], wanted);
-    return flags_live_at(sweep->passing, target);
+    return live_in_body(sweep->passing, callee, target);
 }
 
 /* Flags often seem live when they are not, as before a shift by a register. Across pointers, one
@@ -72,7 +95,7 @@ static uint8_t live_calling_pointer(const FlagSweep *sweep, const Block *block, 
 {
     add_flags(sweep->passing, &sweep->passing->pointers_give,
               if_read_at_once(sweep->body, block, call + 1, wanted));
-    return sweep->passing->pointers_take;
+    return taken_by_pointers(sweep);
 }
 
 static uint8_t live_after_block(const FlagSweep *sweep, const Block *block)
@@ -93,7 +116,7 @@ static uint8_t live_after_block(const FlagSweep *sweep, const Block *block)
     if (falls_out)
         live |= live_leaving(sweep, insn_end(last), sweep->gives);
     if (block->flags & BLOCK_UNKNOWN_JUMP)
-        live |= sweep->gives | sweep->at_unknown_targets | sweep->passing->pointers_take;
+        live |= sweep->gives | sweep->at_unknown_targets | taken_by_pointers(sweep);
     return live;
 }
 
@@ -105,12 +128,14 @@ static bool sweep_block(FlagSweep *sweep, uint32_t index, bool is_first_time)
     uint8_t live = live_after_block(sweep, block), before = sweep->live[block->first_insn];
     for (uint32_t i = block->first_insn + block->insn_count; i-- > block->first_insn;) {
         const Insn *insn = &sweep->body->insns[i];
-        FlagUse use = passing->isa->flag_use(insn, insn_bytes(passing->program, block, insn));
         if (insn->flow == FLOW_CALL)
             live = live_leaving(sweep, insn_target(insn), live);
         else if (insn->flow == FLOW_INDIRECT_CALL)
             live = live_calling_pointer(sweep, block, insn, live);
-        live = (uint8_t)((live & ~use.kills) | use.reads);
+        if (live || insn->traits & INSN_READS_FLAGS) {
+            FlagUse use = passing->isa->flag_use(insn, insn_bytes(passing->program, block, insn));
+            live = (uint8_t)((live & ~use.kills) | use.reads);
+        }
         if (live == sweep->live[i] && !is_first_time)
             return false;
         sweep->live[i] = live;
@@ -121,19 +146,41 @@ static bool sweep_block(FlagSweep *sweep, uint32_t index, bool is_first_time)
     return live != before;
 }
 
-const uint8_t *flags_live_in(FlagPassing *passing, const Body *body, Arena *scratch)
+static const uint8_t *sweep_body(FlagPassing *passing, const Body *body, FlagInputs *inputs,
+                                 Arena *scratch)
 {
-    FlagSweep sweep = {passing, body, ARENA_NEW(scratch, uint8_t, body->insn_count),
-                       passing->gives[body->function], 0};
+    FlagSweep sweep = {passing,
+                       body,
+                       ARENA_NEW(scratch, uint8_t, body->insn_count),
+                       passing->gives[body->function],
+                       0,
+                       inputs,
+                       scratch};
     bool has_changed = passing->isa->flag_use;
     for (unsigned round = 0; has_changed && round < MAX_SWEEPS; round++) {
         has_changed = false;
         for (uint32_t i = body->block_count; i--;)
             has_changed |= sweep_block(&sweep, i, !round);
+        sweep.inputs = NULL;
     }
     if (has_changed)
         memset(sweep.live, ALL_FLAGS, body->insn_count);
     return sweep.live;
+}
+
+const uint8_t *flags_live_in(FlagPassing *passing, const Body *body, Arena *scratch)
+{
+    return sweep_body(passing, body, NULL, scratch);
+}
+
+static bool inputs_have_grown(const FlagPassing *passing, const Body *body, FlagInputs *inputs)
+{
+    uint64_t before = inputs->sum;
+    inputs->sum = passing->gives[body->function];
+    inputs->sum += inputs->uses_pointers ? passing->pointers_take : 0;
+    VEC_EACH (callee, &inputs->callees)
+        inputs->sum += passing->takes[*callee];
+    return inputs->sum != before;
 }
 
 static void update_body(void *context, size_t index, Worker *worker)
@@ -142,15 +189,24 @@ static void update_body(void *context, size_t index, Worker *worker)
     const Body *body = passing->bodies->all.items[index];
     if (body->entry == NO_INDEX)
         return;
-    const uint8_t *live = flags_live_in(passing, body, &worker->scratch);
+    bool is_pointed_at = passing->program->functions[body->function].is_pointed_at;
+    if (is_pointed_at)
+        add_flags(passing, &passing->gives[body->function], passing->pointers_give);
+    FlagInputs *inputs = &passing->inputs[index];
+    if (inputs->is_swept && !inputs_have_grown(passing, body, inputs))
+        return;
+    const uint8_t *live =
+        sweep_body(passing, body, inputs->is_swept ? NULL : inputs, &worker->scratch);
+    if (!inputs->is_swept)
+        inputs->callees.items = arena_copy(&worker->arena, inputs->callees.items,
+                                           inputs->callees.count, sizeof(uint32_t));
+    inputs->is_swept = true;
     const Block *entry = &body->blocks[body->entry];
     uint8_t taken = live[entry->first_insn];
     add_flags(passing, &passing->takes[body->function], taken);
-    if (passing->program->functions[body->function].is_pointed_at) {
+    if (is_pointed_at)
         add_flags(passing, &passing->pointers_take,
                   if_read_at_once(body, entry, &body->insns[entry->first_insn], taken));
-        add_flags(passing, &passing->gives[body->function], passing->pointers_give);
-    }
 }
 
 FlagPassing *flag_passing_find(const Program *program, const Bodies *bodies, Job *job)
@@ -161,6 +217,7 @@ FlagPassing *flag_passing_find(const Program *program, const Bodies *bodies, Job
     passing->isa = counting_isa_of(program->isa);
     passing->takes = ARENA_NEW(job->arena, atomic_uchar, program->function_count);
     passing->gives = ARENA_NEW(job->arena, atomic_uchar, program->function_count);
+    passing->inputs = ARENA_NEW(job->arena, FlagInputs, bodies->all.count);
     passing->has_changed = passing->isa->flag_use;
     for (unsigned round = 0; passing->has_changed && round < MAX_ROUNDS; round++) {
         passing->has_changed = false;
