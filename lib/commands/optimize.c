@@ -118,32 +118,53 @@ static bool begin_output(const Program *program, const RivetOptimizeOptions *opt
     return output_open(output, options->output, job);
 }
 
-static bool write_and_check(const Program *program, const RivetOptimizeOptions *options,
-                            const Plan *plan, const SeparateDebug *separate, Output *output,
-                            Job *job)
+/* What is left of a rewrite once its memory is free, which verifying then uses again. */
+typedef struct {
+    const RivetOptimizeOptions *options;
+    IndexVec left_out;
+    OptimizeFigures *figures;
+    OutputFile *program, *debug, *order; /* still to be committed */
+    Buffer summary;
+    bool is_verified;
+} Rewriting;
+
+static bool verify_once(Rewriting *rewriting, Job *job)
 {
-    debug_link_separate(separate, output);
-    return rewrite_write(output, options->bolt_marker, job)
-           && (options->skip_verify
-               || verify_rewrite(&(VerifyRequest){options->input,
-                                                  output_temporary_path(output->file),
-                                                  options->output, false},
-                                 job))
-           && acceptance_test(options, program, plan, output->file, job);
+    const RivetOptimizeOptions *options = rewriting->options;
+    rewriting->is_verified =
+        rewriting->is_verified || options->skip_verify
+        || verify_rewrite(&(VerifyRequest){options->input,
+                                           output_temporary_path(rewriting->program),
+                                           options->output, false},
+                          job);
+    return rewriting->is_verified;
 }
 
-static bool write_order(const Program *program, const RivetOptimizeOptions *options,
-                        const Plan *plan, Job *job)
+static bool write_order(const Program *program, const Plan *plan, Rewriting *rewriting, Job *job)
 {
-    return !options->function_order_output
-           || write_whole_file(
-               options->function_order_output,
-               order_file_contents(program, plan, options->function_order_format, job), job);
+    const RivetOptimizeOptions *options = rewriting->options;
+    if (!options->function_order_output)
+        return true;
+    rewriting->order = output_create(options->function_order_output, 0, job);
+    if (rewriting->order)
+        output_write(rewriting->order, 0,
+                     order_file_contents(program, plan, options->function_order_format, job));
+    return rewriting->order;
 }
 
-static bool rewrite(const RivetOptimizeOptions *options, IndexVec left_out,
-                    OptimizeFigures *figures, Job *job)
+static void summarize(const Summary *summary, const Code *code, Rewriting *rewriting, Job *job)
 {
+    Buffer so_far = job->summary;
+    job->summary = (Buffer){.arena = job->lasting_arena};
+    *rewriting->figures = summary_finish(summary, rewriting->options, code, job);
+    rewriting->summary = job->summary;
+    job->summary = so_far;
+}
+
+static bool write_files(Job *job, void *context)
+{
+    Rewriting *rewriting = context;
+    const RivetOptimizeOptions *options = rewriting->options;
     Passes passes;
     if (!passes_read(options, &passes, job) || !check_options(options, job))
         return false;
@@ -151,21 +172,45 @@ static bool rewrite(const RivetOptimizeOptions *options, IndexVec left_out,
     Choice choice = {0};
     Output output;
     Code code;
-    if (!program || !restrict_program(program, options, left_out, job)
+    if (!program || !restrict_program(program, options, rewriting->left_out, job)
         || !begin_output(program, options, &output, job)
         || !choose(program, options, &passes, &choice, job)
         || !emit(program, &choice, &passes, &code, &output, job))
         return false;
+    rewriting->program = output.file;
     SeparateDebug separate = debug_separate(program->image->debug_file, options->debug_file,
                                             options->output, job->arena);
     const Summary *summary = summary_start(program, &choice, &code, job);
     if (!rewrite_add_tables(program, &code, false, &output, job)
-        || (!options->skip_debug_info && !debug_describe(&code, &separate, &output, job))
-        || !write_and_check(program, options, &choice.plan, &separate, &output, job)
-        || !write_order(program, options, &choice.plan, job)
-        || !debug_write_separate(&separate, &output, job) || !output_commit(output.file, job))
+        || (!options->skip_debug_info && !debug_describe(&code, &separate, &output, job)))
         return false;
-    *figures = summary_finish(summary, options, &code, job);
+    debug_link_separate(&separate, &output);
+    if (!rewrite_write(&output, options->bolt_marker, job)
+        || (options->test_command
+            && !(verify_once(rewriting, job)
+                 && acceptance_test(options, program, &choice.plan, output.file, job)))
+        || !write_order(program, &choice.plan, rewriting, job)
+        || !debug_write_separate(&separate, &output, &rewriting->debug, job))
+        return false;
+    summarize(summary, &code, rewriting, job);
+    return true;
+}
+
+static bool verify_files(Job *job, void *rewriting)
+{
+    return verify_once(rewriting, job);
+}
+
+static bool rewrite(const RivetOptimizeOptions *options, IndexVec left_out,
+                    OptimizeFigures *figures, Job *job)
+{
+    Rewriting rewriting = {options, left_out, .figures = figures};
+    if (!job_in_scope(job, write_files, &rewriting) || !job_in_scope(job, verify_files, &rewriting)
+        || (rewriting.order && !output_commit(rewriting.order, job))
+        || (rewriting.debug && !output_commit(rewriting.debug, job))
+        || !output_commit(rewriting.program, job))
+        return false;
+    buffer_append(&job->summary, rewriting.summary.data, rewriting.summary.size);
     return true;
 }
 

@@ -55,7 +55,8 @@ void debug_link_separate(const SeparateDebug *separate, Output *output)
                                     .bytes = buffer_bytes(&link)});
 }
 
-bool debug_write_separate(const SeparateDebug *separate, const Output *output, Job *job)
+bool debug_write_separate(const SeparateDebug *separate, const Output *output, OutputFile **result,
+                          Job *job)
 {
     OutputFile *written = output->file;
     if (!separate->old)
@@ -76,5 +77,6 @@ bool debug_write_separate(const SeparateDebug *separate, const Output *output, J
     uint32_t checksum = debug_link_checksum(finished);
     output_write(written, link->sh_offset + link->sh_size - CHECKSUM_SIZE,
                  (Bytes){(const uint8_t *)&checksum, CHECKSUM_SIZE});
-    return output_check(written, job) && output_commit(file, job);
+    *result = file;
+    return output_check(written, job);
 }

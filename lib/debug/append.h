@@ -24,7 +24,8 @@ bool debug_describe(const Code *code, SeparateDebug *separate, Output *output, J
 /* If there is a separate debug file, gives the output a link to its new one. */
 void debug_link_separate(const SeparateDebug *separate, Output *output);
 
-/* If there is one, writes and commits it, and completes the link in the finished output. */
-bool debug_write_separate(const SeparateDebug *separate, const Output *output, Job *job);
+/* If there is one, writes it as `*result`, and completes the link in the finished output. */
+bool debug_write_separate(const SeparateDebug *separate, const Output *output, OutputFile **result,
+                          Job *job);
 
 #endif

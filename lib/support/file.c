@@ -127,7 +127,7 @@ static bool choose_destination(OutputFile *file, Job *job)
         return fail_output(file, EISDIR, job);
     file->is_stream = !S_ISREG(status.st_mode);
     if (!file->is_stream && realpath(file->path, resolved))
-        file->destination = arena_format(job->arena, "%s", resolved);
+        file->destination = arena_format(job->lasting_arena, "%s", resolved);
     return true;
 }
 
@@ -135,15 +135,15 @@ static const char *folder_of(const OutputFile *file, Job *job)
 {
     const char *beside = file->is_stream ? P_tmpdir "/" : file->destination;
     const char *slash = strrchr(beside, '/');
-    return slash ? arena_string(job->arena, beside, (size_t)(slash - beside) + 1) : "./";
+    return slash ? arena_string(job->lasting_arena, beside, (size_t)(slash - beside) + 1) : "./";
 }
 
 /* Creates the file under a name that is free, or gives such a name to the one that is open. */
 static bool take_temporary_name(OutputFile *file, Job *job)
 {
     for (unsigned attempt = 0;; attempt++) {
-        const char *name = arena_format(job->arena, "%s.rivet-%d-%u.tmp", folder_of(file, job),
-                                        (int)getpid(), attempt);
+        const char *name = arena_format(job->lasting_arena, "%s.rivet-%d-%u.tmp",
+                                        folder_of(file, job), (int)getpid(), attempt);
         int result =
             file->descriptor >= 0
                 ? linkat(AT_FDCWD, file->readable, AT_FDCWD, name, AT_SYMLINK_FOLLOW)
@@ -163,7 +163,7 @@ static bool open_temporary(OutputFile *file, Job *job)
 {
     file->descriptor =
         open(folder_of(file, job), O_TMPFILE | O_RDWR | O_CLOEXEC, file->mode ? 0600 : 0666);
-    file->readable = arena_format(job->arena, "/proc/self/fd/%d", file->descriptor);
+    file->readable = arena_format(job->lasting_arena, "/proc/self/fd/%d", file->descriptor);
     if (file->descriptor >= 0 && access(file->readable, R_OK) == 0)
         return true;
     if (file->descriptor >= 0)
@@ -174,11 +174,11 @@ static bool open_temporary(OutputFile *file, Job *job)
 
 OutputFile *output_create(const char *path, mode_t mode, Job *job)
 {
-    OutputFile *file = ARENA_NEW(job->arena, OutputFile, 1);
+    OutputFile *file = ARENA_NEW(job->lasting_arena, OutputFile, 1);
     file->path = path;
     file->mode = mode;
     file->descriptor = -1;
-    job_defer(job, discard_output, file);
+    job_defer_past_scope(job, discard_output, file);
     return choose_destination(file, job) && open_temporary(file, job) ? file : NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "support/job.h"
 
+#include <malloc.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -39,7 +40,7 @@ static void notify(const Job *job, RivetEvent event, const char *text)
 void job_step(Job *job, const char *name)
 {
     end_step(job);
-    VEC_PUSH(job->arena, &job->steps, (StepTime){.name = name});
+    VEC_PUSH(job->lasting_arena, &job->steps, (StepTime){.name = name});
     notify(job, RIVET_EVENT_STEP, name);
     job_stop_if_cancelled(job);
 }
@@ -48,7 +49,7 @@ static const char *format_message(Job *job, const char *format, va_list argument
     PRINTF_LIKE(2, 0);
 static const char *format_message(Job *job, const char *format, va_list arguments)
 {
-    Buffer message = {.arena = job->arena};
+    Buffer message = {.arena = job->lasting_arena};
     buffer_vprintf(&message, format, arguments);
     return buffer_text(&message);
 }
@@ -69,15 +70,70 @@ void job_warn(Job *job, const char *format, ...)
     va_start(arguments, format);
     const char *message = format_message(job, format, arguments);
     va_end(arguments);
-    VEC_PUSH(job->arena, &job->warnings, message);
+    VEC_PUSH(job->lasting_arena, &job->warnings, message);
     notify(job, RIVET_EVENT_WARNING, message);
+}
+
+static void add_cleanup(Job *job, Cleanup cleanup)
+{
+    /* The room was made beforehand, so that running out of memory cannot lose this one. */
+    job->cleanups.items[job->cleanups.count++] = cleanup;
+    VEC_RESERVE(job->lasting_arena, &job->cleanups, 1);
 }
 
 void job_defer(Job *job, void (*run)(void *argument), void *argument)
 {
-    /* The room was made beforehand, so that running out of memory cannot lose this one. */
-    job->cleanups.items[job->cleanups.count++] = (Cleanup){run, argument};
-    VEC_RESERVE(job->arena, &job->cleanups, 1);
+    add_cleanup(job, (Cleanup){run, argument, false});
+}
+
+void job_defer_past_scope(Job *job, void (*run)(void *argument), void *argument)
+{
+    add_cleanup(job, (Cleanup){run, argument, true});
+}
+
+typedef struct {
+    Job *job;
+    Arena own, *outer;
+    Arena *workers_arenas;
+} JobScope;
+
+static void leave_scope(void *argument)
+{
+    JobScope *scope = argument;
+    Job *job = scope->job;
+    for (unsigned i = 0; i < job->thread_count; i++) {
+        arena_destroy(&job->workers[i].arena);
+        job->workers[i].arena = scope->workers_arenas[i];
+    }
+    job_end_stage(job);
+    arena_destroy(&scope->own);
+    job->arena = scope->outer;
+    malloc_trim(0);
+}
+
+bool job_in_scope(Job *job, bool (*work)(Job *job, void *context), void *context)
+{
+    JobScope *scope = ARENA_NEW(job->arena, JobScope, 1);
+    *scope = (JobScope){job, .outer = job->arena,
+                        .workers_arenas = ARENA_NEW(job->arena, Arena, job->thread_count)};
+    for (unsigned i = 0; i < job->thread_count; i++) {
+        scope->workers_arenas[i] = job->workers[i].arena;
+        job->workers[i].arena = (Arena){0};
+    }
+    job->arena = &scope->own;
+    size_t first = job->cleanups.count;
+    job_defer(job, leave_scope, scope);
+    bool is_done = work(job, context);
+
+    Cleanup *cleanups = job->cleanups.items;
+    for (size_t i = job->cleanups.count; i-- > first;) {
+        Cleanup cleanup = cleanups[i];
+        if (cleanup.outlasts_scope)
+            continue;
+        memmove(&cleanups[i], &cleanups[i + 1], (--job->cleanups.count - i) * sizeof cleanup);
+        cleanup.run(cleanup.argument);
+    }
+    return is_done;
 }
 
 bool job_read_options(Job *job, const void *given, void *known, size_t known_size)
@@ -180,7 +236,7 @@ static void finish(Job *job)
         arena_destroy(&job->workers[i].stage);
         arena_destroy(&job->workers[i].scratch);
     }
-    arena_destroy(job->arena);
+    arena_destroy(job->lasting_arena);
 }
 
 typedef struct {
@@ -208,8 +264,8 @@ static void report_cancelling(void *context)
 {
     const ApiCall *call = context;
     Job *job = call->job;
-    job->summary = (Buffer){.arena = job->arena};
-    job->json = (Json){.text.arena = job->arena};
+    job->summary = (Buffer){.arena = job->lasting_arena};
+    job->json = (Json){.text.arena = job->lasting_arena};
     job->error = "cancelled";
     json_begin_object(&job->json, NULL);
     fill_result(job, call->result);
@@ -222,7 +278,10 @@ RivetResult *job_run(const RivetSettings *settings, bool (*work)(Job *job, const
     if (!result)
         return NULL;
     Arena arena = {0};
-    Job job = {.arena = &arena, .summary.arena = &arena, .json.text.arena = &arena};
+    Job job = {.arena = &arena,
+               .lasting_arena = &arena,
+               .summary.arena = &arena,
+               .json.text.arena = &arena};
     ApiCall call = {&job, settings, work, argument, result};
     if (!run_recoverably(do_work, &call) && job_is_cancelled(&job))
         run_recoverably(report_cancelling, &call);

@@ -12,7 +12,7 @@ enum { MAX_THREADS = 256 };
 /* What one thread of a parallel loop may allocate from. */
 typedef struct {
     unsigned index; /* below Job.thread_count */
-    Arena arena;    /* lasts as long as the job */
+    Arena arena;    /* lasts as long as Job.arena */
     Arena stage;    /* lasts until job_end_stage */
     Arena scratch;  /* emptied after each item */
 } Worker;
@@ -26,11 +26,13 @@ typedef struct {
 typedef struct {
     void (*run)(void *argument);
     void *argument;
+    bool outlasts_scope;
 } Cleanup;
 
 /* Only the thread that runs the job may use it; parallel loops use their Worker. */
 typedef struct {
     Arena *arena;
+    Arena *lasting_arena; /* the same, but in job_in_scope */
     unsigned thread_count;
     Buffer summary; /* the result for people, in whole lines */
     Json json;      /* the result for programs; its outer object is open */
@@ -79,6 +81,13 @@ Arena *job_new_arena(Job *job);
 
 /* Has `run` called when the job ends in any way, latest first. */
 void job_defer(Job *job, void (*run)(void *argument), void *argument);
+
+/* The same, but not at the end of a scope. */
+void job_defer_past_scope(Job *job, void (*run)(void *argument), void *argument);
+
+/* Calls `work`, and then frees what it allocated and runs what it deferred. Messages, the result
+ * and output files last. */
+bool job_in_scope(Job *job, bool (*work)(Job *job, void *context), void *context);
 
 /* Copies a public options struct, which starts with its size, into the struct that this build
  * knows. Members that the caller's lacks are zero. */

@@ -206,6 +206,8 @@ static void check_stretch(void *context, size_t index, Worker *worker)
     Checker *checker = proof_checker(proof, worker);
     if (!stretch->is_code) {
         report_change(checker, stretch);
+        input_forget_passed(proof->input->file, (Bytes){stretch->before, stretch->size});
+        input_forget_passed(proof->output->file, (Bytes){stretch->after, stretch->size});
         return;
     }
     ChangedRange code;

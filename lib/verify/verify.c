@@ -30,6 +30,19 @@ static bool read_map(Proof *proof, Job *job)
                        output, input);
 }
 
+/* Each check reads its own part of the files, and pages that stay mapped count as memory. */
+static void forget_files(const Proof *proof)
+{
+    input_forget(proof->input->file, proof->input->file->bytes);
+    input_forget(proof->output->file, proof->output->file->bytes);
+}
+
+static void next_step(const Proof *proof, const char *name, Job *job)
+{
+    forget_files(proof);
+    job_step(job, name);
+}
+
 static bool run_checks(Proof *proof, Job *job)
 {
     verify_headers(proof);
@@ -37,7 +50,7 @@ static bool run_checks(Proof *proof, Job *job)
         return true;
     if (!verify_start_up(proof, job))
         return false;
-    job_step(job, "verify references");
+    next_step(proof, "verify references", job);
     if (!verify_frame_records(proof, job))
         return true;
     if (proof->map.binds_calls)
@@ -46,14 +59,15 @@ static bool run_checks(Proof *proof, Job *job)
     verify_symbols(proof, job);
     verify_exports(proof, job);
     verify_dynamic_tables(proof, job);
+    forget_files(proof);
     verify_references(proof, job);
     verify_tables(proof, job);
     verify_side_tables(proof, job);
-    job_step(job, "verify copies");
+    next_step(proof, "verify copies", job);
     verify_copies(proof, job);
-    job_step(job, "verify unwinding");
+    next_step(proof, "verify unwinding", job);
     verify_unwinding(proof, job);
-    job_step(job, "verify patches");
+    next_step(proof, "verify patches", job);
     verify_old_bytes(proof, job);
 
     /* These two need every pointer and every branch to have been seen. */
