@@ -21,17 +21,17 @@ PARTS: dict[str, Callable[[Bench], bool]] = {
     "outputs": parts.outputs,
     "misses": parts.misses,
     "speed": parts.speed,
+    "start-up": parts.start_up,
     "samples": parts.samples,
     "convert": parts.convert,
     "instrument": parts.instrument,
-    "own-profile": parts.own_profile,
     "scaling": scaling.scaling,
     "installed": installed.installed,
     "recorded": installed.recorded,
 }
 KEPT_FOLDERS = {
     "workloads": "NAME/{target,train,eval}",
-    "profiles": "NAME.fdata",
+    "profiles": "NAME.fdata and NAME.own.fdata",
     "recordings": "NAME.timer.data and NAME.branches.data",
     "peer-outputs": "NAME, NAME.best and NAME.timer",
 }

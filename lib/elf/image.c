@@ -38,18 +38,6 @@ const Elf64_Dyn *image_dynamic_entry(const Image *image, int64_t tag)
     return NULL;
 }
 
-Bytes image_bytes_from(const Image *image, uint64_t address)
-{
-    for (size_t i = 0; i < image->segment_count; i++) {
-        const Elf64_Phdr *segment = &image->segments[i];
-        uint64_t into = address - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && into < segment->p_filesz)
-            return (Bytes){image->file->bytes.data + segment->p_offset + into,
-                           segment->p_filesz - into};
-    }
-    return (Bytes){0};
-}
-
 bool image_code_address(const Image *image, uint64_t file_offset, uint64_t *address)
 {
     for (size_t i = 0; i < image->segment_count; i++) {

@@ -71,7 +71,17 @@ const Elf64_Phdr *image_segment_of_type(const Image *image, uint32_t type);
 const Elf64_Dyn *image_dynamic_entry(const Image *image, int64_t tag);
 
 /* The file's bytes from `address` to the end of its segment; empty if it is not in the file. */
-Bytes image_bytes_from(const Image *image, uint64_t address);
+static inline Bytes image_bytes_from(const Image *image, uint64_t address)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        uint64_t into = address - segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && into < segment->p_filesz)
+            return (Bytes){image->file->bytes.data + segment->p_offset + into,
+                           segment->p_filesz - into};
+    }
+    return (Bytes){0};
+}
 
 /* The address at which executable code at a file offset is loaded. */
 bool image_code_address(const Image *image, uint64_t file_offset, uint64_t *address);

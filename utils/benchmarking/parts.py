@@ -32,8 +32,13 @@ def rewrite(bench: Bench) -> bool:
     output, peer_output = bench.scratch / "timed", bench.scratch / "timed-peer"
     for name in bench.names:
         profile = bench.profile(name)
-        peer = bench.peer_command(name, profile, peer_output) if bench.peer else None
-        print_row(name, *race_tools(bench, bench.rivet_command(name, profile, output), peer))
+        ours = {name: bench.rivet_command(name, profile, output),
+                f"{name}, not verified": bench.rivet_command(name, profile, output, "--no-verify")}
+        peer = {"peer": bench.peer_command(name, profile, peer_output)} if bench.peer else {}
+        run(ours[name])  # warms the page cache
+        costs = race(ours | peer, bench.tool_rounds)
+        for label in ours:
+            print_row(label, *cost_cells(costs[label], costs.get("peer")))
     return True
 
 
@@ -56,12 +61,13 @@ def survives(bench: Bench, name: str, binary: Path, stripper: Command) -> bool:
 def outputs(bench: Bench) -> bool:
     """Share moved, growth, and behaviour before and after stripping."""
     print_heading("The outputs", "workload", "moved", "taken branches", "stripped growth, KiB",
-                  "peer's", "ratio", "same output", "after stripping", "new readelf warnings")
+                  "for each byte of new code", "peer's", "same output", "after stripping", "new readelf warnings")
     all_well = True
     for name in bench.names:
         output, peer = bench.scratch / "checked", bench.peer_optimized(name)
         command = bench.rivet_command(name, bench.profile(name), output, "--json")
-        effect = json.loads(run(command))["effect"]
+        summary = json.loads(run(command))
+        effect = summary["effect"]
         taken = effect["after"]["taken_branches"] / effect["before"]["taken_branches"]
         original = bench.stripped_size(bench.target(name))
         growth = bench.stripped_size(output) - original
@@ -71,7 +77,8 @@ def outputs(bench: Bench) -> bool:
         warnings = readelf_warnings(output) - readelf_warnings(bench.target(name))
         all_well &= same and survived == len(STRIPPERS) and not warnings
         print_row(name, f"{effect['moved_share']:.1%}", f"{taken - 1:+.0%}", str(growth // 1024),
-                  *([str(peer_growth // 1024), f"{growth / peer_growth:.2f}"] if peer else "--"),
+                  f"{growth / summary['new_code_bytes']:.2f}",
+                  str(peer_growth // 1024) if peer else "-",
                   "yes" if same else "NO", f"{survived} of {len(STRIPPERS)}", str(len(warnings)))
     return all_well
 
@@ -109,16 +116,26 @@ def time_ratio(times: dict[str, list[float]], label: str, baseline: str = "origi
 
 
 def speed(bench: Bench) -> bool:
-    """Run time of the optimised programs."""
+    """Run time, with each tool's own profile and best settings."""
     print_heading("Run time", "workload", "original, s", "rivet / original", "peer / original",
-                  "rivet / peer", "rivet --huge-pages / peer's best")
+                  "rivet / peer")
     for name in bench.names:
-        times = run_times(bench, name, {
-            "rivet": bench.optimized(name), "huge": bench.optimized(name, "--huge-pages"),
-            "peer": bench.peer_optimized(name), "best": bench.peer_optimized(name, best=True)})
+        times = run_times(bench, name, {"rivet": bench.best(name), "peer": bench.peer_best(name)})
         print_row(name, f"{statistics.median(times['original']):.2f}", time_ratio(times, "rivet"),
-                  time_ratio(times, "peer"), time_ratio(times, "rivet", "peer"),
-                  time_ratio(times, "huge", "best"))
+                  time_ratio(times, "peer"), time_ratio(times, "rivet", "peer"))
+    return True
+
+
+def start_up(bench: Bench) -> bool:
+    """The time of an empty compile."""
+    print_heading("An empty compile", "original, ms", "rivet / original", "rivet / peer")
+    binaries = {"original": bench.target("clang"), "rivet": bench.best("clang"),
+                "peer": bench.peer_best("clang")}
+    costs = race({label: [path, "-O2", "-x", "c++", "-"] for label, path in binaries.items() if path},
+                 10 * bench.rounds)
+    times = {label: cost.seconds for label, cost in costs.items()}
+    print_row(f"{1000 * statistics.median(times['original']):.1f}", time_ratio(times, "rivet"),
+              time_ratio(times, "rivet", "peer"))
     return True
 
 
@@ -190,34 +207,18 @@ def instrument(bench: Bench) -> bool:
     return all_well
 
 
-def print_against_default(bench: Bench, name: str, label: str, binary: Path) -> bool:
-    default, other = bench.misses(name, bench.optimized(name)), bench.misses(name, binary)
-    print_row(name, label, f"{other.instructions / default.instructions:.3f}",
-              f"{other.cache / default.cache:.3f}", f"{other.tlb / default.tlb:.3f}")
-    return bench.behaves(name, binary)
-
-
-def own_profile(bench: Bench) -> bool:
-    """Misses with a profile from rivet's instrumentation, against those with the peer's."""
-    print_heading("From rivet's own profile, as ratios", "workload", "profile", "instructions",
-                  "cache misses", "TLB misses")
-    all_well = True
-    for name in bench.names:
-        path = bench.scratch / f"{name}.own.fdata"
-        profile = bench.instrumented_profile(name, bench.build / "compat", path)
-        output = bench.optimized(name, profile=profile)
-        all_well &= print_against_default(bench, name, "own", output)
-    return all_well
-
-
 def passes(bench: Bench, settings: list[str]) -> bool:
-    """Misses with one pass switched, against the defaults."""
-    print_heading("One pass at a time, as ratios to the defaults", "workload", "--passes",
-                  "instructions", "cache misses", "TLB misses")
+    """Run time with one pass switched, against the defaults."""
+    print_heading("One pass at a time, as ratios to the defaults", "workload", *settings)
     all_well = True
     for name in bench.names:
-        for setting in settings:
-            output = bench.optimized(name, f"--passes={setting}")
-            all_well &= print_against_default(bench, name, setting, output)
-            output.unlink()
+        binaries = {setting: bench.optimized(name, f"--passes={setting}",
+                                             profile=bench.own_profile(name))
+                    for setting in settings}
+        binaries["defaults"] = bench.optimized(name, profile=bench.own_profile(name))
+        all_well &= all(bench.behaves(name, binary) for binary in binaries.values())
+        costs = race({label: bench.evaluation(name, binary) for label, binary in binaries.items()},
+                     bench.rounds)
+        print_row(name, *(ratio(costs[setting].seconds, costs["defaults"].seconds)
+                          for setting in settings))
     return all_well

@@ -83,6 +83,10 @@ class Bench:
         return made(path, lambda out: run(
             [self.rivet, "convert", self.target(name), "-p", counters, "-o", out]))
 
+    def own_profile(self, name: str) -> Path:
+        return self.instrumented_profile(name, self.build / "compat",
+                                         self.profiles / f"{name}.own.fdata")
+
     def timer_recording(self, name: str) -> Path:
         repeat = f'for _ in $(seq {TIMER_RUNS}); do "$0" "$1" || exit; done'
         return made(self.recordings / f"{name}.timer.data", lambda out: run(
@@ -131,6 +135,13 @@ class Bench:
                 run([word for word in command if word != "-plt=all"])
 
         return self.peer_output(name, ".best" if best else "", make)
+
+    def best(self, name: str) -> Path:
+        return self.optimized(name, "--huge-pages", profile=self.own_profile(name))
+
+    def peer_best(self, name: str) -> Path | None:
+        """With its usual flags, where its best ones give a program that fails."""
+        return self.peer_optimized(name, best=True) or self.peer_optimized(name)
 
     def behaves(self, name: str, binary: Path) -> bool:
         expected = made(self.scratch / f"{name}.expected",

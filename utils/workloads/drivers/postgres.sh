@@ -19,5 +19,5 @@ done
 case $1 in
 init) pgbench -i -q -s 5 2>/dev/null ;;
 train) pgbench -n -c 2 -t 2000 && pgbench -n -c 2 -t 6000 -S ;;
-eval) pgbench -n -t 40000 -S --random-seed 1 2>/dev/null ;;
+eval) pgbench -n -t 25000 -S --random-seed 1 2>/dev/null ;;
 esac | sed -n '/^number of/p'
