@@ -88,6 +88,26 @@ TEST(a_tagged_pointer_leads_back_to_its_function)
                                  "function f\n mov $7, %eax; ret");
 }
 
+TEST(a_tag_may_lead_past_the_end_of_a_short_function)
+{
+    static const char *const links[] = {"gcc -s", "gcc", RELOCATED};
+    /* The function's end, its padding, and the inside of the next. */
+    static const int tags[] = {3, 7, 9};
+    for (size_t i = 0; i < COUNT_OF(links) * COUNT_OF(tags); i++) {
+        int tag = tags[i % COUNT_OF(tags)];
+        build(job, links[i / COUNT_OF(tags)],
+              arena_format(job->arena,
+                           "int f(void), g(void); char *volatile tagged = (char *)f + %d;\n"
+                           "int (*volatile plain)(void) = f;\n" MAIN
+                           "{ printf(\"%%d %%d\", f() + g(), tagged - %d == (char *)plain); }",
+                           tag, tag),
+              ".balign 16\nfunction f\n xor %eax, %eax; ret\n"
+              ".cfi_endproc; .size f, . - f; .balign 8; .globl g; .type g, @function\n"
+              "g: .cfi_startproc; mov $7, %eax; ret; .size g, . - g\n");
+        assert_behaves(job, "");
+    }
+}
+
 TEST(a_biased_pointer_that_lands_on_another_function_keeps_its_value)
 {
     write_text(job, "in.c",
@@ -307,6 +327,7 @@ RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(stubs_that_are_found_by_arithmetic_keep_their_address),
           CASE(a_jump_into_an_instruction_finds_its_bytes),
           CASE(a_tagged_pointer_leads_back_to_its_function),
+          CASE(a_tag_may_lead_past_the_end_of_a_short_function),
           CASE(a_biased_pointer_that_lands_on_another_function_keeps_its_value),
           CASE(a_label_in_a_table_equals_the_one_that_code_takes),
           CASE(pointers_stay_within_the_bounds_of_the_text),

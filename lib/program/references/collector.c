@@ -4,7 +4,7 @@
 #include "program/tracer.h"
 #include "support/sort.h"
 
-enum { MAX_UNEXPLAINED_LISTED = 100, MAX_BIAS = 8 };
+enum { MAX_UNEXPLAINED_LISTED = 100, MAX_BIAS = 8, MAX_TAG = 16 };
 
 static bool starts_with_any(const char *name, const char *const *prefixes)
 {
@@ -147,6 +147,15 @@ static void keep_next_address(Collector *collector, uint64_t target, uint64_t re
         collect_restriction(collector, program->functions[next].address, pin);
 }
 
+/* Likewise past the end of a short one. */
+static void keep_earlier_addresses(Collector *collector, uint64_t target)
+{
+    const Program *program = collector->program;
+    for (uint32_t i = program_function_after(program, target - MIN(target, MAX_TAG));
+         i < program->function_count && function_range(&program->functions[i]).end <= target; i++)
+        collect_restriction(collector, program->functions[i].address, PIN_NONE);
+}
+
 static void collect_from_code(Collector *collector, Form form, uint64_t site, uint64_t target)
 {
     const Program *program = collector->program;
@@ -166,6 +175,8 @@ static void collect_from_code(Collector *collector, Form form, uint64_t site, ui
         return;
     }
     bitmap_add(&collector->shared->entered, target);
+    if (!is_own || index == NO_INDEX)
+        keep_earlier_addresses(collector, target);
     if (index == NO_INDEX) {
         /* This may be the end of a function, whose start is subtracted from it. */
         collect_restriction(collector, target - 1, PIN_NONE);
@@ -205,6 +216,7 @@ static void collect_from_data(Collector *collector, Holder holder, Form form, ui
     }
     if (index == NO_INDEX)
         bitmap_add(&shared->entered, target);
+    keep_earlier_addresses(collector, target);
     keep_next_address(collector, target, index == NO_INDEX ? MAX_PREFIX_SIZE : MAX_BIAS,
                       holder == HOLDER_DATA || index != NO_INDEX ? PIN_NONE : PIN_SIDE_TABLE);
 }
