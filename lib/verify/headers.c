@@ -113,7 +113,6 @@ uint64_t proof_moved(const Proof *proof, uint64_t address)
     return section ? address - original->header->sh_addr + section->header->sh_addr : address;
 }
 
-/* An old segment may have grown into the rest of its last page. */
 /* An old segment may have grown into the rest of its last page, and strip takes off the sections
  * that have left its end. */
 static bool is_same_load(const Proof *proof, const Elf64_Phdr *a, const Elf64_Phdr *b)
@@ -206,6 +205,15 @@ static void pair_segments(Checker *checker)
                     "program header %zu is neither the input's nor a valid addition", i);
 }
 
+/* mold writes a wrong offset in some headers that the loader does not use. */
+static bool is_as_in_input(const Proof *proof, const Elf64_Phdr *segment)
+{
+    for (size_t i = 0; i < proof->input->segment_count; i++)
+        if (memcmp(&proof->input->segments[i], segment, sizeof *segment) == 0)
+            return true;
+    return false;
+}
+
 static void check_mapping(Checker *checker)
 {
     const Image *output = checker->proof->output;
@@ -215,7 +223,8 @@ static void check_mapping(Checker *checker)
         Bytes loaded = image_bytes_from(output, segment->p_vaddr);
         uint64_t page = MAX(segment->p_align, SMALLEST_PAGE);
         if (segment->p_filesz && loaded.size
-            && image_offset_of(output, loaded.data) != segment->p_offset)
+            && image_offset_of(output, loaded.data) != segment->p_offset
+            && !is_as_in_input(checker->proof, segment))
             differs(checker, segment->p_vaddr, "program header %zu has the wrong file offset", i);
         if (segment->p_type != PT_LOAD)
             continue;

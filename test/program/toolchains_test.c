@@ -126,7 +126,15 @@ TEST(compact_relocations_give_the_same_new_code)
     assert_contains(run(job, "readelf -SW in"), ".crel");
 }
 
-RUN_CASES(CASE(compact_relocations_give_the_same_new_code),
+TEST(molds_header_for_nothing_but_zeroed_thread_data_is_accepted)
+{
+    build_from_c(job, "gcc -fuse-ld=mold",
+                 "__thread volatile long t; int main(void) { return t; }");
+    optimize_trained(job, "", "");
+}
+
+RUN_CASES(CASE(molds_header_for_nothing_but_zeroed_thread_data_is_accepted),
+          CASE(compact_relocations_give_the_same_new_code),
           CASE(descriptors_of_the_modules_own_variables_are_explained),
           CASE(compact_relocations_move_addresses_as_plain_ones_do),
           CASE(type_hashes_are_found_before_each_entry),
