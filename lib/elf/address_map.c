@@ -31,11 +31,11 @@ bool address_map_mark_inlined(AddressMap *map)
     return true;
 }
 
-const Span *address_map_return_site(const AddressMap *map, const Span *inlined)
+const Fragment *address_map_fragment_of(const AddressMap *map, const Span *span)
 {
-    size_t next = LOWER_BOUND(map->fragments, map->fragment_count, range.start,
-                              inlined->new_address.value + 1);
-    return &map->spans[map->fragments[next].first_span];
+    size_t next =
+        LOWER_BOUND(map->fragments, map->fragment_count, range.start, span->new_address.value + 1);
+    return &map->fragments[next - 1];
 }
 
 static bool stores_old_size(uint64_t kind)

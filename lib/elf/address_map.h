@@ -90,15 +90,11 @@ static inline const Span *fragment_return_site(const AddressMap *map, const Frag
     return fragment->span_count && first->is_inlined ? first + fragment->span_count : NULL;
 }
 
-/* The same from one of its spans. */
-const Span *address_map_return_site(const AddressMap *map, const Span *inlined);
+const Fragment *address_map_fragment_of(const AddressMap *map, const Span *span);
 
-/* Whether an address in a span is the first of an inlined copy. */
-static inline bool address_map_starts_inlined(const AddressMap *map, const Span *span,
-                                              NewAddress address)
+static inline const Span *address_map_return_site(const AddressMap *map, const Span *inlined)
 {
-    return span->is_inlined && span->new_address.value == address.value
-           && (span == map->spans || !span[-1].is_inlined);
+    return fragment_return_site(map, address_map_fragment_of(map, inlined));
 }
 
 /* The loaded note that every output has; docs/output.md gives its format. */

@@ -144,6 +144,7 @@ static Outcome encode_fragment(const Encoder *encoder, Cluster *cluster, const F
                 cluster->statements.items[statement->label].offset - statement->offset, out);
             break;
         case STATEMENT_RETURN_SITE:
+        case STATEMENT_NO_OP:
         case STATEMENT_ALIGN: program->isa->fill_padding(out, statement->size); break;
         case STATEMENT_MARK: break;
         }

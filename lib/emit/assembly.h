@@ -29,6 +29,7 @@ typedef enum {
     STATEMENT_SNIPPET, /* `snippet`, written with `arguments` */
     STATEMENT_LINK,    /* puts the address of `label` in the link register */
     STATEMENT_RETURN_SITE, /* the no-op after an inlined copy; `insns` is the call */
+    STATEMENT_NO_OP,
     STATEMENT_ALIGN,
     STATEMENT_MARK, /* no bytes: only a place to arrive at */
 } StatementKind;

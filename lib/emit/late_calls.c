@@ -68,6 +68,10 @@ static uint32_t *add_blocks(const Inliner *inliner)
     const InlinedBlocks *inlined = inliner->inlined;
     const Body *callee = inlined->callee;
     uint32_t *starts = ARENA_NEW(inliner->arena, uint32_t, inlined->block_count);
+    /* After a signal, LLVM's libunwind overlooks a rule that starts at the very instruction. */
+    const Insn *entry = block_first_working_insn(callee, &callee->blocks[callee->entry]);
+    if (entry->traits & INSN_MAY_FAULT && !inliner->program->isa->encode_link)
+        add(inliner, (Statement){.origin = entry->address, .kind = STATEMENT_NO_OP});
     for (uint32_t i = 0; i < inlined->block_count; i++) {
         const Block *block = &callee->blocks[inlined->blocks[i]];
         const Insn *first = block_first_working_insn(callee, block);

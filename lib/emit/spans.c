@@ -35,6 +35,7 @@ static Span span_of(const Statement *statement, uint64_t address)
     case STATEMENT_GUARD:
     case STATEMENT_LINK:
     case STATEMENT_SNIPPET: span.kind = SPAN_ADDED; break;
+    case STATEMENT_NO_OP:
     case STATEMENT_ALIGN:
     case STATEMENT_MARK: span.kind = SPAN_PADDING; break;
     }

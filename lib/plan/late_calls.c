@@ -109,7 +109,7 @@ static void measure(const Callee *callee, InlinedBlocks *inlined)
     inlined->returning_share = MIN(1, (double)returns / (double)counts->entries);
 }
 
-/* The copy's first byte stands for the call, so it must be an instruction that does something. */
+/* The copy's first instruction stands for the call, so it must be one that does something. */
 static bool starts_with_work(const Body *body, const Block *block)
 {
     const Insn *first = block_first_working_insn(body, block);
@@ -179,14 +179,15 @@ const LateCalls *late_calls_prepare(const Program *program, const Bodies *bodies
     return late_calls;
 }
 
-/* A function's copy must start with its own code, and so must a landing pad's. */
-static bool follows_own_code(const Body *body, const Block *block, const Insn *call)
+/* A function's copy must start with its own code. And on the way to a landing pad, GNU libunwind
+ * stores to where the return address was found, which for an inlined copy is nowhere. */
+static bool can_take_copy(const Body *body, const Block *block, const Insn *call)
 {
     for (const Block *start = body->blocks; start < body->blocks + body->block_count; start++)
-        if (start->flags & (BLOCK_FUNCTION_START | BLOCK_LANDING_PAD)
-            && (block_first_working_insn(body, start) == call
-                || (start->flags & BLOCK_FUNCTION_START && start != block
-                    && !starts_with_work(body, start))))
+        if (start->flags & BLOCK_LANDING_PAD
+            || (start->flags & BLOCK_FUNCTION_START
+                && (block_first_working_insn(body, start) == call
+                    || (start != block && !starts_with_work(body, start)))))
             return false;
     return true;
 }
@@ -207,7 +208,7 @@ const InlinedBlocks *late_calls_choose(const LateCalls *late_calls, const Body *
     return is_worthwhile
                    && insn_end(insn)
                           < function_range(&late_calls->program->functions[block->function]).end
-                   && follows_own_code(body, block, insn)
+                   && can_take_copy(body, block, insn)
                ? inlined
                : NULL;
 }

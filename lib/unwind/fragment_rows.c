@@ -167,27 +167,25 @@ static void write_added_span(RowWriter *writer, const Span *span, const Row *row
     }
 }
 
-/* An inlined copy has pushed no return address, so a rule computes it. Only the program counter
- * knows where the file was loaded, which is at some whole number of pages. */
-static void write_inlined_copy(RowWriter *writer, Range code, uint64_t return_address)
+/* An inlined copy has pushed no return address, so a rule computes it: the next address after the
+ * program counter that has the right place in its page, which loading does not change. */
+static void write_inlined_copy(RowWriter *writer, uint64_t start, uint64_t return_address)
 {
-    enum { PAGE = 4096 };
+    enum { IN_PAGE = 4095 };
     FrameAbi abi = writer->table->abi;
-    for (uint64_t page = code.start / PAGE * PAGE; page < code.end; page += PAGE) {
-        Buffer value = {.arena = writer->out->arena};
-        buffer_le(&value, 2, DW_OP_breg0 + abi.program_counter);
-        buffer_le(&value, 1, DW_OP_const2s);
-        buffer_le(&value, 2, (uint16_t)-PAGE);
-        buffer_le(&value, 1, DW_OP_and);
-        buffer_le(&value, 1, DW_OP_plus_uconst);
-        buffer_uleb(&value, return_address - page);
-        Rule rule = {DW_CFA_val_expression, abi.program_counter,
-                     .expression = buffer_bytes(&value)};
-        Row row = {.cfa = {.opcode = DW_CFA_def_cfa, .reg = abi.stack_pointer},
-                   .rules = arena_copy(value.arena, &rule, 1, sizeof rule),
-                   .rule_count = 1};
-        change_row(writer, MAX(page, code.start), &row);
-    }
+    Buffer value = {.arena = writer->out->arena};
+    buffer_le(&value, 3, DW_OP_const2u | (return_address & IN_PAGE) << 8);
+    buffer_le(&value, 2, DW_OP_breg0 + abi.program_counter);
+    buffer_le(&value, 1, DW_OP_minus);
+    buffer_le(&value, 3, DW_OP_const2u | IN_PAGE << 8);
+    buffer_le(&value, 1, DW_OP_and);
+    buffer_le(&value, 2, DW_OP_breg0 + abi.program_counter);
+    buffer_le(&value, 1, DW_OP_plus);
+    Rule rule = {DW_CFA_val_expression, abi.program_counter, .expression = buffer_bytes(&value)};
+    change_row(writer, start,
+               &(Row){.cfa = {.opcode = DW_CFA_def_cfa, .reg = abi.stack_pointer},
+                      .rules = &rule,
+                      .rule_count = 1});
 }
 
 void fragment_write_rows(const RowTable *table, const NewCode *code, const Fragment *fragment,
@@ -197,7 +195,8 @@ void fragment_write_rows(const RowTable *table, const NewCode *code, const Fragm
     writer.row.address = fragment->range.start;
     const Span *site = fragment_return_site(code->map, fragment);
     if (site && table->abi.pushes_return_address) {
-        write_inlined_copy(&writer, fragment->range, site->new_address.value + site->new_size);
+        write_inlined_copy(&writer, fragment->range.start,
+                           site->new_address.value + site->new_size);
         return;
     }
     for (uint32_t i = 0; i < fragment->span_count; i++) {

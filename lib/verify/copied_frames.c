@@ -117,35 +117,33 @@ static uint64_t digest_after(const Comparison *comparison, const FrameRecord *re
     return frame_rows_read(&model, comparison->scratch, &rows) ? rows.rows.items->digest : 0;
 }
 
-/* On x86-64, an inlined copy has no return address on the stack, and its rules compute one from the
- * program counter's page. The original must have had nothing else there. */
+/* On x86-64, an inlined copy has no return address on the stack, and its rule is
+ * rip + (back - rip) % 4096. The original must have had nothing else there. */
 static bool compare_inlined_span(Comparison *comparison, const Span *span, const Span *site)
 {
     enum { RSP = 7, RIP = 16, PAGE = 4096 };
+    uint64_t back = site->new_address.value + site->new_size;
+    /* clang-format off */
     static const uint8_t called[] = {DW_CFA_def_cfa, RSP, 8, DW_CFA_offset | RIP, 1};
-    static const uint8_t page[] = {DW_OP_breg16, 0, DW_OP_const2s, 0, 0xf0, DW_OP_and};
+    const uint8_t inlined[] = {
+        DW_CFA_def_cfa, RSP, 0, DW_CFA_val_expression, RIP, 13,
+        DW_OP_const2u, (uint8_t)back, back >> 8 & 15, DW_OP_breg16, 0, DW_OP_minus,
+        DW_OP_const2u, 0xff, 15, DW_OP_and, DW_OP_breg16, 0, DW_OP_plus};
+    /* clang-format on */
     const FrameRecord *record = comparison->copy.record;
-    uint64_t just_called = digest_after(comparison, record, (Bytes){called, sizeof called});
+    uint64_t before = digest_after(comparison, record, (Bytes){called, sizeof called});
+    uint64_t after = digest_after(comparison, record, (Bytes){inlined, sizeof inlined});
     for (uint64_t done = 0; done < span->new_size;) {
         uint64_t address = span->new_address.value + done;
-        Buffer value = {.arena = comparison->scratch}, rules = value;
-        buffer_append(&value, page, sizeof page);
-        buffer_le(&value, 1, DW_OP_plus_uconst);
-        buffer_uleb(&value, site->new_address.value + site->new_size - address / PAGE * PAGE);
-        const uint8_t start[] = {DW_CFA_def_cfa,        RSP, 0,
-                                 DW_CFA_val_expression, RIP, (uint8_t)value.size};
-        buffer_append(&rules, start, sizeof start);
-        buffer_append(&rules, value.data, value.size);
-
         Standing copy = standing_at(&comparison->copy, address);
         Standing original =
             standing_at(&comparison->original, span_origin(span, (NewAddress){address}));
-        if (record->lsda || (span->old_size && original.digest != just_called)
-            || copy.digest != digest_after(comparison, record, buffer_bytes(&rules)))
+        if (record->lsda || back - address >= PAGE || copy.digest != after
+            || (span->old_size && original.digest != before))
             return differs(comparison->checker, address,
                            "the unwind rules are `%s`, which do not lead to the inlined call",
                            frame_rules_text(record, address, comparison->scratch));
-        done += MIN(MIN(copy.extent, original.extent), PAGE - address % PAGE);
+        done += MIN(copy.extent, original.extent);
     }
     return true;
 }

@@ -47,9 +47,10 @@ static bool claimed_origin(const Proof *proof, uint64_t address, uint64_t *origi
         return !image_bytes_from(proof->output, address).size;
     /* The start of an inlined copy stands for its call, if no link register must be set first. */
     if (span->is_inlined) {
-        *origin = address_map_return_site(&proof->map, span)->old_address;
+        const Fragment *copy = address_map_fragment_of(&proof->map, span);
+        *origin = fragment_return_site(&proof->map, copy)->old_address;
         return proof->machine->link_register == ABSENT_REGISTER
-               && address_map_starts_inlined(&proof->map, span, (NewAddress){address});
+               && address == proof_settle(proof, proof->output, copy->range.start);
     }
     *origin = span_origin(span, (NewAddress){address});
     return span->kind == SPAN_COPY

@@ -37,7 +37,7 @@ static bool check_frameless(Checker *checker, const Span *span)
     Instruction copy;
     for (uint64_t address = span->new_address.value;
          address < span->new_address.value + span->new_size; address += copy.size)
-        if (span->kind > SPAN_JUMP || !proof_decode(checker, proof->output, address, &copy)
+        if (span->kind > SPAN_PADDING || !proof_decode(checker, proof->output, address, &copy)
             || copy.is_call || !(copy.falls_through || copy.aim == AIM_JUMP)
             || proof_uses_stack(checker, &copy))
             return differs(checker, address, "%s was inlined, but needs its call",

@@ -122,15 +122,15 @@ TEST(a_fault_unwinds_as_the_callee_and_then_the_caller)
         "extern \"C\" {\n" GETTER "long fill(long *slot) { volatile long step = 17;\n"
         "  if (*slot > 1500) throw 1L;\n  return *slot += step; }\n" APART
         "long sum(long *slot, int n) { long total = 0;\n"
-        "  try { while (n--) total += get(slot); } catch (long k) { total += k; }\n"
-        "  return total; } }\n"
+        "  while (n--) total += get(slot);\n  return total; } }\n"
         "static void handle(int) { void *frames[9]; Dl_info in;\n"
         "  for (int i = 0, n = backtrace(frames, 9); i < n; i++)\n"
         "    if (dladdr((char *)frames[i] - (i > 2), &in) && in.dli_sname && i > 1 && i < 5)\n"
         "      puts(in.dli_sname);\n"
         "  throw 7L; }\n"
         "int main(int count, char **) { long slot = 1; signal(SIGSEGV, handle);\n"
-        "  printf(\"%ld\\n\", sum(count > 1 ? nullptr : &slot, 1000)); }\n");
+        "  try { sum(count > 1 ? nullptr : &slot, 1000); }\n"
+        "  catch (long thrown) { printf(\"%ld\\n\", thrown); } }\n");
     static const char *const compilers[][2] = {{"g++", ""}, {"aarch64-linux-gnu-g++", QEMU}};
     for (size_t i = 0; i < COUNT_OF(compilers); i++) {
         run(job, "%s -O2 -fnon-call-exceptions -rdynamic -Wl,--emit-relocs in.cpp -o in",
@@ -138,6 +138,16 @@ TEST(a_fault_unwinds_as_the_callee_and_then_the_caller)
         assert_true(is_inlined(job, compilers[i][1], "get"));
         assert_string_equal(run(job, "%s ./out fault", compilers[i][1]), "get\nsum\nmain\n7\n");
     }
+}
+
+TEST(a_caller_with_a_landing_pad_keeps_its_calls)
+{
+    build_from_c(job, "gcc -fexceptions",
+                 GETTER FILLER "static void leave(int *n) { puts(\"left\"); }\n"
+                               "int main(void) { long slot = 1;\n"
+                               "  __attribute__((cleanup(leave))) int n = 1000;\n"
+                               "  while (n--) get(&slot); }\n");
+    assert_false(is_inlined(job, "", "get"));
 }
 
 TEST(gdb_stops_in_an_inlined_copy_and_shows_its_caller)
@@ -189,5 +199,6 @@ RUN_CASES(CASE(the_usual_path_is_inlined_and_the_rest_is_called),
           CASE(files_with_shadow_stacks_or_sframe_keep_their_calls),
           CASE(tail_calls_loops_and_calls_in_a_row_keep_their_results),
           CASE(a_fault_unwinds_as_the_callee_and_then_the_caller),
+          CASE(a_caller_with_a_landing_pad_keeps_its_calls),
           CASE(gdb_stops_in_an_inlined_copy_and_shows_its_caller),
           CASE(a_recording_of_the_output_still_shows_the_calls))
