@@ -32,7 +32,7 @@ RUN_TIMEOUT = 10
 PROGRESS_INTERVAL = 1000
 TRAINED_SHARE = 0.6
 MAX_UNBUILT = 0.02  # linkers have faults too
-ALL_PASSES = "promote-calls,promote-jumps,fold-copies,pack-tables"
+ALL_PASSES = "bind-calls,promote-calls,promote-jumps,fold-copies,pack-tables"
 FILE_NAMES = {"nopie": "program", "pie": "program", "dso": "libgenerated.so"}
 
 
