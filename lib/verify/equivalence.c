@@ -6,6 +6,8 @@
 #define ENDLESS UINT64_MAX
 #define PAGE_OFFSET_BITS UINT64_C(0xfff)
 
+enum { MOST_STUBS_IN_A_ROW = 64 };
+
 uint64_t proof_settle(const Proof *proof, const Image *image, uint64_t address)
 {
     /* Brent's way to find a cycle: remember the address at each power of two. */
@@ -24,9 +26,13 @@ uint64_t proof_settle(const Proof *proof, const Image *image, uint64_t address)
 static uint64_t settle_in_twin(const Proof *proof, uint64_t address)
 {
     address = proof_settle(proof, proof->input, address);
-    uint32_t symbol = int_map_get(&proof->bound_stubs, address);
-    if (symbol != NO_INDEX)
+    /* A function may do nothing but jump to another stub. */
+    for (unsigned hops = 0; hops < MOST_STUBS_IN_A_ROW; hops++) {
+        uint32_t symbol = int_map_get(&proof->bound_stubs, address);
+        if (symbol == NO_INDEX)
+            break;
         address = proof_settle(proof, proof->input, proof->input->dynsym.items[symbol].st_value);
+    }
     uint32_t index = int_map_get(&proof->fold_at, address);
     const Fold *fold = index == NO_INDEX ? NULL : &proof->map.folds.items[index];
     return fold ? address - fold->address + fold->twin : address;

@@ -53,8 +53,9 @@ static const char *const STUB_MAKERS[][3] = {{"gcc", "", "callq *"},
 static const char *optimize_library(Job *job, const char *const *maker, const char *options)
 {
     write_text(job, "lib.c",
-               "int value(void) { return 1; }\n"
-               "int sum(int n) { int total = 0; while (n--) total += value(); return total; }\n");
+               "int value(void) { return 1; } int relay(void) { return value(); }\n"
+               "int sum(int n) { int total = 0; while (n--) total += value() & relay() * 3;\n"
+               "  return total; }\n");
     write_text(job, "host.c", "int sum(int); int main(void) { return sum(1000) / 1000 - 1; }");
     write_text(job, "other.c", "int value(void) { return 2; }");
     return run(
@@ -81,7 +82,7 @@ TEST(bound_calls_give_up_interposition_and_can_be_inlined)
     for (size_t i = 0; i < COUNT_OF(STUB_MAKERS); i++) {
         const char *json =
             optimize_library(job, STUB_MAKERS[i], "--passes bind-calls,no-late-calls");
-        assert_int_equal(json_field(json, "bound_calls"), 1);
+        assert_int_equal(json_field(json, "bound_calls"), 3);
         assert_int_equal(shell(job, "%s ./interposing", STUB_MAKERS[i][1]).status, 0);
         assert_contains(run(job, "rivet verify in out"), "interposes");
         json = optimize_library(job, STUB_MAKERS[i], "--passes bind-calls");
