@@ -367,6 +367,43 @@ static bool pass_arguments(Tracer *tracer, const Path *path, uint64_t target)
     return passes && !reader && !is_import;
 }
 
+/* Which of some registers a function and its callees leave alone. Compilers that know this keep
+ * values in any register across a call. */
+/* NOLINTNEXTLINE(misc-no-recursion): the budget bounds it */
+static uint32_t left_alone(const Tracer *tracer, uint64_t address, uint32_t registers,
+                           unsigned *budget)
+{
+    const Program *program = tracer->program;
+    uint32_t index = program_function_starting_at(program, address);
+    if (index == NO_INDEX || linkage_is_stub(&program->linkage, address))
+        return 0;
+    Range own = function_range(&program->functions[index]);
+    for (Insn insn; registers && address < own.end; address = insn_end(&insn)) {
+        if (!*budget || !program_decode(program, tracer->decoder, address, &insn)
+            || insn.flow == FLOW_INDIRECT_CALL)
+            return 0;
+        --*budget;
+        const uint8_t *bytes = image_bytes_from(program->image, address).data;
+        registers &= ~(uint32_t)program->isa->operation(tracer->decoder, &insn, bytes).written;
+        if (registers && insn.use == USE_CONTROL && !range_contains(own, insn_target(&insn)))
+            registers = left_alone(tracer, insn_target(&insn), registers, budget);
+    }
+    return registers;
+}
+
+static uint32_t kept_by_call(const Tracer *tracer, const Path *path, const Insn *insn)
+{
+    enum { BUDGET = 256 };
+    const Convention *convention = &tracer->program->isa->convention;
+    uint32_t kept = convention->preserved | register_bit(convention->stack), others = 0;
+    for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+        if (is_traced(path->registers[i]) || path->registers[i].kind == VALUE_TABLE)
+            others |= register_bit(i) & ~kept;
+    return others && tracer->taker && insn->flow == FLOW_CALL
+               ? kept | left_alone(tracer, insn_target(insn), others, &(unsigned){BUDGET})
+               : kept;
+}
+
 static void call(Tracer *tracer, Path *path, const Insn *insn)
 {
     const Convention *convention = &tracer->program->isa->convention;
@@ -382,7 +419,7 @@ static void call(Tracer *tracer, Path *path, const Insn *insn)
         path->has_lent_stack |= path->registers[convention->arguments[i]].kind == VALUE_STACK;
     if (tracer->taker && path->has_lent_stack)
         memset(path->slots, 0, sizeof path->slots);
-    forget_registers(path, ~(convention->preserved | register_bit(convention->stack)));
+    forget_registers(path, ~kept_by_call(tracer, path, insn));
     path->compared[0] = path->compared[1] = (Value){0};
 }
 

@@ -88,6 +88,16 @@ TEST(a_tagged_pointer_leads_back_to_its_function)
                                  "function f\n mov $7, %eax; ret");
 }
 
+TEST(a_biased_table_is_followed_past_a_call_that_leaves_its_register_alone)
+{
+    build(job, RELOCATED, "int pick(void);\n" MAIN "{ printf(\"%d\", pick()); }",
+          "function one\n1: mov $1, %eax; ret\n"
+          "function two\n mov $2, %eax; ret\n"
+          "function pick\n lea 2f(%rip), %rdx; call two; mov (%rdx), %rax; sub $two - 1b, %rax\n"
+          "jmp *%rax\n .pushsection .data; .balign 8; 2: .quad two; .popsection\n");
+    assert_behaves(job, "");
+}
+
 TEST(a_tag_may_lead_past_the_end_of_a_short_function)
 {
     static const char *const links[] = {"gcc -s", "gcc", RELOCATED};
@@ -327,6 +337,7 @@ RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(stubs_that_are_found_by_arithmetic_keep_their_address),
           CASE(a_jump_into_an_instruction_finds_its_bytes),
           CASE(a_tagged_pointer_leads_back_to_its_function),
+          CASE(a_biased_table_is_followed_past_a_call_that_leaves_its_register_alone),
           CASE(a_tag_may_lead_past_the_end_of_a_short_function),
           CASE(a_biased_pointer_that_lands_on_another_function_keeps_its_value),
           CASE(a_label_in_a_table_equals_the_one_that_code_takes),
