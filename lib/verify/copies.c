@@ -202,7 +202,9 @@ static bool check_recoded(Checker *checker, const Span *span)
 
     Instruction recoded;
     Instruction original;
-    uint64_t origin = proof_settle(proof, proof->input, span->old_address);
+    uint64_t origin = span->old_address;
+    if (proof_decode(checker, proof->input, origin, &original) && original.aim == AIM_JUMP)
+        origin = proof_settle(proof, proof->input, origin);
     if (!proof_decode(checker, proof->input, origin, &original)
         || !proof_decode_span(checker, span, address, &recoded))
         return proof_mismatch(checker, address, origin);

@@ -133,7 +133,18 @@ TEST(molds_header_for_nothing_but_zeroed_thread_data_is_accepted)
     optimize_trained(job, "", "");
 }
 
-RUN_CASES(CASE(molds_header_for_nothing_but_zeroed_thread_data_is_accepted),
+TEST(a_tail_call_through_x16_may_take_the_far_form)
+{
+    build_from_assembly(job, AARCH64_GCC,
+                        "function other\n mov x0, #0; ret\n"
+                        "function main\n cbnz x0, 1f; ret\n 1: adr x16, other; br x16\n"
+                        ".pushsection .bss; .skip 4 << 20; .popsection\n");
+    optimize_trained(job, QEMU, "--keep-addresses");
+    assert_contains(listing_of(job, "out", "main"), "adrp x16");
+}
+
+RUN_CASES(CASE(a_tail_call_through_x16_may_take_the_far_form),
+          CASE(molds_header_for_nothing_but_zeroed_thread_data_is_accepted),
           CASE(compact_relocations_give_the_same_new_code),
           CASE(descriptors_of_the_modules_own_variables_are_explained),
           CASE(compact_relocations_move_addresses_as_plain_ones_do),

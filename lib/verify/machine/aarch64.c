@@ -223,6 +223,10 @@ static bool passes_on(Bytes code, uint64_t address, uint64_t *next)
 {
     Instruction instruction = read_instruction(word_at(code, 0), address);
     decode_far_branch(code, address, &instruction);
+    /* A copy of this may take the far form, which reads as a jump. */
+    if (is_adr(word_at(code, 0)) && destination(word_at(code, 0)) == 16
+        && word_at(code, 1) == 0xd61f0200) /* br x16 */
+        instruction.aim = AIM_JUMP;
     *next = instruction.aim == AIM_JUMP ? instruction.target : address + 4;
     return instruction.aim == AIM_JUMP || word_at(code, 0) == NO_OP || is_bti(word_at(code, 0));
 }
