@@ -396,7 +396,7 @@ static uint32_t kept_by_call(const Tracer *tracer, const Path *path, const Insn 
     enum { BUDGET = 256 };
     const Convention *convention = &tracer->program->isa->convention;
     uint32_t kept = convention->preserved | register_bit(convention->stack), others = 0;
-    for (uint8_t i = 0; i < REGISTER_COUNT; i++)
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
         if (is_traced(path->registers[i]) || path->registers[i].kind == VALUE_TABLE)
             others |= register_bit(i) & ~kept;
     return others && tracer->taker && insn->flow == FLOW_CALL

@@ -61,7 +61,8 @@ def survives(bench: Bench, name: str, binary: Path, stripper: Command) -> bool:
 def outputs(bench: Bench) -> bool:
     """Share moved, growth, and behaviour before and after stripping."""
     print_heading("The outputs", "workload", "moved", "taken branches", "stripped growth, KiB",
-                  "for each byte of new code", "peer's", "same output", "after stripping", "new readelf warnings")
+                  "for each byte of new code", "peer's", "same output", "after stripping",
+                  "new readelf warnings")
     all_well = True
     for name in bench.names:
         output, peer = bench.scratch / "checked", bench.peer_optimized(name)
@@ -131,7 +132,8 @@ def start_up(bench: Bench) -> bool:
     print_heading("An empty compile", "original, ms", "rivet / original", "rivet / peer")
     binaries = {"original": bench.target("clang"), "rivet": bench.best("clang"),
                 "peer": bench.peer_best("clang")}
-    costs = race({label: [path, "-O2", "-x", "c++", "-"] for label, path in binaries.items() if path},
+    options = ("-O2", "-x", "c++", "-")
+    costs = race({label: [path, *options] for label, path in binaries.items() if path},
                  10 * bench.rounds)
     times = {label: cost.seconds for label, cost in costs.items()}
     print_row(f"{1000 * statistics.median(times['original']):.1f}", time_ratio(times, "rivet"),
