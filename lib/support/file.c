@@ -175,7 +175,7 @@ static bool open_temporary(OutputFile *file, Job *job)
 OutputFile *output_create(const char *path, mode_t mode, Job *job)
 {
     OutputFile *file = ARENA_NEW(job->lasting_arena, OutputFile, 1);
-    file->path = path;
+    file->path = arena_string(job->lasting_arena, path, strlen(path));
     file->mode = mode;
     file->descriptor = -1;
     job_defer_past_scope(job, discard_output, file);
