@@ -40,7 +40,7 @@ SHUFFLED = (
     "-split-functions -split-strategy=all -split-eh -lite=0"
 ).split()
 ALL_PASSES = [
-    "-rivet-passes=bind-calls,promote-calls,promote-jumps,fold-copies,pack-tables",
+    "-rivet-passes=promote-calls,promote-jumps,fold-copies,pack-tables",
     "-hugify",
     "-update-debug-sections",
 ]
