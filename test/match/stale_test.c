@@ -10,12 +10,11 @@ static void profile_both(Job *job, const char *flags)
     run(job, "rivet convert old -p old.trace --format rivet -o old.profile");
 }
 
-static void assert_same_output(Job *job, const char *profile, const char *fresh)
+static void assert_same_output(Job *job, const char *profile, const char *fresh,
+                               const char *options)
 {
-    run(job,
-        "rivet optimize new -p %s -o a --passes no-late-calls && rivet optimize new -p %s -o b "
-        "--passes no-late-calls && cmp a b",
-        profile, fresh);
+    run(job, "rivet optimize new -p %s -o a %s && rivet optimize new -p %s -o b %s && cmp a b",
+        profile, options, fresh, options);
 }
 
 TEST(on_the_same_build_it_is_the_profile_itself)
@@ -40,7 +39,7 @@ TEST(edited_and_renamed_functions_get_the_counts_of_a_fresh_profile)
     assert_int_equal(json_field(json, "renamed"), 2);
     assert_int_equal(json_field(json, "edited"), 1);
     assert_int_equal(json_field(json, "not_found"), 0);
-    assert_same_output(job, "old.profile", "new.trace");
+    assert_same_output(job, "old.profile", "new.trace", "");
 }
 
 TEST(a_renamed_function_with_no_known_caller_is_found_by_content)
@@ -69,7 +68,8 @@ TEST(profiles_of_two_builds_merge_in_either_order)
              "rivet merge old.profile new.profile -o both");
     assert_string_equal(run(job, "rivet merge new.profile old.profile -o -"),
                         read_text(job, "both"));
-    assert_same_output(job, "both", "new.trace new.trace");
+    /* Only most of the old profile matches, and then other calls are worth inlining. */
+    assert_same_output(job, "both", "new.trace new.trace", "--passes no-late-calls");
 }
 
 TEST(too_little_of_a_match_is_an_error)
