@@ -128,8 +128,9 @@ typedef struct {
     bool is_verified;
 } Rewriting;
 
-static bool verify_once(Rewriting *rewriting, Job *job)
+static bool verify_once(Job *job, void *context)
 {
+    Rewriting *rewriting = context;
     const RivetOptimizeOptions *options = rewriting->options;
     rewriting->is_verified =
         rewriting->is_verified || options->skip_verify
@@ -187,7 +188,7 @@ static bool write_files(Job *job, void *context)
     debug_link_separate(&separate, &output);
     if (!rewrite_write(&output, options->bolt_marker, job)
         || (options->test_command
-            && !(verify_once(rewriting, job)
+            && !(verify_once(job, rewriting)
                  && acceptance_test(options, program, &choice.plan, output.file, job)))
         || !write_order(program, &choice.plan, rewriting, job)
         || !debug_write_separate(&separate, &output, &rewriting->debug, job))
@@ -196,16 +197,11 @@ static bool write_files(Job *job, void *context)
     return true;
 }
 
-static bool verify_files(Job *job, void *rewriting)
-{
-    return verify_once(rewriting, job);
-}
-
 static bool rewrite(const RivetOptimizeOptions *options, IndexVec left_out,
                     OptimizeFigures *figures, Job *job)
 {
     Rewriting rewriting = {options, left_out, .figures = figures};
-    if (!job_in_scope(job, write_files, &rewriting) || !job_in_scope(job, verify_files, &rewriting)
+    if (!job_in_scope(job, write_files, &rewriting) || !job_in_scope(job, verify_once, &rewriting)
         || (rewriting.order && !output_commit(rewriting.order, job))
         || (rewriting.debug && !output_commit(rewriting.debug, job))
         || !output_commit(rewriting.program, job))

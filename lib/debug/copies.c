@@ -25,7 +25,7 @@ uint64_t span_translate(const Span *span, uint64_t old_address)
     if (old_address <= span->old_address)
         return span->new_address.value;
     uint64_t to_end = span_old_end(span) - MIN(old_address, span_old_end(span));
-    return span->new_address.value + span->new_size - MIN(to_end, span->new_size - 1);
+    return span_end(span) - MIN(to_end, span->new_size - 1);
 }
 
 static size_t first_reaching(const Copies *copies, uint64_t old_address)

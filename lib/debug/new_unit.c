@@ -67,21 +67,14 @@ static void write_entry(Tree *tree, uint32_t entry, bool has_children)
     end_entry(tree, mark);
 }
 
-static bool has_copied_code(Writer *writer, uint32_t entry)
-{
-    entry_ranges(writer->unit, entry, &writer->old_ranges, writer->copies->arena);
-    VEC_EACH (range, &writer->old_ranges)
-        if (copies_overlap(writer->copies, *range))
-            return true;
-    return false;
-}
-
 static bool is_written_in_place(Tree *tree, uint32_t entry)
 {
     Writer *writer = &tree->writer;
     const Abbreviation *shape = entry_shape(writer->unit, entry);
     if (tree->is_in_inlined
-        && (tag_is_place(shape->tag) || (shape->has_address && !has_copied_code(writer, entry))))
+        && (tag_is_place(shape->tag)
+            || (shape->has_address
+                && !entry_has_copies(writer->unit, entry, writer->copies, &writer->old_ranges))))
         return false;
     return writer->takes[entry] && !entry_is_hoisted(writer->unit, entry);
 }

@@ -31,6 +31,15 @@ bool entry_is_hoisted(const Unit *unit, uint32_t entry)
     return false;
 }
 
+bool entry_has_copies(Unit *unit, uint32_t entry, const Copies *copies, RangeVec *ranges)
+{
+    entry_ranges(unit, entry, ranges, copies->arena);
+    VEC_EACH (range, ranges)
+        if (copies_overlap(copies, *range))
+            return true;
+    return false;
+}
+
 uint64_t translate_place(const Copies *copies, uint32_t tag, const Attribute *attribute)
 {
     if (attribute->name == DW_AT_call_return_pc || tag == DW_TAG_GNU_call_site)
@@ -49,11 +58,7 @@ static bool has_copy(Selector *selector, uint32_t entry)
                 return translate_place(selector->copies, tag, &attribute);
         return false;
     }
-    entry_ranges(selector->unit, entry, &selector->ranges, selector->copies->arena);
-    VEC_EACH (range, &selector->ranges)
-        if (copies_overlap(selector->copies, *range))
-            return true;
-    return false;
+    return entry_has_copies(selector->unit, entry, selector->copies, &selector->ranges);
 }
 
 static void take(Selector *selector, uint32_t entry, Take how)

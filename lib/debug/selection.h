@@ -25,6 +25,9 @@ bool attribute_names_entry(uint32_t name);
  * level, since debuggers do not look inside a function that has no code. */
 bool entry_is_hoisted(const Unit *unit, uint32_t entry);
 
+/* Whether some of an entry's code has been copied. `ranges` is overwritten. */
+bool entry_has_copies(Unit *unit, uint32_t entry, const Copies *copies, RangeVec *ranges);
+
 /* Where the copy of a label or of a call is, as an attribute of it says; 0 if there is none. */
 uint64_t translate_place(const Copies *copies, uint32_t tag, const Attribute *attribute);
 

@@ -70,6 +70,11 @@ typedef struct {
     bool binds_calls; /* copies may call the file's own functions in place of their stubs */
 } AddressMap;
 
+static inline uint64_t span_end(const Span *span)
+{
+    return span->new_address.value + span->new_size;
+}
+
 /* The old instruction that a new address stands for. */
 static inline uint64_t span_origin(const Span *span, NewAddress address)
 {

@@ -45,7 +45,7 @@ static Span span_of(const Statement *statement, uint64_t address)
 static void add_span(MapBuilder *map, Fragment *fragment, Span span)
 {
     Span *last = fragment->span_count ? VEC_LAST(&map->spans) : NULL;
-    fragment->range.end = span.new_address.value + span.new_size;
+    fragment->range.end = span_end(&span);
     if (last && last->kind == span.kind && last->old_address + last->old_size == span.old_address
         && (span.kind == SPAN_COPY || span.kind == SPAN_ADDED)) {
         last->new_size += span.new_size;

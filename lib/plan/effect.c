@@ -183,7 +183,7 @@ static void add_mapped_lines(const EffectSurvey *survey, const Plan *plan, const
         if (function == NO_INDEX || !survey->counts->of_function[function])
             continue;
         const Span *site = fragment_return_site(map, fragment);
-        const Counts *counts = site || !plan->own_counts ? survey->counts : plan->own_counts;
+        const Counts *counts = site ? survey->counts : plan->own_counts;
         double share = site ? inlined_share(survey, plan, site->old_address) : 1;
         for (uint32_t span = 0; span < fragment->span_count; span++)
             add_span_lines(survey, survey->bodies->of_function[function],

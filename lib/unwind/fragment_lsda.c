@@ -52,8 +52,7 @@ static void map_span(LsdaWriter *writer, const Span *span)
     size_t i = LOWER_BOUND(old->sites, old->site_count, end, start + 1);
     if (span->kind != SPAN_COPY) {
         if (i < old->site_count && old->sites[i].start <= start)
-            add_site(writer, &old->sites[i], span->new_address.value,
-                     span->new_address.value + span->new_size);
+            add_site(writer, &old->sites[i], span->new_address.value, span_end(span));
         return;
     }
     for (uint64_t end = start + span->new_size; i < old->site_count && old->sites[i].start < end;

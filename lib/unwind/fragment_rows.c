@@ -195,8 +195,7 @@ void fragment_write_rows(const RowTable *table, const NewCode *code, const Fragm
     writer.row.address = fragment->range.start;
     const Span *site = fragment_return_site(code->map, fragment);
     if (site && table->abi.pushes_return_address) {
-        write_inlined_copy(&writer, fragment->range.start,
-                           site->new_address.value + site->new_size);
+        write_inlined_copy(&writer, fragment->range.start, span_end(site));
         return;
     }
     for (uint32_t i = 0; i < fragment->span_count; i++) {

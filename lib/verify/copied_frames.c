@@ -119,10 +119,10 @@ static uint64_t digest_after(const Comparison *comparison, const FrameRecord *re
 
 /* On x86-64, an inlined copy has no return address on the stack, and its rule is
  * rip + (back - rip) % 4096. The original must have had nothing else there. */
-static bool compare_inlined_span(Comparison *comparison, const Span *span, const Span *site)
+static bool compare_inlined_copy(Comparison *comparison, const Fragment *fragment, const Span *site)
 {
     enum { RSP = 7, RIP = 16, PAGE = 4096 };
-    uint64_t back = site->new_address.value + site->new_size;
+    uint64_t back = span_end(site);
     /* clang-format off */
     static const uint8_t called[] = {DW_CFA_def_cfa, RSP, 8, DW_CFA_offset | RIP, 1};
     const uint8_t inlined[] = {
@@ -133,8 +133,9 @@ static bool compare_inlined_span(Comparison *comparison, const Span *span, const
     const FrameRecord *record = comparison->copy.record;
     uint64_t before = digest_after(comparison, record, (Bytes){called, sizeof called});
     uint64_t after = digest_after(comparison, record, (Bytes){inlined, sizeof inlined});
-    for (uint64_t done = 0; done < span->new_size;) {
-        uint64_t address = span->new_address.value + done;
+    const Span *span = &comparison->checker->proof->map.spans[fragment->first_span];
+    for (uint64_t address = fragment->range.start; address < fragment->range.end;) {
+        span += address == span_end(span);
         Standing copy = standing_at(&comparison->copy, address);
         Standing original =
             standing_at(&comparison->original, span_origin(span, (NewAddress){address}));
@@ -143,7 +144,7 @@ static bool compare_inlined_span(Comparison *comparison, const Span *span, const
             return differs(comparison->checker, address,
                            "the unwind rules are `%s`, which do not lead to the inlined call",
                            frame_rules_text(record, address, comparison->scratch));
-        done += MIN(copy.extent, original.extent);
+        address += MIN(MIN(copy.extent, original.extent), span_end(span) - address);
     }
     return true;
 }
@@ -151,12 +152,11 @@ static bool compare_inlined_span(Comparison *comparison, const Span *span, const
 static bool compare_spans(Comparison *comparison, const Fragment *fragment)
 {
     const Proof *proof = comparison->checker->proof;
-    const Span *site = proof->machine->link_register == ABSENT_REGISTER
-                           ? fragment_return_site(&proof->map, fragment)
-                           : NULL;
-    const Span *first = &proof->map.spans[fragment->first_span];
-    for (const Span *span = first; span < first + fragment->span_count; span++)
-        if (!(site ? compare_inlined_span(comparison, span, site) : compare_span(comparison, span)))
+    const Span *site = fragment_return_site(&proof->map, fragment);
+    if (site && proof->machine->link_register == ABSENT_REGISTER)
+        return compare_inlined_copy(comparison, fragment, site);
+    for (uint32_t i = 0; i < fragment->span_count; i++)
+        if (!compare_span(comparison, &proof->map.spans[fragment->first_span + i]))
             return false;
     return true;
 }

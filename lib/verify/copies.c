@@ -7,17 +7,6 @@
 #include "verify/shortcuts.h"
 #include "verify/stubs.h"
 
-static uint64_t span_end(const Span *span)
-{
-    return span->new_address.value + span->new_size;
-}
-
-static Bytes span_rest(const Proof *proof, const Span *span, uint64_t address)
-{
-    Bytes bytes = image_bytes_from(proof->output, address);
-    return (Bytes){bytes.data, MIN(bytes.size, span_end(span) - address)};
-}
-
 static void count_instruction(Checker *checker, uint64_t address)
 {
     proof_mark(checker->proof, MARK_CHECKED, address, 1);
@@ -203,10 +192,12 @@ static bool check_recoded(Checker *checker, const Span *span)
     Instruction recoded;
     Instruction original;
     uint64_t origin = span->old_address;
-    if (proof_decode(checker, proof->input, origin, &original) && original.aim == AIM_JUMP)
+    bool is_decoded = proof_decode(checker, proof->input, origin, &original);
+    if (is_decoded && original.aim == AIM_JUMP) {
         origin = proof_settle(proof, proof->input, origin);
-    if (!proof_decode(checker, proof->input, origin, &original)
-        || !proof_decode_span(checker, span, address, &recoded))
+        is_decoded = proof_decode(checker, proof->input, origin, &original);
+    }
+    if (!is_decoded || !proof_decode_span(checker, span, address, &recoded))
         return proof_mismatch(checker, address, origin);
     count_instruction(checker, address);
     next = original.address + original.size;

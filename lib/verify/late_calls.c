@@ -35,8 +35,7 @@ static bool check_frameless(Checker *checker, const Span *span)
 {
     const Proof *proof = checker->proof;
     Instruction copy;
-    for (uint64_t address = span->new_address.value;
-         address < span->new_address.value + span->new_size; address += copy.size)
+    for (uint64_t address = span->new_address.value; address < span_end(span); address += copy.size)
         if (span->kind > SPAN_PADDING || !proof_decode(checker, proof->output, address, &copy)
             || copy.is_call || !(copy.falls_through || copy.aim == AIM_JUMP)
             || proof_uses_stack(checker, &copy))
@@ -88,7 +87,7 @@ bool verify_link(Checker *checker, const Span *span)
     Instruction link;
     return (site && site->old_address == span->old_address
             && proof_decode(checker, proof->output, address, &link) && link.size == span->new_size
-            && link.aim == AIM_ADDRESS && link.target == site->new_address.value + site->new_size
+            && link.aim == AIM_ADDRESS && link.target == span_end(site)
             && proof->machine->writes(checker->disassembler, &link, proof->machine->link_register))
            || proof_mismatch(checker, address, span->old_address);
 }
@@ -102,14 +101,12 @@ bool verify_inlined_leaf(Checker *checker, const Span *span)
         return proof_mismatch(checker, span->new_address.value, span->old_address);
     uint64_t address = span->new_address.value;
     uint64_t origin = proof_settle(proof, proof->input, call.target);
-    for (Instruction copy; address < span->new_address.value + span->new_size;
-         address += copy.size, origin += copy.size)
+    for (Instruction copy; address < span_end(span); address += copy.size, origin += copy.size)
         if (!proof_decode(checker, proof->input, origin, &original)
             || !proof_decode(checker, proof->output, address, &copy)
             || !proof_is_same_step(checker, &copy, &original))
             return proof_mismatch(checker, address, origin);
-    return (address == span->new_address.value + span->new_size
-            && proof_decode(checker, proof->input, origin, &original)
+    return (address == span_end(span) && proof_decode(checker, proof->input, origin, &original)
             && proof->machine->is_plain_return(&original)
             && proof_stands_for(proof, address, call.address + call.size))
            || differs(checker, address, "the inlined function at " HEX " does not return here",

@@ -41,8 +41,7 @@ bool proof_decode_span(const Checker *checker, const Span *span, uint64_t addres
                        Instruction *instruction)
 {
     const Machine *machine = checker->proof->machine;
-    Bytes code = image_bytes_from(checker->proof->output, address);
-    code.size = MIN(code.size, span->new_address.value + span->new_size - address);
+    Bytes code = span_rest(checker->proof, span, address);
     return machine->decode_expansion(code, address, instruction)
            || machine->decode(checker->disassembler, code, address, instruction);
 }

@@ -156,6 +156,13 @@ static inline bool proof_decode(const Checker *checker, const Image *image, uint
                                            address, instruction);
 }
 
+/* The output's bytes from an address to the end of its span. */
+static inline Bytes span_rest(const Proof *proof, const Span *span, uint64_t address)
+{
+    Bytes bytes = image_bytes_from(proof->output, address);
+    return (Bytes){bytes.data, MIN(bytes.size, span_end(span) - address)};
+}
+
 /* Decodes within a span of new code, where several instructions may stand for one. */
 bool proof_decode_span(const Checker *checker, const Span *span, uint64_t address,
                        Instruction *instruction);

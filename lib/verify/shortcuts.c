@@ -14,8 +14,7 @@ static bool is_copy_of(const Proof *proof, uint64_t address, uint64_t original)
 bool verify_guard(Checker *checker, const Span *span)
 {
     const Proof *proof = checker->proof;
-    Bytes code = image_bytes_from(proof->output, span->new_address.value);
-    code.size = MIN(code.size, span->new_size);
+    Bytes code = span_rest(proof, span, span->new_address.value);
     Instruction original;
     GuardFields guard;
     if (!proof->machine->decode_guard
@@ -29,8 +28,7 @@ bool verify_guard(Checker *checker, const Span *span)
                                && proof_stands_for(proof, guard.direct, guard.expected));
     return (is_direct_right && is_copy_of(proof, guard.otherwise, original.address)
             && (!original.is_call
-                || proof_stands_for(proof, span->new_address.value + span->new_size,
-                                    original.address + original.size)))
+                || proof_stands_for(proof, span_end(span), original.address + original.size)))
            || differs(checker, span->new_address.value,
                       "a guard does not lead where %s at " HEX " would",
                       proof_disassemble(checker, proof->input, original.address), original.address);

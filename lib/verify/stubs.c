@@ -10,14 +10,13 @@ bool proof_skips_stub(const Checker *checker, const Span *span, const Instructio
     uint64_t address = span->new_address.value;
     uint64_t origin =
         is_call ? proof_settle(proof, proof->input, original->target) : original->address;
-    for (Instruction step; address < span->new_address.value + span->new_size;
-         address += last->size, origin += step.size) {
+    for (Instruction step; address < span_end(span); address += last->size, origin += step.size) {
         if (!proof_decode(checker, proof->output, address, last)
             || !proof_decode(checker, proof->input, origin, &step))
             return false;
         if (step.is_indirect_jump)
             return last->is_call == is_call && proof->machine->goes_where_stub_does(last, &step)
-                   && address + last->size == span->new_address.value + span->new_size;
+                   && address + last->size == span_end(span);
         if (!is_call || !proof_is_same_step(checker, last, &step))
             return false;
     }
@@ -30,15 +29,15 @@ static IntMap find_own_slots(const Image *image, Arena *arena)
     IntMap slots = {0};
     for (const Section *section = image->sections; section < image->sections + image->section_count;
          section++) {
-        if (section->header->sh_type != SHT_RELA || !section_is_loaded(section))
+        if (!section_is_loaded(section))
             continue;
-        const Elf64_Rela *all = (const Elf64_Rela *)section->bytes.data;
-        for (size_t i = 0; i < section->bytes.size / sizeof *all; i++) {
-            uint32_t index = ELF64_R_SYM(all[i].r_info);
-            if (index < image->dynsym.count && !all[i].r_addend
+        RelocationTable relocations = section_relocations(section);
+        VEC_EACH (rela, &relocations) {
+            uint32_t index = ELF64_R_SYM(rela->r_info);
+            if (index < image->dynsym.count && !rela->r_addend
                 && image->dynsym.items[index].st_shndx != SHN_UNDEF
                 && ELF64_ST_TYPE(image->dynsym.items[index].st_info) == STT_FUNC)
-                *int_map_slot(arena, &slots, all[i].r_offset) = index;
+                *int_map_slot(arena, &slots, rela->r_offset) = index;
         }
     }
     return slots;

@@ -123,11 +123,16 @@ static void add_data(Program *program, const CodeSymbolVec *marks, const CodeSym
         VEC_PUSH(arena, &program->data_in_code, range);
 }
 
-static const char *name_of_slot(const Program *program, uint64_t slot)
+static const Elf64_Sym *symbol_of_slot(const Program *program, uint64_t slot)
 {
     const DynamicRelocation *relocation = linkage_relocation_at(&program->linkage, slot);
-    const Elf64_Sym *symbol =
-        relocation ? linkage_symbol(&program->linkage, relocation->rela) : NULL;
+    return relocation && relocation->rela ? linkage_symbol(&program->linkage, relocation->rela)
+                                          : NULL;
+}
+
+static const char *name_of_slot(const Program *program, uint64_t slot)
+{
+    const Elf64_Sym *symbol = symbol_of_slot(program, slot);
     return symbol ? symbol_name(&program->image->dynsym, symbol) : NULL;
 }
 
@@ -278,9 +283,7 @@ uint64_t program_stub_callee(const Program *program, uint64_t stub)
     if (!linkage_is_stub(&program->linkage, stub)
         || !program->isa->stub_slot(image_bytes_from(program->image, stub), stub, &slot, &size))
         return 0;
-    const DynamicRelocation *relocation = linkage_relocation_at(&program->linkage, slot);
-    const Elf64_Sym *symbol =
-        relocation && relocation->rela ? linkage_symbol(&program->linkage, relocation->rela) : NULL;
+    const Elf64_Sym *symbol = symbol_of_slot(program, slot);
     return symbol && symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC
                ? symbol->st_value
                : 0;
