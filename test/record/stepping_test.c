@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
@@ -21,7 +22,7 @@
 typedef struct {
     char *const *command;
     unsigned wanted_traces, interval;
-    size_t branch_limit; /* for each trace, since a step takes up to a millisecond */
+    size_t branch_limit; /* for each trace */
     pid_t child;
     struct user_regs_struct registers;
     uint64_t traces, cut_short, branches, right_branches;
@@ -78,19 +79,16 @@ static void check_trace(Stepping *stepping, Emulator *emulator)
     stepping->right_branches += right;
 }
 
+/* The program runs whenever it is interrupted. Interrupting a stopped one would leave a stop
+ * pending, and it would never run again. */
 static bool measure(Stepping *stepping, Job *job)
 {
-    stepping->child = fork();
-    if (!stepping->child) {
-        raise(SIGSTOP);
-        _exit(execvp(stepping->command[0], stepping->command));
-    }
-    waitpid(stepping->child, NULL, WUNTRACED);
+    if (posix_spawnp(&stepping->child, stepping->command[0], NULL, NULL, stepping->command,
+                     environ))
+        return false;
     bool is_traced = !ptrace(PTRACE_SEIZE, stepping->child, 0, PTRACE_O_EXITKILL);
-    kill(stepping->child, SIGCONT);
     Emulator *emulator = emulator_create(job->arena, job_new_arena(job));
     for (uint64_t seed = 1; is_traced && stepping->traces < stepping->wanted_traces;) {
-        ptrace(PTRACE_CONT, stepping->child, 0, 0);
         usleep((useconds_t)(random_next(&seed) % (2 * stepping->interval + 1)));
         ptrace(PTRACE_INTERRUPT, stepping->child, 0, 0);
         if (!resume_until_trap(stepping, PTRACE_CONT))
@@ -98,8 +96,9 @@ static bool measure(Stepping *stepping, Job *job)
         bool is_in_system_call = (int64_t)stepping->registers.orig_rax >= 0;
         if (!is_in_system_call)
             check_trace(stepping, emulator);
+        bool is_done = stepping->traces == stepping->wanted_traces;
+        ptrace(is_done ? PTRACE_DETACH : PTRACE_CONT, stepping->child, 0, 0);
     }
-    ptrace(PTRACE_DETACH, stepping->child, 0, 0);
     waitpid(stepping->child, NULL, 0);
     return is_traced;
 }
