@@ -169,7 +169,7 @@ static bool grow_in_place(RoomPlanner *planner, Arena *arena)
         room->shares_segment = attempts[i].shares_segment;
         room->claimed_until =
             MAX(image->header->e_phoff + entries * sizeof(Elf64_Phdr),
-                MAX(room->evicted.from.end,
+                MAX(room->evicted.from.end > room->evicted.from.start ? room->evicted.from.end : 0,
                     room->shifted.offset + (room->shifted.from.end - room->shifted.from.start)));
         return true;
     }

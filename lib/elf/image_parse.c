@@ -1,5 +1,6 @@
 /* Checks an ELF file's structure once, so that no other code has to. */
 #include "elf/image.h"
+#include "elf/stale_sections.h"
 #include "llvm/object.h"
 
 enum { MAX_SEGMENTS = 256, MAX_SECTIONS = 16384 };
@@ -243,7 +244,8 @@ static bool parse_symbols(const Image *image, uint32_t type, SymbolTable *table,
     for (size_t i = 0; i < table->count; i++) {
         const Elf64_Sym *symbol = &table->items[i];
         if (symbol->st_name >= names->bytes.size
-            || (symbol->st_shndx >= image->section_count && symbol->st_shndx < SHN_LORESERVE))
+            || (type == SHT_SYMTAB && symbol->st_shndx >= image->section_count
+                && symbol->st_shndx < SHN_LORESERVE))
             return image_damaged(image, job, "symbol %zu of %s has an invalid name or section", i,
                                  section->name);
     }
@@ -306,8 +308,11 @@ static bool parse(const InputFile *file, bool is_debug_file, Image *image, Job *
     Note note;
     if (image_find_note(image, "GNU", NT_GNU_BUILD_ID, &note))
         image->build_id = note.contents;
-    return parse_symbols(image, SHT_SYMTAB, &image->symtab, job)
-           && parse_symbols(image, SHT_DYNSYM, &image->dynsym, job);
+    if (!parse_symbols(image, SHT_SYMTAB, &image->symtab, job)
+        || !parse_symbols(image, SHT_DYNSYM, &image->dynsym, job))
+        return false;
+    image_renumber_dynamic_symbols(image, job->arena);
+    return true;
 }
 
 bool image_parse(const InputFile *file, Image *image, Job *job)

@@ -39,44 +39,6 @@ bool output_open(Output *output, const char *path, Job *job)
     return true;
 }
 
-static void vacate_sections(const OutputRequest *request, Output *output)
-{
-    const Image *image = request->image;
-    for (size_t i = 0; i < image->section_count; i++) {
-        const Section *section = &image->sections[i];
-        bool is_unwind_table = strncmp(section->name, ".eh_frame", strlen(".eh_frame")) == 0
-                               && (section == image_section_named(image, ".eh_frame")
-                                   || section == image_section_named(image, ".eh_frame_hdr"));
-        output->is_vacated[i] =
-            !request->is_known[i] && section_is_loaded(section) && section->bytes.size
-            && ((request->replaces_unwind_tables && is_unwind_table)
-                || (output->extends_exports && is_export_table(image, section)));
-    }
-}
-
-static void find_holes(Output *output)
-{
-    enum { MOST_PADDING = 8 };
-    const Image *image = output->image;
-    const Section *last = NULL;
-    for (size_t i = 0; i < image->section_count; i++) {
-        const Section *section = &image->sections[i];
-        if (!output->is_vacated[i])
-            continue;
-        Range range = section_range(section);
-        uint64_t offset = section->header->sh_offset;
-        range.start =
-            MIN(range.end, range.start + (MAX(output->room->claimed_until, offset) - offset));
-        if (last == section - 1 && range.start - VEC_LAST(&output->holes)->end < MOST_PADDING
-            && image_bytes_from(image, last->header->sh_addr).size
-                   >= range.end - last->header->sh_addr)
-            VEC_LAST(&output->holes)->end = range.end;
-        else
-            VEC_PUSH(output->arena, &output->holes, range);
-        last = section;
-    }
-}
-
 void output_begin(const OutputRequest *request, Output *output, Job *job)
 {
     const Image *image = request->image;
@@ -86,6 +48,7 @@ void output_begin(const OutputRequest *request, Output *output, Job *job)
                        .huge_page_size = request->huge_page_size,
                        .entry = image->header->e_entry,
                        .room = ARENA_NEW(job->arena, HeaderRoom, 1),
+                       .is_known = request->is_known,
                        .extends_exports = exports_can_be_extended(image),
                        .is_vacated = ARENA_NEW(job->arena, bool, image->section_count),
                        .area = AREA_ZEROED,
@@ -95,9 +58,9 @@ void output_begin(const OutputRequest *request, Output *output, Job *job)
         if (segment->p_type == PT_LOAD && segment->p_filesz)
             output->old_file_end = MAX(output->old_file_end, segment->p_offset + segment->p_filesz);
     }
-    vacate_sections(request, output);
+    holes_vacate_tables(request, output);
     header_room_plan(request, output->is_vacated, output->room, job->arena);
-    find_holes(output);
+    holes_find(output);
     if (output->room->moves_table)
         job_warn(
             job,
@@ -179,18 +142,18 @@ uint64_t output_next_address(Output *output, Area area, uint64_t alignment)
 
 uint64_t output_find_room(Output *output, uint64_t size, uint64_t alignment)
 {
-    Range *best = NULL;
-    VEC_EACH (hole, &output->holes)
-        if (align_up(hole->start, alignment) + size <= hole->end
-            && (!best || hole->end - hole->start < best->end - best->start))
-            best = hole;
-    uint64_t address = best ? align_up(best->start, alignment)
-                            : output_next_address(output, AREA_READ_ONLY, alignment);
-    if (best)
-        best->start = address + size;
-    else
+    uint64_t address = holes_take(output, size, alignment);
+    if (!address) {
+        address = output_next_address(output, AREA_READ_ONLY, alignment);
         claim(output, address, size);
+    }
     return address;
+}
+
+void output_add_exports(Output *output)
+{
+    if (output->extends_exports && !output->exports)
+        output->exports = exports_extend(output);
 }
 
 uint64_t output_add_section(Output *output, NewSection section)
@@ -270,13 +233,12 @@ static bool check_patches(Output *output, Job *job)
 bool output_finish(Output *output, Job *job)
 {
     OutputFile *file = output->file;
-    Elf64_Sym *exports = output->extends_exports ? exports_extend(output) : NULL;
+    output_add_exports(output);
     output_next_address(output, AREA_UNLOADED, 1);
     SORT_BY(output->arena, output->sections.items, output->sections.count, address);
     if (!check_patches(output, job))
         return false;
-    FileWriter writer = {
-        .output = output, .file = file, .header = *output->image->header, .exports = exports};
+    FileWriter writer = {.output = output, .file = file, .header = *output->image->header};
     Bytes id = new_build_id(output);
     for (size_t at = 0; at < id.size; at++)
         writer_patch(&writer, output->image->build_id.data + at, 1, id.data[at]);

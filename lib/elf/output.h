@@ -85,8 +85,10 @@ typedef struct {
     Task *sorting;
     HeaderRoom *room;
     bool extends_exports; /* it gets a new .dynsym, with the aliases */
-    bool *is_vacated;     /* by section index: it is replaced, and its bytes are free */
-    VEC(Range) holes;     /* the addresses of those bytes that are still free */
+    Elf64_Sym *exports;   /* that, once it has room; output_finish fills it */
+    const bool *is_known;
+    bool *is_vacated; /* by section index: it is replaced, and its bytes are free */
+    VEC(Range) holes; /* the addresses of those bytes that are still free */
     Area area;
     uint64_t next_address;
     uint64_t old_file_end;        /* of the input's loaded contents */
@@ -107,6 +109,18 @@ uint64_t output_next_address(Output *output, Area area, uint64_t alignment);
 /* Sets room aside for a read-only section: where a replaced one was if it fits, and else in the
  * area. */
 uint64_t output_find_room(Output *output, uint64_t size, uint64_t alignment);
+
+bool output_has_hole(const Output *output, uint64_t size, uint64_t alignment);
+
+/* Whether a section adjoins a hole, and only the unwind tables lead to it. */
+bool output_can_vacate(const Output *output, const Section *section);
+
+/* The caller adds a section in its stead. No room may have been set aside yet. */
+void output_vacate(Output *output, const Section *section);
+
+/* Optional: finds room for the dynamic symbols now, ahead of smaller tables. No alias may follow.
+ */
+void output_add_exports(Output *output);
 
 /* Returns the section's address. */
 uint64_t output_add_section(Output *output, NewSection section);

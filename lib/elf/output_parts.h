@@ -8,7 +8,6 @@ typedef struct {
     Output *output;
     OutputFile *file;
     Elf64_Ehdr header;
-    Elf64_Sym *exports;    /* the new .dynsym, still to be filled; or NULL */
     PatchVec patches;      /* to the ELF structures themselves */
     uint64_t end;          /* of what has a place in the file so far */
     uint16_t *new_index;   /* by old section index; 0 if it is dropped */
@@ -36,6 +35,15 @@ static inline uint64_t file_offset_of(const Output *output, Area area, uint64_t 
                ? image_offset_of(output->image, image_bytes_from(output->image, address).data)
                : address - output->bias[area];
 }
+
+void holes_vacate_tables(const OutputRequest *request, Output *output);
+void holes_find(Output *output);
+
+/* The address of the room that is set aside; 0 if no hole is large enough. */
+uint64_t holes_take(Output *output, uint64_t size, uint64_t alignment);
+
+/* How many bytes at the end of a segment have stayed free. */
+uint64_t holes_unused_tail(const Output *output, const Elf64_Phdr *segment);
 
 /* NULL if there is none. */
 const NewSection *new_section_named(const Output *output, const char *name, bool is_loaded);

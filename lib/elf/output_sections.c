@@ -206,7 +206,7 @@ static void follow_links(const FileWriter *writer, Elf64_Shdr *header)
 {
     const Output *output = writer->output;
     const Section *linked = &output->image->sections[header->sh_link];
-    const NewSection *exports = writer->exports && linked == output->image->dynsym.section
+    const NewSection *exports = output->exports && linked == output->image->dynsym.section
                                     ? new_section_named(output, linked->name, true)
                                     : NULL;
     /* llvm-strip refuses a static program whose loaded relocations name .symtab. */

@@ -97,7 +97,7 @@ static void patch_dynamic_table(FileWriter *writer)
         uint64_t offset = table.size ? image_offset_of(image, table.data) : 0;
         const Move *move = header_room_move_of(writer->output->room, offset);
         const Section *section = table.size ? image_section_at(image, entry->d_un.d_ptr) : NULL;
-        if (section && writer->exports && is_export_table(image, section))
+        if (section && writer->output->exports && is_export_table(image, section))
             writer_patch(writer, &entry->d_un, 8,
                          new_section_named(writer->output, section->name, true)->address);
         else if (entry && move)
@@ -160,6 +160,9 @@ static Elf64_Phdr follow_moves(const Output *output, const Elf64_Phdr *old)
         uint64_t end = room->shifted.offset + (room->shifted.from.end - room->shifted.from.start);
         segment.p_filesz = MAX(old->p_filesz, end - old->p_offset);
         segment.p_memsz = MAX(old->p_memsz, segment.p_filesz);
+    } else if (old->p_type == PT_LOAD && old->p_filesz == old->p_memsz) {
+        /* strip then gives the free bytes back. */
+        segment.p_filesz = segment.p_memsz -= holes_unused_tail(output, old);
     } else if (move && old->p_type != PT_LOAD) {
         segment.p_offset = move->offset + (old->p_offset - move->from.start);
         segment.p_vaddr = segment.p_paddr = move->address + (old->p_offset - move->from.start);

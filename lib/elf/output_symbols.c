@@ -59,8 +59,8 @@ static Elf64_Sym *updated_copy(const FileWriter *writer, const SymbolTable *tabl
 static void fill_exports(const FileWriter *writer, const Elf64_Sym *symbols)
 {
     const Output *output = writer->output;
-    Elf64_Sym *next = writer->exports + output->image->dynsym.count;
-    memcpy(writer->exports, symbols, output->image->dynsym.count * sizeof *symbols);
+    Elf64_Sym *next = output->exports + output->image->dynsym.count;
+    memcpy(output->exports, symbols, output->image->dynsym.count * sizeof *symbols);
     VEC_EACH (alias, &output->aliases) {
         *next = symbols[alias->index];
         next->st_value = alias->range.start;
@@ -73,12 +73,12 @@ static void rewrite_dynamic_symbols(FileWriter *writer)
 {
     const SymbolTable *table = &writer->output->image->dynsym;
     const Elf64_Sym *symbols = updated_copy(writer, table, true, 0);
-    if (writer->exports) {
+    if (writer->output->exports) {
         fill_exports(writer, symbols);
         return;
     }
     for (size_t at = 0; at < table->count * sizeof *symbols; at += 8) {
-        const uint8_t *old = (const uint8_t *)table->items + at;
+        const uint8_t *old = table->section->bytes.data + at;
         uint64_t word = load_le((const uint8_t *)symbols + at, 8);
         if (word != load_le(old, 8))
             writer_patch(writer, old, 8, word);

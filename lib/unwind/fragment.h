@@ -13,6 +13,8 @@ typedef struct {
     bool is_absolute;
 } PointerField;
 
+typedef VEC(PointerField) PointerFieldVec;
+
 typedef struct {
     Bytes bytes; /* to be placed at a multiple of 4 */
     const PointerField *fields;

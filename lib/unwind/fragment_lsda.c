@@ -12,7 +12,7 @@ typedef struct {
     VEC(CallSite) sites;
     bool has_earlier_pads, has_actions;
     Buffer out;
-    VEC(PointerField) fields;
+    PointerFieldVec fields;
 } LsdaWriter;
 
 static uint64_t look_up(const Forwarding *all, size_t count, uint64_t address)

@@ -197,6 +197,10 @@ bool lsda_read(const Frames *frames, const Fde *fde, Arena *arena, Lsda *lsda)
     for (size_t i = 0; i < lsda->site_count; i++)
         if (lsda->sites[i].action && !measure_actions(&parser, lsda->sites[i].action))
             return false;
+    lsda->has_pad_base = parser.pad_base_encoding != DW_EH_PE_omit;
+    lsda->types_end = fde->lsda + parser.types_end;
+    lsda->end = MAX(fde->lsda + parser.actions_start + lsda->actions.size,
+                    lsda->types_end + lsda->specifications.size);
     lsda->keeps_encodings = !fde->cie->reads_any_encoding;
     lsda->site_encoding = parser.site_encoding;
     lsda->type_encoding = parser.type_encoding;

@@ -18,7 +18,8 @@ typedef struct {
     Bytes actions, specifications;
     Target *types; /* types[0] is the one that filter 1 names */
     size_t type_count;
-    bool has_type_table;
+    bool has_type_table, has_pad_base;
+    uint64_t types_end, end; /* addresses */
 
     /* The personality routine may read nothing but what its compiler writes. */
     bool keeps_encodings;

@@ -1,6 +1,6 @@
 #include "unwind/write.h"
 
-#include "unwind/fragment.h"
+#include "unwind/moved_lsdas.h"
 
 #include <inttypes.h>
 
@@ -9,7 +9,7 @@ enum { FIELD_SIZE = 4, SECTION_ALIGNMENT = 8 };
 /* A section that is filled first, and placed once its size is known. */
 typedef struct {
     Buffer bytes;
-    VEC(PointerField) fields;
+    PointerFieldVec fields;
     uint64_t address;
 } FrameTable;
 
@@ -18,12 +18,16 @@ typedef struct {
 } IndexEntry;
 
 typedef struct {
+    uint32_t field, offset; /* an index in the records' fields, and one in the new tables */
+} NewLsdaField;
+
+typedef struct {
     const Frames *frames;
     const AddressMap *map;
     const FragmentTables *tables; /* by fragment */
     FrameTable records, exception_tables;
     uint32_t *lsda_offsets; /* by fragment */
-    IndexVec lsda_fields;   /* those of `records` whose target is still an offset */
+    VEC(NewLsdaField) lsda_fields;
     uint32_t *cie_offsets;
     IndexEntry *index; /* sorted: new code lies above old code */
     size_t index_count;
@@ -169,8 +173,8 @@ static void write_frames(FrameWriter *writer)
         size_t start = begin_fde(writer, table, tables->old->cie, writer->map->fragments[i].range,
                                  tables->old->lsda);
         if (tables->old->lsda) {
-            VEC_LAST(&table->fields)->target = writer->lsda_offsets[i];
-            VEC_PUSH(table->bytes.arena, &writer->lsda_fields, (uint32_t)table->fields.count - 1);
+            VEC_PUSH(table->bytes.arena, &writer->lsda_fields,
+                     (NewLsdaField){(uint32_t)table->fields.count - 1, writer->lsda_offsets[i]});
         }
         buffer_append(&table->bytes, tables->instructions.data, tables->instructions.size);
         end_record(table, start);
@@ -196,19 +200,53 @@ static bool add_index(const FrameWriter *writer)
     return add_table(writer->output, ".eh_frame_hdr", &table);
 }
 
-/* The records come first: they are the largest, and may fit where the old ones and their index
- * were. */
-static bool add_tables(FrameWriter *writer)
+/* Linkers put the exception tables beside the records, or between them and their index. Returns
+ * their section if it has made way, and fills `table` with its contents. */
+static const Section *evict_old_lsdas(const FrameWriter *writer, FrameTable *table, Job *job)
 {
     Output *output = writer->output;
+    const Section *section = image_section_named(output->image, OLD_EXCEPTION_SECTION);
+    size_t needed = writer->records.bytes.size;
+    if (!section || section->bytes.size >= needed
+        || section->header->sh_addralign > SECTION_ALIGNMENT
+        || !output->is_vacated[writer->frames->section - output->image->sections]
+        || output_has_hole(output, needed, SECTION_ALIGNMENT) || !output_can_vacate(output, section)
+        || !lsdas_can_move(writer->frames, section, &table->fields, job->arena,
+                           &job->workers[0].scratch))
+        return NULL;
+    buffer_append(&table->bytes, section->bytes.data, section->bytes.size);
+    output_vacate(output, section);
+    return section;
+}
+
+static bool add_old_lsdas(FrameWriter *writer, Range old, FrameTable *table)
+{
+    place_table(writer->output, table);
+    VEC_EACH (field, &writer->records.fields)
+        if (range_contains(old, field->target))
+            field->target += table->address - old.start;
+    return add_table(writer->output, OLD_EXCEPTION_SECTION, table);
+}
+
+/* The records come first: they are the largest, and may fit where the old ones and their index
+ * were. */
+static bool add_tables(FrameWriter *writer, Job *job)
+{
+    Output *output = writer->output;
+    FrameTable old_lsdas = {.bytes.arena = job->arena};
+    const Section *evicted = evict_old_lsdas(writer, &old_lsdas, job);
     place_table(output, &writer->records);
+    output_add_exports(output);
     bool fits = add_index(writer);
+    if (evicted)
+        fits &= add_old_lsdas(writer, section_range(evicted), &old_lsdas);
     if (writer->exception_tables.bytes.size) {
         place_table(output, &writer->exception_tables);
         fits &= add_table(output, NEW_EXCEPTION_SECTION, &writer->exception_tables);
     }
-    VEC_EACH (field, &writer->lsda_fields)
-        writer->records.fields.items[*field].target += writer->exception_tables.address;
+    VEC_EACH (lsda, &writer->lsda_fields)
+        writer->records.fields.items[lsda->field].target =
+            writer->exception_tables.address + lsda->offset;
     return add_table(output, ".eh_frame", &writer->records) && fits;
 }
 
@@ -243,7 +281,7 @@ bool unwind_write(const Frames *frames, const NewCode *code, Output *output, Job
 
     write_exception_tables(&writer);
     write_frames(&writer);
-    bool fits = add_tables(&writer);
+    bool fits = add_tables(&writer, job);
     input_forget(frames->image->file, frames->section->bytes);
     arena_release(arena, writer.index, most_fdes * sizeof *writer.index);
     return fits

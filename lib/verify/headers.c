@@ -40,8 +40,15 @@ static bool may_move(const Section *section)
 }
 
 /* verify_exports and verify_unwinding compare what these say, and not their bytes. */
-static bool may_be_rebuilt(const Image *image, const Section *section)
+static bool may_be_rebuilt(const Proof *proof, const Section *section)
 {
+    const Image *image = proof->input;
+    if (section == image_section_named(image, ".gcc_except_table")) {
+        /* Old records that stay would lead to the old place. */
+        const Section *copy = image_section_named(proof->output, section->name);
+        return copy && copy->header->sh_addr != section->header->sh_addr
+               && !image_section_named(proof->output, OLD_PREFIX ".eh_frame");
+    }
     return proof_export_tag(section) != DT_NULL
            || section == image_section_named(image, ".eh_frame")
            || section == image_section_named(image, ".eh_frame_hdr");
@@ -76,7 +83,7 @@ static void pair_sections(Proof *proof, Checker *checker)
         const Section *original = &proof->input->sections[i];
         if (!section_is_loaded(original))
             continue;
-        bool is_rebuilt = may_be_rebuilt(proof->input, original);
+        bool is_rebuilt = may_be_rebuilt(proof, original);
         for (size_t tries = 0; tries < output->section_count && !proof->counterparts[i]; tries++) {
             at = (at + 1) % output->section_count;
             const Section *section = &output->sections[at];
@@ -246,7 +253,6 @@ static const Elf64_Phdr *segment_at(const Image *image, uint64_t address)
     return NULL;
 }
 
-/* Bytes of a segment that are in no section are as they were, or zero where a section was. */
 /* Kernels before 5.18 take the program headers to lie as far from their offset as the first segment
  * does. */
 static void check_header_table(Checker *checker)
@@ -263,6 +269,7 @@ static void check_header_table(Checker *checker)
         differs(checker, address, "the program headers are not loaded where the kernel says");
 }
 
+/* Bytes of a segment that are in no section are as they were, or zero where a section was. */
 static void check_gap(Checker *checker, Range gap)
 {
     const Proof *proof = checker->proof;

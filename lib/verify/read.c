@@ -1,4 +1,5 @@
 /* Fills an Image from what LLVM reads, so that the checks do not rest on rivet's own parser. */
+#include "elf/stale_sections.h"
 #include "verify/proof.h"
 #include "llvm/object.h"
 
@@ -53,6 +54,8 @@ const Image *proof_read_file(const char *path, const char *name, Job *job)
     }
     image->segments = object.segments.items;
     image->segment_count = object.segments.count;
+    if (!image_is_rewritten(image))
+        image_renumber_dynamic_symbols(image, job->arena);
     image->dynamic = object.dynamic.items;
     while (image->dynamic_count < object.dynamic.count
            && image->dynamic[image->dynamic_count].d_tag != DT_NULL)

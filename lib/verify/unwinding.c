@@ -59,12 +59,38 @@ static size_t first_at(const FrameList *list, uint64_t start)
     return LOWER_BOUND(list->records.items, list->records.count, start, start);
 }
 
+/* An exception table may have moved, if its routine is one that handlers_read stands for. */
+static bool same_handlers(Checker *checker, const FrameRecord *record, const FrameRecord *original)
+{
+    const Proof *proof = checker->proof;
+    if (!original->lsda || !proof_is_vacated(proof, original->lsda))
+        return record->lsda == original->lsda;
+    Handlers own, old;
+    if (!record->lsda || !original->common->reads_any_encoding
+        || !handlers_read(proof->output, record, checker->arena, &own)
+        || !handlers_read(proof->input, original, checker->arena, &old)
+        || own.ranges.count != old.ranges.count)
+        return false;
+    AddressVec actions = {0};
+    for (size_t i = 0; i < old.ranges.count; i++) {
+        if (memcmp(&own.ranges.items[i], &old.ranges.items[i], sizeof(HandledRange)) != 0)
+            return false;
+        uint64_t action = old.ranges.items[i].pad ? old.ranges.items[i].action : 0;
+        if (action && (!actions.count || *VEC_LAST(&actions) != action))
+            VEC_PUSH(checker->arena, &actions, action);
+    }
+    uint64_t own_digest, old_digest;
+    return handlers_digest(proof->output, &own, &actions, &own_digest)
+           && handlers_digest(proof->input, &old, &actions, &old_digest)
+           && own_digest == old_digest;
+}
+
 /* Linkers that fold functions may leave several records for one; any of them will do. */
 static void check_kept(Checker *checker, const FrameRecord *record, const FrameRecord *original,
                        const FrameRecord *end)
 {
     for (; original < end && original->start == record->start; original++) {
-        if (original->end == record->end && original->lsda == record->lsda
+        if (original->end == record->end && same_handlers(checker, record, original)
             && same_instructions(original->instructions, record->instructions)) {
             proof_same_common(checker, record, original);
             return;

@@ -1,6 +1,8 @@
 /* The output as a file: what other tools make of it. */
 #include "harness/rewriting.h"
 
+#include <stdlib.h>
+
 #define SUBJECT "$SOURCE/test/verify/subject.cc"
 #define REWRITE "rivet optimize in -o out --without-profile --block-order random --split random"
 
@@ -31,6 +33,67 @@ TEST(every_kind_of_output_survives_every_stripper)
     run(job, "g++ -O2 -fPIE -fcf-protection -c " SUBJECT);
     for (size_t i = 0; i < COUNT_OF(links); i++)
         assert_survives_tools(job, links[i]);
+}
+
+TEST(section_numbers_that_strip_left_stale_are_put_right)
+{
+    static const char *const links[] = {"-rdynamic", "-pie", "-no-pie -rdynamic"};
+    write_text(job, "in.c",
+               "#include <stdio.h>\n __thread int calls = 1; int sum;\n"
+               "__attribute__((noinline)) int add(int n) { return sum += n + calls++; }\n"
+               "int main(void) { add(3); fprintf(stdout, \"%d\", add(4)); }");
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        run(job, "gcc -O2 -Wl,--emit-relocs %s in.c -o in && strip in && " REWRITE, links[i]);
+        assert_contains(run(job, "readelf -W --dyn-syms in"), "bad section index");
+        assert_lacks(run(job, "readelf -W --dyn-syms out"), "bad section index");
+        assert_string_equal(run(job, "./out"), "10");
+    }
+}
+
+static const char *section_address(Job *job, const char *file, const char *section)
+{
+    return run(job, "objdump -h %s | awk '$2 == \"%s\" { print $4 }'", file, section);
+}
+
+static void build_with_many_records(Job *job, const char *link)
+{
+    run(job,
+        "seq 3000 | sed 's/.*/int f&(int n) { return n + &; }/' >many.c && gcc -O1 -c many.c && "
+        "g++ -O2 -Wl,--emit-relocs %s " SUBJECT " many.o -o in",
+        link);
+}
+
+TEST(exception_tables_make_way_for_the_records_and_still_catch)
+{
+    static const char *const links[] = {"-fuse-ld=lld", "-pie", "-fno-pie -no-pie"};
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        build_with_many_records(job, links[i]);
+        run(job, REWRITE " --only main");
+        assert_string_equal(run(job, "./out"), run(job, "./in"));
+        run(job, "strip in out && (($(stat -c %%s out) - $(stat -c %%s in) < 50000))");
+        run(job, "g++ -O2 -Wl,--emit-relocs %s " SUBJECT " -o in && " REWRITE, links[i]);
+        assert_string_not_equal(section_address(job, "out", ".gcc_except_table"),
+                                section_address(job, "in", ".gcc_except_table"));
+        assert_string_equal(run(job, "./out"), run(job, "./in"));
+    }
+}
+
+TEST(exception_tables_that_the_program_names_stay)
+{
+    write_text(job, "names.c", "extern char tables[]; char *volatile kept = tables;");
+    run(job, "gcc -c names.c && g++ -O2 -Wl,--emit-relocs "
+             "'-Wl,--defsym=tables=ADDR(.gcc_except_table)' " SUBJECT " names.o -o in && " REWRITE);
+    assert_string_equal(section_address(job, "out", ".gcc_except_table"),
+                        section_address(job, "in", ".gcc_except_table"));
+}
+
+TEST(strip_gives_back_the_room_of_records_that_did_not_fit)
+{
+    build_with_many_records(job, "");
+    run(job, REWRITE " && strip out && ./out");
+    const char *unused = run(job, "echo $(($(stat -c %%s out) - $(size -A out | "
+                                  "awk '/^Total/ { print $2 }')))");
+    assert_in_range(strtol(unused, NULL, 10), 0, 24000);
 }
 
 TEST(a_static_program_with_no_notes_has_room_for_its_headers)
@@ -87,6 +150,10 @@ TEST(large_zeroed_data_does_not_become_part_of_the_file)
 }
 
 RUN_CASES(CASE(every_kind_of_output_survives_every_stripper),
+          CASE(section_numbers_that_strip_left_stale_are_put_right),
+          CASE(exception_tables_make_way_for_the_records_and_still_catch),
+          CASE(exception_tables_that_the_program_names_stay),
+          CASE(strip_gives_back_the_room_of_records_that_did_not_fit),
           CASE(a_static_program_with_no_notes_has_room_for_its_headers),
           CASE(headers_that_cannot_grow_move_with_a_warning_and_keep_the_notes),
           CASE(every_linker_takes_a_rewritten_library_with_versions),

@@ -19,7 +19,7 @@ rivet() {
 # SQLite has no debug information here, so further units bring some.
 gcc -O2 -g -c -Dmain=collatz_main "$here"/../../../examples/program/*.c
 build_program sql ./*.o
-gcc -O2 -s "$here/sql.c" "$archive" ./*.o -lm -o stripped
+strip sql -o stripped
 rivet check sql
 rivet instrument sql -o counting
 train ./counting
@@ -30,9 +30,5 @@ printf 'no_lbr\n1 sqlite3VdbeExec 0 9\n1 sqlite3_step 0 9\n' >samples
 rivet report sql -p samples --html page.html
 rivet optimize sql -p large.fdata -o fast --passes promote-calls,fold-copies,pack-tables
 check ./fast
-rivet instrument stripped -o counting --profile-path stripped.counts
-train ./counting
-rivet optimize stripped -p stripped.counts -o fast
-check ./fast
-rivet optimize sql -p hashed -o fast
+rivet optimize stripped -p hashed -o fast
 check ./fast

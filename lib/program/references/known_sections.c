@@ -16,6 +16,7 @@ static bool is_table(const Section *section)
     if (!section_is_loaded(section) || section->header->sh_flags & (SHF_WRITE | SHF_EXECINSTR))
         return false;
     return (type != SHT_PROGBITS && type != SHT_NOBITS) || strcmp(section->name, ".interp") == 0
+           || strcmp(section->name, ".gcc_except_table") == 0
            || strncmp(section->name, ".eh_frame", strlen(".eh_frame")) == 0;
 }
 
