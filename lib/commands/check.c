@@ -144,7 +144,7 @@ static bool check(Job *job, const void *given)
     Output output;
     if (!program)
         return false;
-    rewrite_begin_output(program, 0, false, &output, job);
+    rewrite_begin_output(program, (OutputRequest){0}, &output, job);
     relocation_tally_add(&tally, &program->references->tally, job->arena);
     if (!references_check_unloaded(program, &tally, job))
         return false;

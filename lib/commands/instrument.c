@@ -110,7 +110,7 @@ bool instrument_binary(RivetInstrumentOptions options, unsigned trusted_filters,
     instrumentation_plan(program, &bodies, options.atomic, &instrumentation, job);
     instrumentation.trusted_filters = trusted_filters;
     job_step(job, "copy code");
-    rewrite_begin_output(program, 0, true, &output, job);
+    rewrite_begin_output(program, (OutputRequest){.adds_zeroed_data = true}, &output, job);
     if (!output_open(&output, options.output, job)
         || !instrumentation_add_runtime(program, &instrumentation, &output, job)
         || !code_assemble(program, &bodies, &instrumentation.assembly, &code, &output, job))

@@ -6,6 +6,7 @@
 #include "commands/steps.h"
 #include "commands/summary.h"
 #include "debug/append.h"
+#include "emit/huge_data.h"
 #include "emit/huge_pages.h"
 #include "emit/lower.h"
 #include "emit/packed_tables.h"
@@ -107,14 +108,19 @@ static bool emit(const Program *program, const Choice *choice, const Passes *pas
     code_redirect(program, &choice->bodies, code, output, job);
     if (output->huge_page_size)
         huge_pages_connect(&remapper, code, output);
+    json_count(&job->json, "prepared_data_bytes",
+               output->adds_resolver ? huge_data_connect(program->isa, &remapper, output) : 0);
     return true;
 }
 
 static bool begin_output(const Program *program, const RivetOptimizeOptions *options,
-                         Output *output, Job *job)
+                         const Passes *passes, Output *output, Job *job)
 {
     bool uses_huge_pages = options->huge_pages && huge_pages_can_start(program->image, job);
-    rewrite_begin_output(program, uses_huge_pages ? HUGE_PAGE_SIZE : 0, false, output, job);
+    OutputRequest request = {.huge_page_size = uses_huge_pages ? HUGE_PAGE_SIZE : 0,
+                             .adds_resolver = uses_huge_pages && passes->huge_data
+                                              && huge_data_applies(program->isa, program->image)};
+    rewrite_begin_output(program, request, output, job);
     return output_open(output, options->output, job);
 }
 
@@ -174,7 +180,7 @@ static bool write_files(Job *job, void *context)
     Output output;
     Code code;
     if (!program || !restrict_program(program, options, rewriting->left_out, job)
-        || !begin_output(program, options, &output, job)
+        || !begin_output(program, options, &passes, &output, job)
         || !choose(program, options, &passes, &choice, job)
         || !emit(program, &choice, &passes, &code, &output, job))
         return false;

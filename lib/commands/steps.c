@@ -2,16 +2,13 @@
 #include "program/references.h"
 #include "unwind/sframe.h"
 
-void rewrite_begin_output(const Program *program, uint64_t huge_page_size, bool adds_zeroed_data,
-                          Output *output, Job *job)
+void rewrite_begin_output(const Program *program, OutputRequest request, Output *output, Job *job)
 {
-    output_begin(&(OutputRequest){.image = program->image,
-                                  .page_size = program->isa->page_size,
-                                  .huge_page_size = huge_page_size,
-                                  .is_known = program->references->is_known_section,
-                                  .adds_zeroed_data = adds_zeroed_data,
-                                  .replaces_unwind_tables = program->frames.fde_count},
-                 output, job);
+    request.image = program->image;
+    request.page_size = program->isa->page_size;
+    request.is_known = program->references->is_known_section;
+    request.replaces_unwind_tables = program->frames.fde_count;
+    output_begin(&request, output, job);
 }
 
 bool rewrite_add_tables(const Program *program, const Code *code, bool is_instrumented,

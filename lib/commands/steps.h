@@ -16,9 +16,8 @@ Program *rewrite_open(const char *path, const char *debug_path, Job *job);
 /* Pins the functions that `skip` matches and, if `only` is not empty, those that it does not. */
 bool rewrite_select(Program *program, RivetStrings skip, RivetStrings only, Job *job);
 
-/* output_begin, with what is known of the program's references to its own headers. */
-void rewrite_begin_output(const Program *program, uint64_t huge_page_size, bool adds_zeroed_data,
-                          Output *output, Job *job);
+/* output_begin, with what is known of the program added to the request. */
+void rewrite_begin_output(const Program *program, OutputRequest request, Output *output, Job *job);
 
 /* Adds the unwind tables and the note. Other read-only sections may come before or after, but no
  * patches. */

@@ -12,10 +12,14 @@ bool symbol_is_named_by_dladdr(const Image *image, const Elf64_Sym *symbol);
 /* Whether the file exports a function, and has tables in the usual form. */
 bool exports_can_be_extended(const Image *image);
 
-/* Whether a section is .dynsym, or one of its hash tables. */
-bool is_export_table(const Image *image, const Section *section);
+/* Whether it has them in that form, and has symbol versions. */
+bool exports_can_take_resolver(const Image *image);
 
-/* Adds those tables again, with room for Output.aliases. Returns the symbols, to be filled in. */
+/* Whether a section is .dynsym or runs parallel to it, and the output gets a longer one. */
+bool is_extended_table(const Output *output, const Section *section);
+
+/* Adds those tables again, with room for the resolver and the aliases. Returns the symbols, to be
+ * filled in. */
 Elf64_Sym *exports_extend(Output *output);
 
 #endif

@@ -49,7 +49,8 @@ void output_begin(const OutputRequest *request, Output *output, Job *job)
                        .entry = image->header->e_entry,
                        .room = ARENA_NEW(job->arena, HeaderRoom, 1),
                        .is_known = request->is_known,
-                       .extends_exports = exports_can_be_extended(image),
+                       .extends_exports = request->adds_resolver || exports_can_be_extended(image),
+                       .adds_resolver = request->adds_resolver,
                        .is_vacated = ARENA_NEW(job->arena, bool, image->section_count),
                        .area = AREA_ZEROED,
                        .next_address = align_up(image->loaded.end, request->page_size)};

@@ -64,6 +64,7 @@ typedef struct {
     uint64_t huge_page_size; /* or 0 */
     const bool *is_known;    /* by section index: the program may know its address */
     bool adds_zeroed_data, replaces_unwind_tables;
+    bool adds_resolver; /* a hidden ifunc becomes the last dynamic symbol */
 } OutputRequest;
 
 typedef struct HeaderRoom HeaderRoom;
@@ -86,6 +87,8 @@ typedef struct {
     HeaderRoom *room;
     bool extends_exports; /* it gets a new .dynsym, with the aliases */
     Elf64_Sym *exports;   /* that, once it has room; output_finish fills it */
+    bool adds_resolver;
+    uint64_t resolver; /* its address */
     const bool *is_known;
     bool *is_vacated; /* by section index: it is replaced, and its bytes are free */
     VEC(Range) holes; /* the addresses of those bytes that are still free */

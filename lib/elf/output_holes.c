@@ -13,10 +13,10 @@ void holes_vacate_tables(const OutputRequest *request, Output *output)
         bool is_unwind_table = strncmp(section->name, ".eh_frame", strlen(".eh_frame")) == 0
                                && (section == image_section_named(image, ".eh_frame")
                                    || section == image_section_named(image, ".eh_frame_hdr"));
-        output->is_vacated[i] =
-            !request->is_known[i] && section_is_loaded(section) && section->bytes.size
-            && ((request->replaces_unwind_tables && is_unwind_table)
-                || (output->extends_exports && is_export_table(image, section)));
+        output->is_vacated[i] = !request->is_known[i] && section_is_loaded(section)
+                                && section->bytes.size
+                                && ((request->replaces_unwind_tables && is_unwind_table)
+                                    || is_extended_table(output, section));
     }
 }
 

@@ -78,7 +78,7 @@ static void add_new(SectionTable *table, const NewSection *section)
         header.sh_offset = file_offset_of(output, section->area, section->address);
     }
     const Section *old = image_section_named(table->image, section->name);
-    if (old && is_export_table(table->image, old)) {
+    if (old && is_extended_table(output, old)) {
         header.sh_link = old->header->sh_link;
         header.sh_info = old->header->sh_info;
     }

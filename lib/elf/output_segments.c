@@ -97,7 +97,7 @@ static void patch_dynamic_table(FileWriter *writer)
         uint64_t offset = table.size ? image_offset_of(image, table.data) : 0;
         const Move *move = header_room_move_of(writer->output->room, offset);
         const Section *section = table.size ? image_section_at(image, entry->d_un.d_ptr) : NULL;
-        if (section && writer->output->exports && is_export_table(image, section))
+        if (section && is_extended_table(writer->output, section))
             writer_patch(writer, &entry->d_un, 8,
                          new_section_named(writer->output, section->name, true)->address);
         else if (entry && move)

@@ -61,6 +61,11 @@ static void fill_exports(const FileWriter *writer, const Elf64_Sym *symbols)
     const Output *output = writer->output;
     Elf64_Sym *next = output->exports + output->image->dynsym.count;
     memcpy(output->exports, symbols, output->image->dynsym.count * sizeof *symbols);
+    if (output->adds_resolver)
+        *next++ = (Elf64_Sym){.st_info = ELF64_ST_INFO(STB_GLOBAL, STT_GNU_IFUNC),
+                              .st_other = STV_HIDDEN,
+                              .st_shndx = new_section_at(writer, output->resolver),
+                              .st_value = output->resolver};
     VEC_EACH (alias, &output->aliases) {
         *next = symbols[alias->index];
         next->st_value = alias->range.start;

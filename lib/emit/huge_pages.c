@@ -20,7 +20,7 @@ void huge_pages_connect(const Runtime *runtime, const Code *code, Output *output
         output->entry = start;
     else
         next = output_replace_dynamic(output, image_dynamic_entry(image, DT_INIT), start);
-    *(HugePagesConfig *)runtime->config =
-        (HugePagesConfig){(int64_t)(next - runtime->address),
-                          (int64_t)(code->address + code->bytes.size - runtime->address)};
+    HugePagesConfig *config = (HugePagesConfig *)runtime->config;
+    config->next = (int64_t)(next - runtime->address);
+    config->end = (int64_t)(code->address + code->bytes.size - runtime->address);
 }

@@ -121,6 +121,7 @@ struct Isa {
 
     const char *(*relocation_name)(uint32_t type); /* NULL if it is unknown */
     DynamicKind (*dynamic_kind)(uint32_t type);
+    uint32_t pointer_relocation; /* the type that stores a symbol's address plus the addend */
     RelocationFinding (*classify)(const RelocationSite *site);
 
     /* Changes the FIELD_SIZE bytes at `site`, which an instruction form holds `from` in, to hold

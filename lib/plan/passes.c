@@ -12,6 +12,7 @@ static const struct {
     {"align-loops", offsetof(Passes, align_loops), true},
     {"skip-plt", offsetof(Passes, skip_plt), true},
     {"late-calls", offsetof(Passes, late_calls), true},
+    {"huge-data", offsetof(Passes, huge_data), true},
     {"bind-calls", offsetof(Passes, bind_calls), false},
     {"promote-calls", offsetof(Passes, promote_calls), false},
     {"promote-jumps", offsetof(Passes, promote_jumps), false},

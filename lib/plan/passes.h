@@ -19,6 +19,7 @@ typedef struct {
     bool late_calls;
     bool fold_copies;
     bool pack_tables;
+    bool huge_data; /* only with huge pages for the code */
 } Passes;
 
 Passes passes_default(void);

@@ -54,17 +54,17 @@ static void check_word(Checker *checker, const char *what, uint64_t site)
                   proof_read(checker->proof->input, site, 8));
 }
 
-static bool holds_table_address(int64_t tag)
+/* verify_exports checks the tags of tables that may grow. */
+static bool holds_table_address(const Proof *proof, int64_t tag)
 {
     switch (tag) {
     case DT_STRTAB:
     case DT_RELA:
     case DT_JMPREL:
     case DT_RELR:
-
-    case DT_VERSYM:
     case DT_VERDEF:
     case DT_VERNEED: return true;
+    case DT_VERSYM: return !proof_adds_symbol(proof);
     default: return false;
     }
 }
@@ -85,17 +85,20 @@ static void check_tags(Checker *checker)
         uint64_t original = entry->d_un.d_ptr;
         if (entry->d_tag == DT_INIT && value == proof->start_up)
             explain(proof, site, 8);
+        if (entry->d_tag == DT_RELACOUNT && proof->resolver) {
+            explain(proof, site, 8);
+            if (value)
+                differs(checker, site, "DT_RELACOUNT counts a relocation that is not relative");
+        }
         if (entry->d_tag == DT_INIT || entry->d_tag == DT_FINI)
             check_entry(checker, "DT_INIT or DT_FINI", site, past_start_up(proof, value), original);
-        else if (holds_table_address(entry->d_tag) && value == proof_moved(proof, original))
+        else if (holds_table_address(proof, entry->d_tag) && value == proof_moved(proof, original))
             explain(proof, site, 8);
-        else if (holds_table_address(entry->d_tag))
+        else if (holds_table_address(proof, entry->d_tag))
             differs(checker, site, "dynamic tag %#" PRIx64 " is " HEX ", but its table is at " HEX,
                     (uint64_t)entry->d_tag, value, proof_moved(proof, original));
     }
 }
-
-/* The loader asks of a symbol's section only whether it is none, or absolute. */
 
 /* An address inside a function, given from its symbol, would move with the symbol. */
 static void check_symbolic(Checker *checker, const Elf64_Rela *rela, uint64_t site)
@@ -133,6 +136,19 @@ static void check_relocation(Checker *checker, const Elf64_Rela *rela, const Elf
         proof_mark(proof, MARK_LOADER_SET, place, 1);
 }
 
+/* The resolver gives the load base, so the first relocation may count from it instead. */
+static void check_resolver_use(const Proof *proof, Pair pair)
+{
+    const Elf64_Dyn *table = image_dynamic_entry(proof->input, DT_RELA);
+    RelocationTable before = section_relocations(pair.before);
+    if (!proof->resolver || !table || table->d_un.d_ptr != pair.before->header->sh_addr
+        || !before.count || before.items->r_info != proof->machine->relative_type)
+        return;
+    const Elf64_Rela *first = section_relocations(pair.after).items;
+    if (first->r_info == ELF64_R_INFO(proof->input->dynsym.count, proof->machine->pointer_type))
+        explain(proof, address_in(pair.after, &first->r_info), sizeof first->r_info);
+}
+
 typedef struct {
     const Proof *proof;
     const Section *section;
@@ -152,6 +168,7 @@ static void check_relocations(const Proof *proof, Pair pair, Job *job)
 {
     Relocations tables = {proof, pair.after, section_relocations(pair.before),
                           section_relocations(pair.after)};
+    check_resolver_use(proof, pair);
     parallel_for(job, (tables.after.count + BATCH_SIZE - 1) / BATCH_SIZE, check_relocation_batch,
                  &tables);
 }
@@ -208,7 +225,6 @@ void verify_dynamic_tables(const Proof *proof, Job *job)
     for (size_t i = 0; i < input->section_count; i++) {
         Pair pair = {&input->sections[i], proof->counterparts[i]};
         switch (pair.after ? pair.after->header->sh_type : SHT_NULL) {
-
         case SHT_RELA: check_relocations(proof, pair, job); break;
         case SHT_RELR: check_packed_relocations(checker, pair.before); break;
         default: break;

@@ -6,10 +6,11 @@
 
 enum { HASH_WORD = 4, ENDS_CHAIN = 1 };
 
-int64_t proof_export_tag(const Section *section)
+int64_t proof_export_tag(const Proof *proof, const Section *section)
 {
     switch (section_is_loaded(section) ? section->header->sh_type : SHT_NULL) {
     case SHT_DYNSYM: return DT_SYMTAB;
+    case SHT_GNU_versym: return proof_adds_symbol(proof) ? DT_VERSYM : DT_NULL;
     case SHT_HASH: return DT_HASH;
     case SHT_GNU_HASH: return DT_GNU_HASH;
     default: return DT_NULL;
@@ -131,6 +132,10 @@ static bool table_holds(const Proof *proof, const Section *before, const Section
     Bytes own = after->bytes;
     if (before->header->sh_type == SHT_DYNSYM)
         return after == proof->output->dynsym.section;
+    if (before->header->sh_type == SHT_GNU_versym)
+        return own.size == (old_count + 1) * sizeof(Elf64_Versym) && old.size >= own.size - 2
+               && memcmp(own.data, old.data, own.size - 2) == 0
+               && load_le(own.data + own.size - 2, 2) == VER_NDX_GLOBAL;
     if (count == old_count)
         return own.size <= old.size && own.size && memcmp(own.data, old.data, own.size) == 0
                && (own.size == old.size || !word_at(old, own.size / HASH_WORD));
@@ -141,7 +146,7 @@ static bool table_holds(const Proof *proof, const Section *before, const Section
 static void check_table(Checker *checker, const Section *before)
 {
     const Proof *proof = checker->proof;
-    const Elf64_Dyn *entry = image_dynamic_entry(proof->input, proof_export_tag(before));
+    const Elf64_Dyn *entry = image_dynamic_entry(proof->input, proof_export_tag(proof, before));
     const Elf64_Phdr *dynamic = image_segment_of_type(proof->input, PT_DYNAMIC);
     const Section *after = image_section_named(proof->output, before->name);
     if (!after || after->header->sh_type != before->header->sh_type
@@ -235,17 +240,30 @@ static void check_dladdr(Checker *checker, Arena *arena)
     }
 }
 
+static bool adds_resolver(const Proof *proof)
+{
+    if (!proof->resolver)
+        return false;
+    const Image *output = proof->output;
+    Elf64_Sym expected = {
+        .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_GNU_IFUNC),
+        .st_other = STV_HIDDEN,
+        .st_shndx = (uint16_t)(image_section_at(output, proof->resolver) - output->sections),
+        .st_value = proof->resolver};
+    return memcmp(VEC_LAST(&output->dynsym), &expected, sizeof expected) == 0;
+}
+
 void verify_exports(const Proof *proof, Job *job)
 {
     Checker *checker = proof_own_checker(proof);
     const SymbolTable *before = &proof->input->dynsym;
     const SymbolTable *after = &proof->output->dynsym;
-    if (after->count != before->count) {
-        differs(checker, proof->old_code.start, ".dynsym has another number of symbols");
+    if (after->count != before->count + adds_resolver(proof)) {
+        differs(checker, proof->old_code.start, ".dynsym has other symbols than it had");
         return;
     }
     for (size_t i = 0; i < proof->input->section_count; i++)
-        if (proof_export_tag(&proof->input->sections[i]) != DT_NULL)
+        if (proof_export_tag(proof, &proof->input->sections[i]) != DT_NULL)
             check_table(checker, &proof->input->sections[i]);
     for (size_t i = 0; i < before->count; i++)
         if (!symbol_holds(checker, i))

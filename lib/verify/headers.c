@@ -49,7 +49,7 @@ static bool may_be_rebuilt(const Proof *proof, const Section *section)
         return copy && copy->header->sh_addr != section->header->sh_addr
                && !image_section_named(proof->output, OLD_PREFIX ".eh_frame");
     }
-    return proof_export_tag(section) != DT_NULL
+    return proof_export_tag(proof, section) != DT_NULL
            || section == image_section_named(image, ".eh_frame")
            || section == image_section_named(image, ".eh_frame_hdr");
 }

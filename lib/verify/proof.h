@@ -82,7 +82,8 @@ typedef struct {
     IntMap fold_at;     /* by the first working instruction of a folded function: its index */
     IntMap bound_stubs; /* if the map binds calls, by stub: the dynamic symbol that it is taken to
                            lead to */
-    uint64_t start_up, after_start_up;   /* added code that runs first, and where it goes on */
+    uint64_t start_up, after_start_up; /* added code that runs first, and where it goes on */
+    uint64_t resolver; /* added code that gives the load base to a relocation, or 0 */
     _Atomic uint64_t *marks[MARK_COUNT]; /* a bit for each loaded byte of the output file */
     VEC(Checker) checkers;               /* by Worker.index, then one for the job's own thread */
 } Proof;
@@ -137,8 +138,15 @@ uint64_t proof_moved(const Proof *proof, uint64_t address);
 /* Whether an address of the input is in a section that has left its place. */
 bool proof_is_vacated(const Proof *proof, uint64_t address);
 
-/* The dynamic tag that leads to a table with an entry for each dynamic symbol; else DT_NULL. */
-int64_t proof_export_tag(const Section *section);
+/* Whether .dynsym has grown by one symbol, which must then be Proof.resolver. */
+static inline bool proof_adds_symbol(const Proof *proof)
+{
+    return proof->output->dynsym.count == proof->input->dynsym.count + 1;
+}
+
+/* The dynamic tag that leads to a table with an entry for each dynamic symbol, if the table may
+ * have grown; else DT_NULL. */
+int64_t proof_export_tag(const Proof *proof, const Section *section);
 
 /* The sum over all checkers. */
 uint64_t proof_tally(const Proof *proof, ProofTally tally);

@@ -2,6 +2,25 @@
 #include "emit/huge_pages.h"
 #include "verify/proof.h"
 
+/* What a field of the configuration leads to. */
+static uint64_t configured(const Proof *proof, uint64_t config, size_t offset)
+{
+    return config + proof_read(proof->output, config + offset, sizeof(int64_t));
+}
+
+/* The copies of prepared pages are writable, and not executable. */
+static bool is_plain_data(const Image *image, Range range)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_LOAD && segment->p_flags == (PF_R | PF_W)
+            && segment->p_vaddr <= range.start && range.start < range.end
+            && range.end <= segment->p_vaddr + segment->p_filesz)
+            return true;
+    }
+    return false;
+}
+
 bool verify_start_up(Proof *proof, Job *job)
 {
     const Section *section = image_section_named(proof->output, RUNTIME_SECTION);
@@ -14,8 +33,11 @@ bool verify_start_up(Proof *proof, Job *job)
     const Section *known = image_section_named(&runtime.image, ".text");
     const size_t skipped = sizeof(HugePagesConfig);
     uint64_t address = section->header->sh_addr;
-    uint64_t end = address + proof_read(proof->output, address + offsetof(HugePagesConfig, end), 8);
-    if (section->bytes.size != known->bytes.size || (code && end != section_range(code).end)
+    uint64_t bias = address - known->header->sh_addr;
+    if (section->bytes.size != known->bytes.size
+        || (code
+            && configured(proof, address, offsetof(HugePagesConfig, end))
+                   != section_range(code).end)
         || memcmp(section->bytes.data + skipped, known->bytes.data + skipped,
                   known->bytes.size - skipped)
                != 0) {
@@ -23,8 +45,16 @@ bool verify_start_up(Proof *proof, Job *job)
                 "this is not the start-up code that this version of rivet writes");
         return true;
     }
-    proof->start_up = address + runtime_symbol(&runtime, "start") - known->header->sh_addr;
-    proof->after_start_up =
-        address + proof_read(proof->output, address + offsetof(HugePagesConfig, next), 8);
+    proof->start_up = runtime_symbol(&runtime, "start") + bias;
+    proof->after_start_up = configured(proof, address, offsetof(HugePagesConfig, next));
+    if (!proof_adds_symbol(proof))
+        return true;
+    proof->resolver = runtime_symbol(&runtime, "prepare_data") + bias;
+    if (configured(proof, address, offsetof(HugePagesConfig, load_base))
+        || !is_plain_data(proof->input,
+                          (Range){configured(proof, address, offsetof(HugePagesConfig, data_start)),
+                                  configured(proof, address, offsetof(HugePagesConfig, data_end))}))
+        differs(proof_own_checker(proof), address,
+                "the start-up code has the wrong place for the file or its data");
     return true;
 }

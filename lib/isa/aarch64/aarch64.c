@@ -31,6 +31,7 @@ const Isa AARCH64 = {
     .stub_slot = a64_stub_slot,
     .relocation_name = a64_relocation_name,
     .dynamic_kind = a64_dynamic_kind,
+    .pointer_relocation = R_AARCH64_ABS64,
     .classify = a64_classify,
     .retarget = a64_retarget,
     .scan = a64_scan,

@@ -31,6 +31,7 @@ const Isa X86_64 = {
     .stub_slot = x86_stub_slot,
     .relocation_name = x86_relocation_name,
     .dynamic_kind = x86_dynamic_kind,
+    .pointer_relocation = R_X86_64_64,
     .classify = x86_classify,
     .retarget = x86_retarget,
     .scan = x86_scan,

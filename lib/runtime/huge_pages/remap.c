@@ -1,11 +1,12 @@
 /* Asks the kernel for huge pages of the file, which processes share. Where it has none, this copies
  * the new code, itself included, to memory that may get them, and then moves that over it. The move
- * is one step, so other threads may be running there. */
+ * is one step, so other threads may be running there. Data is moved in the same way. */
 #include "runtime/huge_pages/config.h"
 #include "runtime/system.h"
 
 enum {
     MADV_HUGEPAGE = 14,
+    MADV_POPULATE_WRITE = 23,
     MADV_COLLAPSE = 25,
     NOT_SUPPORTED = -22,
     MREMAP_MAYMOVE = 1,
@@ -15,9 +16,14 @@ enum {
 /* The linker script puts it at the start. */
 extern __attribute__((visibility("hidden"))) const HugePagesConfig rivet_config;
 
+static uintptr_t round_down(uintptr_t address)
+{
+    return address & -(uintptr_t)HUGE_PAGE_SIZE;
+}
+
 static uintptr_t round_up(uintptr_t address)
 {
-    return (address + HUGE_PAGE_SIZE - 1) & -(uintptr_t)HUGE_PAGE_SIZE;
+    return round_down(address + HUGE_PAGE_SIZE - 1);
 }
 
 /* 0 on failure. */
@@ -35,15 +41,23 @@ static uintptr_t map_aligned(uintptr_t size)
     return start;
 }
 
-static bool move_over(uintptr_t copy, uintptr_t start, uintptr_t size)
+static bool move_over(uintptr_t copy, uintptr_t start, uintptr_t size, int protection)
 {
     if (SYSTEM(SYS_MADVISE, copy, size, MADV_HUGEPAGE))
         return false;
+    SYSTEM(SYS_MADVISE, copy, size, MADV_POPULATE_WRITE); /* in case the pages are small */
     for (uintptr_t at = 0; at < size; at += sizeof(uint64_t))
         *(volatile uint64_t *)(copy + at) = *(const uint64_t *)(start + at);
-    return !SYSTEM(SYS_MPROTECT, copy, size, PROT_READ | PROT_EXEC)
+    return !SYSTEM(SYS_MPROTECT, copy, size, protection)
            && !is_failure(
                SYSTEM(SYS_MREMAP, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start));
+}
+
+static void replace_by_copy(uintptr_t start, uintptr_t end, int protection)
+{
+    uintptr_t copy = map_aligned(end - start);
+    if (copy && !move_over(copy, start, end - start, protection))
+        SYSTEM(SYS_MUNMAP, copy, end - start);
 }
 
 /* Any other failure passes, such as that of a file that is still being written back. Then the first
@@ -54,17 +68,28 @@ static bool file_can_be_huge(uintptr_t start, uintptr_t size)
     return SYSTEM(SYS_MADVISE, start, size, MADV_COLLAPSE) != NOT_SUPPORTED;
 }
 
+static uintptr_t address_of(int64_t distance)
+{
+    return (uintptr_t)&rivet_config + (uintptr_t)distance;
+}
+
 /* Returns where to go on. An older loader may not have kept the segment's alignment. */
 __attribute__((used)) static uintptr_t remap(void)
 {
-    uintptr_t base = (uintptr_t)&rivet_config;
-    uintptr_t start = round_up(base);
-    uintptr_t end = (base + (uintptr_t)rivet_config.end) & -(uintptr_t)HUGE_PAGE_SIZE;
-    uintptr_t copy =
-        start < end && !file_can_be_huge(start, end - start) ? map_aligned(end - start) : 0;
-    if (copy && !move_over(copy, start, end - start))
-        SYSTEM(SYS_MUNMAP, copy, end - start);
-    return base + (uintptr_t)rivet_config.next;
+    uintptr_t start = round_up(address_of(0)), end = round_down(address_of(rivet_config.end));
+    if (start < end && !file_can_be_huge(start, end - start))
+        replace_by_copy(start, end, PROT_READ | PROT_EXEC);
+    return address_of(rivet_config.next);
+}
+
+/* An ifunc's resolver, for the first relocation: see emit/huge_data.c. */
+uintptr_t prepare_data(void)
+{
+    uintptr_t start = address_of(rivet_config.data_start), end = address_of(rivet_config.data_end);
+    if (round_up(start) < round_down(end))
+        replace_by_copy(round_up(start), round_down(end), PROT_READ | PROT_WRITE);
+    SYSTEM(SYS_MADVISE, start, end - start, MADV_POPULATE_WRITE);
+    return address_of(rivet_config.load_base);
 }
 
 /* This is a program's entry point or a library's DT_INIT. Each gets at most three arguments. */

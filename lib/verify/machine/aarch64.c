@@ -355,6 +355,7 @@ const Machine verify_aarch64 = {
     .splits_addresses = true,
     .alignment = 4,
     .relative_type = R_AARCH64_RELATIVE,
+    .pointer_type = R_AARCH64_ABS64,
     .ifunc_type = R_AARCH64_IRELATIVE,
     .decode = decode,
     .writes = writes,

@@ -134,11 +134,11 @@ typedef struct {
     const char *register_names;       /* of the general ones in order, each ended by a space */
     uint32_t preserved_registers;     /* by calls: a bit for each */
     uint8_t stack_register;
-    uint8_t link_register;              /* ABSENT_REGISTER if calls push the return address */
-    uint8_t split_stack_register;       /* it takes the last argument of __morestack; or absent */
-    bool splits_addresses;              /* over two instructions, which only relocations pair */
-    uint8_t alignment;                  /* of instructions */
-    uint32_t relative_type, ifunc_type; /* of dynamic relocations */
+    uint8_t link_register;        /* ABSENT_REGISTER if calls push the return address */
+    uint8_t split_stack_register; /* it takes the last argument of __morestack; or absent */
+    bool splits_addresses;        /* over two instructions, which only relocations pair */
+    uint8_t alignment;            /* of instructions */
+    uint32_t relative_type, pointer_type, ifunc_type; /* of dynamic relocations */
 
     bool (*decode)(Disassembler *disassembler, Bytes code, uint64_t address,
                    Instruction *instruction);

@@ -484,6 +484,7 @@ const Machine verify_x86_64 = {
     .split_stack_register = 11,
     .alignment = 1,
     .relative_type = R_X86_64_RELATIVE,
+    .pointer_type = R_X86_64_64,
     .ifunc_type = R_X86_64_IRELATIVE,
     .decode = decode,
     .writes = writes,
