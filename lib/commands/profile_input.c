@@ -140,6 +140,8 @@ bool profile_load(const Program *program, const ProfileRequest *request, Profile
     json_end_array(&job->json);
     loaded = loaded && judge(&loader, subject_of(request->paths, job), job);
     json_end_object(&job->json);
+    if (!request->names)
+        names_release(loader.names, job);
     profile->is_sampled |= !profile->transfers.count;
     return loaded;
 }

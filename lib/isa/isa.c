@@ -60,7 +60,8 @@ Decoder **decoders_create(const Isa *isa, Job *job)
         job_defer(job, destroy_mc, mc);
         decoders[i] = ARENA_NEW(job->arena, Decoder, 1);
         *decoders[i] = (Decoder){isa, mc, i ? decoders[0]->roles : find_roles(isa, mc, job->arena),
-                                 ARENA_NEW(job->arena, KnownInsn, 1 << KNOWN_INSN_BITS)};
+                                 ARENA_NEW(job->arena, KnownInsn, 1 << KNOWN_INSN_BITS),
+                                 ARENA_NEW(job->arena, KnownOperation, 1 << KNOWN_OPERATION_BITS)};
     }
     return decoders;
 }

@@ -15,7 +15,7 @@ enum { MAX_ENCODING_SIZE = 32, FIELD_SIZE = 4 };
 #define ROLE_STACK (UINT64_C(1) << 33)
 #define ROLE_PC (UINT64_C(1) << 34)
 
-enum { KNOWN_INSN_BITS = 13 };
+enum { KNOWN_INSN_BITS = 13, KNOWN_OPERATION_BITS = 12 };
 
 /* An instruction that was decoded before. What the key holds is up to the architecture. */
 typedef struct {
@@ -23,12 +23,18 @@ typedef struct {
     Insn insn;
 } KnownInsn;
 
+typedef struct {
+    uint64_t key;
+    Operation operation;
+} KnownOperation;
+
 /* For one thread at a time. */
 typedef struct {
     const Isa *isa;
     McDecoder *mc;
     const uint64_t *roles; /* by LLVM's register number: what the register is a part of */
     KnownInsn *known;
+    KnownOperation *known_operations;
 } Decoder;
 
 /* An instruction to encode. */

@@ -255,6 +255,12 @@ const Names *names_create(const Program *program, Job *job)
     return names;
 }
 
+void names_release(const Names *names, Job *job)
+{
+    arena_release(job->arena, names->of_symbol, (names->symbols->count + 1) * sizeof(SymbolName));
+    arena_release(job->arena, names->slots, (names->slot_mask + 1) * sizeof *names->slots);
+}
+
 /* Visits the locals of one name and file in address order, up to the `number`th or to `last`. */
 static uint32_t walk_file(const Names *names, Bytes name, Bytes file, uint64_t *number,
                           uint32_t last)

@@ -11,6 +11,9 @@ typedef VEC(const char *) NameVec;
 /* Lasts as long as the job. Any thread may use it. */
 const Names *names_create(const Program *program, Job *job);
 
+/* Optional: gives most of the memory back early. */
+void names_release(const Names *names, Job *job);
+
 /* The address that a name stands for. A name that is not there may still find the one function
  * that differs from it only by a suffix that compilers number. */
 bool names_find(const Names *names, Bytes name, uint64_t *address, Arena *scratch);

@@ -60,8 +60,18 @@ static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 static inline uint64_t load_le(const void *bytes, size_t size)
 {
     uint64_t value = 0;
-    memcpy(&value, bytes, size);
-    return value;
+    if (__builtin_constant_p(size)) {
+        memcpy(&value, bytes, size);
+        return value;
+    }
+    /* Loads that overlap are several times as fast as a copy of varying size. */
+    const uint8_t *at = bytes;
+    if (size < sizeof(uint32_t))
+        return size ? at[0] | at[size / 2] << 8 * (size / 2) | at[size - 1] << 8 * (size - 1) : 0;
+    uint32_t low, high;
+    memcpy(&low, at, sizeof low);
+    memcpy(&high, at + size - sizeof high, sizeof high);
+    return low | (uint64_t)high << 8 * (size - sizeof high);
 }
 
 static inline void store_le(void *bytes, size_t size, uint64_t value)

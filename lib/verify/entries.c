@@ -16,17 +16,13 @@ static void check_door(Checker *checker, Range door)
 
 static void check_new_segment(Checker *checker, const Elf64_Phdr *segment)
 {
-    const Proof *proof = checker->proof;
+    const Bitmap *marks = checker->proof->marks;
     uint64_t end = segment->p_offset + segment->p_filesz;
-    for (uint64_t word = segment->p_offset / 64; word * 64 < end; word++) {
-        uint64_t stray = proof->marks[MARK_ENTERED][word] & ~proof->marks[MARK_CHECKED][word];
-        for (; stray; stray &= stray - 1) {
-            uint64_t offset = word * 64 + (uint64_t)__builtin_ctzll(stray);
-            if (offset >= segment->p_offset && offset < end)
-                differs(checker, segment->p_vaddr + offset - segment->p_offset,
-                        "something leads here, where no copied instruction starts");
-        }
-    }
+    for (uint64_t offset = segment->p_offset;
+         (offset = bitmap_next(&marks[MARK_ENTERED], offset, end)) < end; offset++)
+        if (!bitmap_has(&marks[MARK_CHECKED], offset))
+            differs(checker, segment->p_vaddr + offset - segment->p_offset,
+                    "something leads here, where no copied instruction starts");
 }
 
 void verify_entries(const Proof *proof)

@@ -25,8 +25,7 @@ bool proof_prepare(Proof *proof, Job *job)
                         proof->input->path);
     proof->old_code = code_range(proof->input);
     for (ProofMark mark = 0; mark < MARK_COUNT; mark++)
-        proof->marks[mark] =
-            ARENA_NEW(job->arena, _Atomic uint64_t, proof->output->file->bytes.size / 64 + 1);
+        proof->marks[mark] = bitmap_create(job->arena, (Range){0, proof->output->file->bytes.size});
     Disassembler *disassemblers = disassemblers_open(proof->machine, job);
     for (unsigned i = 0; disassemblers && i <= job->thread_count; i++) {
         /* The job's own thread is the first worker of each loop. */
@@ -46,41 +45,30 @@ bool proof_decode_span(const Checker *checker, const Span *span, uint64_t addres
            || machine->decode(checker->disassembler, code, address, instruction);
 }
 
-void proof_mark(const Proof *proof, ProofMark mark, uint64_t address, size_t size)
+/* The offsets of bytes of the output, as far as they are in the file. */
+static Range offsets_of(const Proof *proof, uint64_t address, uint64_t size)
 {
     Bytes bytes = image_bytes_from(proof->output, address);
-    if (!bytes.size)
-        return;
-    uint64_t bit = image_offset_of(proof->output, bytes.data);
-    for (size_t left = MIN(size, bytes.size), count; left; left -= count, bit += count) {
-        count = MIN(left, 64 - bit % 64);
-        uint64_t bits = UINT64_MAX >> (64 - count) << bit % 64;
-        _Atomic uint64_t *word = &proof->marks[mark][bit / 64];
-        if (~atomic_load_explicit(word, memory_order_relaxed) & bits)
-            atomic_fetch_or_explicit(word, bits, memory_order_relaxed);
-    }
+    uint64_t offset = bytes.size ? image_offset_of(proof->output, bytes.data) : 0;
+    return (Range){offset, offset + MIN(size, bytes.size)};
+}
+
+void proof_mark(const Proof *proof, ProofMark mark, uint64_t address, size_t size)
+{
+    bitmap_add_range(&proof->marks[mark], offsets_of(proof, address, size));
 }
 
 bool proof_marked(const Proof *proof, ProofMark mark, uint64_t address)
 {
-    Bytes bytes = image_bytes_from(proof->output, address);
-    if (!bytes.size)
-        return false;
-    uint64_t bit = image_offset_of(proof->output, bytes.data);
-    return atomic_load_explicit(&proof->marks[mark][bit / 64], memory_order_relaxed) >> bit % 64
-           & 1;
+    Range offsets = offsets_of(proof, address, 1);
+    return offsets.end && bitmap_has(&proof->marks[mark], offsets.start);
 }
 
 uint64_t proof_next_mark(const Proof *proof, ProofMark mark, uint64_t start, uint64_t end)
 {
-    Bytes bytes = image_bytes_from(proof->output, start);
-    uint64_t first = bytes.size ? image_offset_of(proof->output, bytes.data) : 0;
-    for (uint64_t bit = first; bit - first < MIN(end - start, bytes.size); bit += 64 - bit % 64) {
-        uint64_t word = atomic_load_explicit(&proof->marks[mark][bit / 64], memory_order_relaxed);
-        if (word >> bit % 64)
-            return MIN(end, start + bit - first + (uint64_t)__builtin_ctzll(word >> bit % 64));
-    }
-    return end;
+    Range offsets = offsets_of(proof, start, end - start);
+    uint64_t next = bitmap_next(&proof->marks[mark], offsets.start, offsets.end);
+    return next < offsets.end ? start + (next - offsets.start) : end;
 }
 
 bool differs(Checker *checker, uint64_t address, const char *format, ...)

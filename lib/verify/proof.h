@@ -4,12 +4,12 @@
 #define RIVET_VERIFY_PROOF_H
 
 #include "elf/address_map.h"
+#include "support/bitmap.h"
 #include "support/map.h"
 #include "verify/frames.h"
 #include "verify/machine/machine.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 
 /* Prints a uint64_t. */
 #define HEX "0x%" PRIx64
@@ -83,9 +83,9 @@ typedef struct {
     IntMap bound_stubs; /* if the map binds calls, by stub: the dynamic symbol that it is taken to
                            lead to */
     uint64_t start_up, after_start_up; /* added code that runs first, and where it goes on */
-    uint64_t resolver; /* added code that gives the load base to a relocation, or 0 */
-    _Atomic uint64_t *marks[MARK_COUNT]; /* a bit for each loaded byte of the output file */
-    VEC(Checker) checkers;               /* by Worker.index, then one for the job's own thread */
+    uint64_t resolver;        /* added code that gives the load base to a relocation, or 0 */
+    Bitmap marks[MARK_COUNT]; /* by offset in the output file */
+    VEC(Checker) checkers;    /* by Worker.index, then one for the job's own thread */
 } Proof;
 
 /* One thread's part. */

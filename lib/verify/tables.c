@@ -5,7 +5,7 @@
 #include "verify/equivalence.h"
 #include "verify/registers.h"
 
-enum { SCANNED_AT_ONCE = 1 << 18, TAKERS_AT_ONCE = 256 };
+enum { SCANNED_AT_ONCE = 1 << 18, TAKERS_AT_ONCE = 256, DOOR_SIZE = 5 };
 
 typedef struct {
     const Proof *proof;
@@ -105,8 +105,25 @@ static void check_entry(Checker *checker, const DispatchTable *table, uint64_t s
     }
 }
 
+/* Whether an address is inside an old instruction that has become a jump to new code. */
+static bool splits_replaced_instruction(Checker *checker, uint64_t address)
+{
+    const Proof *proof = checker->proof;
+    if (!proof_has_changed(proof, address - DOOR_SIZE, DOOR_SIZE + 1))
+        return false;
+    for (uint64_t start = address - DOOR_SIZE + 1; start < address; start++) {
+        Instruction door, old;
+        if (proof_decode(checker, proof->output, start, &door) && door.aim == AIM_JUMP
+            && address_map_find(&proof->map, (NewAddress){door.target})
+            && proof_decode(checker, proof->input, start, &old) && start + old.size > address)
+            return true;
+    }
+    return false;
+}
+
 /* A table goes on at most while its words lead into code. A word is surely an entry if it comes
- * before any other name, and has a relocation or leads to the function that dispatches. */
+ * before any other name, and has a relocation or leads to an instruction of the function that
+ * dispatches. */
 static void check_table(Checker *checker, DispatchTable *table, uint64_t limit)
 {
     const Proof *proof = checker->proof;
@@ -119,8 +136,11 @@ static void check_table(Checker *checker, DispatchTable *table, uint64_t limit)
             || (proof->has_relocations && !proof_marked(proof, MARK_DISTANCE, site)))
             return;
         is_unnamed &= site == table->start || !proof_marked(proof, MARK_TAKEN, site);
-        if ((is_unnamed && (proof->has_relocations || range_contains(user, target)))
-            || proof_has_changed(proof, site, table->entry_size)) {
+        if (proof_has_changed(proof, site, table->entry_size)
+            || (is_unnamed
+                && (proof->has_relocations
+                    || (range_contains(user, target)
+                        && !splits_replaced_instruction(checker, target))))) {
             check_entry(checker, table, site);
             proof_mark(proof, MARK_TABLE_ENTRY, table->end, site + table->entry_size - table->end);
             table->end = site + table->entry_size;

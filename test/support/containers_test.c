@@ -1,5 +1,6 @@
 #include "harness/harness.h"
 
+#include "support/bitmap.h"
 #include "support/map.h"
 #include "support/parallel.h"
 #include "support/reader.h"
@@ -110,7 +111,39 @@ TEST(both_heaps_give_the_highest_priority_first)
     }
 }
 
-RUN_CASES(CASE(both_heaps_give_the_highest_priority_first),
+static void add_thirds(void *context, size_t index, Worker *worker)
+{
+    (void)worker;
+    bitmap_add(context, 1000 + 3 * index);
+}
+
+TEST(a_bitmap_holds_what_threads_add_and_nothing_else)
+{
+    enum { COUNT = 50000, END = 1000 + 3 * COUNT };
+    Bitmap bitmap = bitmap_create(job->arena, (Range){999, 1 << 24});
+    parallel_for(job, COUNT, add_thirds, &bitmap);
+    bitmap_add_range(&bitmap, (Range){(1 << 24) - 700, 1 << 25});
+    bitmap_add(&bitmap, 998);
+    for (uint64_t address = 0; address < END + 2000; address++)
+        assert_int_equal(bitmap_has(&bitmap, address),
+                         address >= 1000 && address < END && address % 3 == 1);
+    assert_int_equal(bitmap_next(&bitmap, 0, 5000), 1000);
+    assert_int_equal(bitmap_next(&bitmap, END, 1 << 23), 1 << 23);
+    assert_int_equal(bitmap_next(&bitmap, END, UINT64_MAX), (1 << 24) - 700);
+    assert_true(bitmap_has(&bitmap, (1 << 24) - 1));
+    assert_false(bitmap_has(&bitmap, 1 << 24));
+}
+
+TEST(numbers_of_every_size_are_loaded)
+{
+    for (volatile size_t size = 0; size <= 8; size++)
+        assert_int_equal(load_le("\xf1\xf2\xf3\xf4\xf5\xf6\xf7\xf8", size),
+                         size ? UINT64_C(0xf8f7f6f5f4f3f2f1) << (64 - 8 * size) >> (64 - 8 * size)
+                              : 0);
+}
+
+RUN_CASES(CASE(a_bitmap_holds_what_threads_add_and_nothing_else),
+          CASE(numbers_of_every_size_are_loaded), CASE(both_heaps_give_the_highest_priority_first),
           CASE(sort_is_ascending_and_stable_at_every_size), CASE(maps_keep_every_key_as_they_grow),
           CASE(leb128_matches_the_dwarf_standard), CASE(json_strings_are_valid_and_inert_in_html),
           CASE(running_out_of_memory_in_a_thread_fails_the_job))

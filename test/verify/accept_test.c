@@ -1,3 +1,4 @@
+#include "harness/rewriting.h"
 #include "subject.h"
 
 static void check_accepted(Job *job, const char *options)
@@ -42,6 +43,20 @@ TEST(optimize_verifies_unless_told_not_to)
     run(job, "./in");
 }
 
-RUN_CASES(CASE(outputs_from_each_linker_are_accepted),
+TEST(a_number_after_a_table_is_no_entry_if_it_leads_inside_an_instruction)
+{
+    build_from_assembly(
+        job, "gcc",
+        "function main\n and $1, %edi; lea cases(%rip), %rdx\n"
+        " movslq (%rdx,%rdi,4), %rax; add %rdx, %rax; jmp *%rax\n"
+        "1: mov $1, %eax; ret\n2: mov $0, %eax; ret\n"
+        ".pushsection .rodata; .p2align 2\n"
+        "cases: .long 2b - cases, 2b - cases, 2b + 1 - cases, 1b + 1 - cases\n.popsection");
+    run(job, "strip in");
+    assert_true(json_field(optimize_trained(job, "", ""), "jumps_to_copies") > 1);
+}
+
+RUN_CASES(CASE(a_number_after_a_table_is_no_entry_if_it_leads_inside_an_instruction),
+          CASE(outputs_from_each_linker_are_accepted),
           CASE(absolute_pointers_in_exception_tables_are_accepted),
           CASE(optimize_verifies_unless_told_not_to))

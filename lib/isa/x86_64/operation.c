@@ -247,7 +247,7 @@ static bool has_plain_addresses(const Opcode *opcode)
                 || x86_has_prefix(opcode, 0x67));
 }
 
-Operation x86_operation(Decoder *decoder, const Insn *insn, const uint8_t *bytes)
+Operation x86_operation_anew(Decoder *decoder, const Insn *insn, const uint8_t *bytes)
 {
     X86Insn x86 = {insn, x86_opcode(bytes, insn->size), 4};
     if (is_of_bytes(x86.opcode.first))

@@ -86,6 +86,7 @@ uint64_t x86_register_role(const char *llvm_name);
 bool x86_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn);
 bool x86_decode_anew(Decoder *decoder, Bytes code, uint64_t address, Insn *insn);
 Operation x86_operation(Decoder *decoder, const Insn *insn, const uint8_t *bytes);
+Operation x86_operation_anew(Decoder *decoder, const Insn *insn, const uint8_t *bytes);
 
 bool x86_adjust(const Encoding *encoding, uint8_t *out);
 size_t x86_encode(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);

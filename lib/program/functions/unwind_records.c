@@ -7,7 +7,6 @@
  * So an FDE counts as an entry only if its first row is the state that a call leaves. */
 #include "program/functions/unwind_records.h"
 
-#include "support/sort.h"
 #include "unwind/cfi.h"
 #include "unwind/expression.h"
 
@@ -122,11 +121,28 @@ static Function function_of_record(const Fde *fde, const Section *section, Arena
                       .fde = fde};
 }
 
+typedef VEC(Function) UnnamedFunctions;
+
+/* From the back, and so in place. Both are sorted. */
+static void merge_functions(Program *program, UnnamedFunctions unnamed, Arena *arena)
+{
+    size_t named = program->function_count;
+    program->function_count += unnamed.count;
+    Function *all = program->functions = arena_grow(arena, program->functions, named * sizeof *all,
+                                                    program->function_count * sizeof *all);
+    for (size_t left = unnamed.count; left;) {
+        Function *place = &all[named + left - 1];
+        bool is_named_last = named && all[named - 1].address > unnamed.items[left - 1].address;
+        *place = is_named_last ? all[--named] : unnamed.items[--left];
+    }
+}
+
 static void add_unnamed_functions(Program *program, Arena *arena)
 {
     const Frames *frames = &program->frames;
     const Function *named = program->functions;
     size_t next = 0, count = program->function_count;
+    UnnamedFunctions unnamed = {0};
     const Section *section = NULL;
     uint64_t taken_until = 0;
     for (const Fde *fde = frames->fdes; fde < frames->fdes + frames->fde_count; fde++) {
@@ -138,17 +154,11 @@ static void add_unnamed_functions(Program *program, Arena *arena)
             section = image_section_at(program->image, fde->start);
         if (!section || !section_is_code(section) || fde->end > section_range(section).end)
             continue;
-        if (program->functions == named) {
-            size_t most = count + (size_t)(frames->fdes + frames->fde_count - fde);
-            program->functions = ARENA_NEW(arena, Function, most);
-            if (count)
-                memcpy(program->functions, named, count * sizeof(Function));
-        }
-        program->functions[program->function_count++] = function_of_record(fde, section, arena);
+        VEC_PUSH(arena, &unnamed, function_of_record(fde, section, arena));
         taken_until = fde->end;
     }
-    if (program->functions != named)
-        SORT_BY(arena, program->functions, program->function_count, address);
+    merge_functions(program, unnamed, arena);
+    VEC_RELEASE(arena, &unnamed);
 }
 
 void add_unwind_records(Program *program, Arena *arena)

@@ -96,11 +96,14 @@ static inline uint64_t relocation_value(const Relocation *relocation)
 
 /* What x86-64 instructions that differ only in displacement and immediate have in common. */
 typedef struct {
-    uint64_t written; /* a bit for each register */
+    uint64_t head, head_mask; /* the bytes that they have in common */
+    uint64_t written;         /* a bit for each register */
     uint32_t condition;
     uint8_t size, aim, target_offset, target_size;
     bool falls_through, is_call, is_indirect_jump, is_doubtful;
 } InstructionForm;
+
+enum { RECENT_FORM_BITS = 13, RECENT_FORMS = 1 << RECENT_FORM_BITS };
 
 typedef struct SecondOpinion SecondOpinion;
 
@@ -113,6 +116,7 @@ typedef struct {
     uint32_t pc_register;
     IntMap known; /* what has been decoded already, in the architecture's own way */
     VEC(InstructionForm) forms;
+    InstructionForm *recent; /* RECENT_FORMS of them, by a hash of the first bytes */
 } Disassembler;
 
 /* A bit for each register that LLVM says an instruction writes. */

@@ -119,6 +119,19 @@ static bool uses_pc(const Disassembler *disassembler, const McInsn *decoded)
     return false;
 }
 
+/* In two words, since a copy of varying size is slow. */
+static void copy_shape(Instruction *instruction, Bytes code)
+{
+    unsigned size = instruction->size;
+    if (code.size < LONGEST_INSTRUCTION) {
+        memcpy(instruction->shape, code.data, size);
+        return;
+    }
+    store_le(instruction->shape, 8, load_le(code.data, 8) & UINT64_MAX >> (64 - 8 * MIN(size, 8U)));
+    store_le(instruction->shape + 8, 8,
+             load_le(code.data + 8, 8) & ~(UINT64_MAX << 8 * (MAX(size, 8U) - 8)));
+}
+
 static void apply_form(const InstructionForm *form, size_t skipped, Bytes code, uint64_t address,
                        Instruction *instruction)
 {
@@ -130,7 +143,7 @@ static void apply_form(const InstructionForm *form, size_t skipped, Bytes code, 
                                  .is_call = form->is_call,
                                  .is_indirect_jump = form->is_indirect_jump,
                                  .is_doubtful = form->is_doubtful};
-    memcpy(instruction->shape, code.data, instruction->size);
+    copy_shape(instruction, code);
     if (form->aim == AIM_NONE)
         return;
     uint8_t *field = instruction->shape + skipped + form->target_offset;
@@ -205,33 +218,67 @@ static uint64_t head_key(uint64_t bytes, size_t size)
     return (bytes & ~(UINT64_MAX << 8 * size)) | (uint64_t)size << 56;
 }
 
-/* `*skipped` gets the number of repeated prefixes, which only lengthen padding. */
-static const InstructionForm *find_form(Disassembler *disassembler, Bytes code, size_t *skipped,
-                                        InstructionForm *unkept)
+static const InstructionForm *look_up_form(Disassembler *disassembler, Bytes code, uint64_t bytes,
+                                           size_t likeliest_head, InstructionForm *unkept)
 {
-    for (*skipped = 0; *skipped < LONGEST_INSTRUCTION && code.size > 1
-                       && code.data[0] == OPERAND_SIZE && code.data[1] == OPERAND_SIZE;
-         ++*skipped)
-        code = (Bytes){code.data + 1, code.size - 1};
-    if (!code.size)
-        return NULL;
-    uint64_t bytes = code.size >= 8 ? load_le(code.data, 8) : load_le(code.data, code.size);
-    /* After a REX prefix come an opcode and, nearly always, a ModRM byte. */
-    size_t likeliest = (bytes & 0xf0) == 0x40 ? 2 : 0;
-    for (size_t i = likeliest; i < likeliest + LONGEST_HEAD; i++) {
-        uint32_t index = int_map_get(&disassembler->known, head_key(bytes, i % LONGEST_HEAD + 1));
-        if (index != NO_INDEX) {
-            const InstructionForm *form = &disassembler->forms.items[index];
-            return form->size <= code.size ? form : NULL;
-        }
+    for (size_t i = 0; i < LONGEST_HEAD; i++) {
+        size_t head = (likeliest_head - 1 + i) % LONGEST_HEAD + 1;
+        uint32_t index = int_map_get(&disassembler->known, head_key(bytes, head));
+        if (index != NO_INDEX)
+            return &disassembler->forms.items[index];
     }
     size_t head = read_form(disassembler, code, unkept);
     if (head && head <= LONGEST_HEAD) {
+        unkept->head_mask = ~(UINT64_MAX << 8 * head);
+        unkept->head = bytes & unkept->head_mask;
         *int_map_slot(disassembler->arena, &disassembler->known, head_key(bytes, head)) =
             (uint32_t)disassembler->forms.count;
         VEC_PUSH(disassembler->arena, &disassembler->forms, *unkept);
     }
     return head ? unkept : NULL;
+}
+
+/* A guess, which costs only time if it is wrong. A table spares the mispredicted branches. */
+static size_t guess_head(uint64_t bytes)
+{
+    /* A bit for each opcode below 0x100 that has a ModRM byte. */
+    static const uint64_t has_modrm[] = {0x0f0f0f0f0f0f0f0f, 0x00000a0800000000, 0x000000000000ffff,
+                                         0xc0c00000ff0f00c3};
+    size_t size = (bytes & 0xff) == OPERAND_SIZE;
+    size += (bytes >> 8 * size & 0xf0) == 0x40;
+    unsigned opcode = bytes >> 8 * size++ & 0xff;
+    bool is_escaped = opcode == ESCAPE;
+    bool is_near_branch = (bytes >> 8 * size & 0xf0) == 0x80;
+    size += is_escaped;
+    unsigned modrm = bytes >> 8 * size & 0xff;
+    size_t operands = 1 + ((modrm < 0xc0) & ((modrm & 7) == 4));
+    return size
+           + operands
+                 * ((has_modrm[opcode / 64] >> opcode % 64 & 1) | (is_escaped & !is_near_branch));
+}
+
+/* `*skipped` gets the number of repeated prefixes, which only lengthen padding. */
+static const InstructionForm *find_form(Disassembler *disassembler, Bytes code, size_t *skipped,
+                                        InstructionForm *unkept)
+{
+    for (*skipped = 0; *skipped < LONGEST_INSTRUCTION && code.size > 1
+                       && load_le(code.data, 2) == (OPERAND_SIZE << 8 | OPERAND_SIZE);
+         ++*skipped)
+        code = (Bytes){code.data + 1, code.size - 1};
+    if (!code.size)
+        return NULL;
+    uint64_t bytes = code.size >= 8 ? load_le(code.data, 8) : load_le(code.data, code.size);
+    size_t head = guess_head(bytes);
+    InstructionForm *recent =
+        &disassembler->recent[head_key(bytes, head) * UINT64_C(0x9e3779b97f4a7c15)
+                              >> (64 - RECENT_FORM_BITS)];
+    const InstructionForm *form = recent;
+    if (!recent->head_mask || (bytes & recent->head_mask) != recent->head) {
+        form = look_up_form(disassembler, code, bytes, head, unkept);
+        if (form)
+            *recent = *form;
+    }
+    return form && form->size <= code.size ? form : NULL;
 }
 
 static bool decode(Disassembler *disassembler, Bytes code, uint64_t address,
