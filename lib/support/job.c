@@ -105,10 +105,9 @@ static void leave_scope(void *argument)
         arena_destroy(&job->workers[i].arena);
         job->workers[i].arena = scope->workers_arenas[i];
     }
-    job_end_stage(job);
     arena_destroy(&scope->own);
     job->arena = scope->outer;
-    malloc_trim(0);
+    job_end_stage(job);
 }
 
 bool job_in_scope(Job *job, bool (*work)(Job *job, void *context), void *context)
@@ -223,6 +222,7 @@ void job_end_stage(Job *job)
 {
     for (unsigned i = 0; i < job->thread_count; i++)
         arena_destroy(&job->workers[i].stage);
+    malloc_trim(0);
 }
 
 static void finish(Job *job)

@@ -4,7 +4,7 @@
 #include "support/sort.h"
 #include "verify/equivalence.h"
 
-enum { STRETCH_SIZE = 1 << 18, COMPARED_AT_ONCE = 64 };
+enum { STRETCH_SIZE = 1 << 18 };
 
 /* Part of a section, in both files. */
 typedef struct {
@@ -31,13 +31,20 @@ static ChangedRange part_of(const ChangedRange *stretch, size_t start, size_t en
 static size_t next_change(const Proof *proof, const ChangedRange *stretch, size_t at, size_t end)
 {
     while (at < end) {
-        size_t stop = MIN(at + COMPARED_AT_ONCE, end);
-        if (memcmp(stretch->before + at, stretch->after + at, stop - at) == 0)
-            at = stop;
-        for (; at < stop; at++)
-            if (stretch->before[at] != stretch->after[at]
-                && !proof_marked(proof, MARK_EXPLAINED, stretch->address + at))
-                return at;
+        uint64_t changed = end - at >= sizeof changed
+                               ? load_le(stretch->before + at, 8) ^ load_le(stretch->after + at, 8)
+                               : stretch->before[at] ^ stretch->after[at];
+        if (!changed) {
+            at += end - at >= sizeof changed ? sizeof changed : 1;
+            continue;
+        }
+        at += (size_t)__builtin_ctzll(changed) / 8;
+        uint64_t address = stretch->address + at;
+        size_t explained =
+            proof_next_unmarked(proof, MARK_EXPLAINED, address, address + end - at) - address;
+        if (!explained)
+            return at;
+        at += explained;
     }
     return end;
 }

@@ -71,6 +71,15 @@ uint64_t proof_next_mark(const Proof *proof, ProofMark mark, uint64_t start, uin
     return next < offsets.end ? start + (next - offsets.start) : end;
 }
 
+uint64_t proof_next_unmarked(const Proof *proof, ProofMark mark, uint64_t start, uint64_t end)
+{
+    Range offsets = offsets_of(proof, start, end - start);
+    uint64_t at = offsets.start;
+    while (at < offsets.end && bitmap_has(&proof->marks[mark], at))
+        at++;
+    return start + (at - offsets.start);
+}
+
 bool differs(Checker *checker, uint64_t address, const char *format, ...)
 {
     if (checker->tallies[TALLY_DIFFERENCES]++ >= MAX_KEPT_DIFFERENCES)

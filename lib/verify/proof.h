@@ -126,8 +126,9 @@ static inline Checker *proof_own_checker(const Proof *proof)
 void proof_mark(const Proof *proof, ProofMark mark, uint64_t address, size_t size);
 bool proof_marked(const Proof *proof, ProofMark mark, uint64_t address);
 
-/* The first marked address from `start` on, or `end`. The two are in one section. */
+/* The first such address from `start` on, or `end`. The two are in one section. */
 uint64_t proof_next_mark(const Proof *proof, ProofMark mark, uint64_t start, uint64_t end);
+uint64_t proof_next_unmarked(const Proof *proof, ProofMark mark, uint64_t start, uint64_t end);
 
 /* Records a difference at an address of the output, and returns false. */
 bool differs(Checker *checker, uint64_t address, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -11,6 +11,7 @@ typedef struct {
     const Proof *proof;
     VEC(Range) stretches;
     FoundReferenceVec takers;
+    DispatchTableVec tables; /* sorted, and each only once */
 } TablePass;
 
 static uint64_t entry_target(const Image *image, const DispatchTable *table, uint64_t site)
@@ -124,9 +125,13 @@ static bool splits_replaced_instruction(Checker *checker, uint64_t address)
 /* A table goes on at most while its words lead into code. A word is surely an entry if it comes
  * before any other name, and has a relocation or leads to an instruction of the function that
  * dispatches. */
-static void check_table(Checker *checker, DispatchTable *table, uint64_t limit)
+static void check_table(void *context, size_t index, Worker *worker)
 {
-    const Proof *proof = checker->proof;
+    const TablePass *pass = context;
+    const Proof *proof = pass->proof;
+    Checker *checker = proof_checker(proof, worker);
+    DispatchTable *table = &pass->tables.items[index];
+    uint64_t limit = index + 1 < pass->tables.count ? table[1].start : proof->input->loaded.end;
     Range user = proof_function_at(proof, table->user);
     bool is_unnamed = true;
     for (uint64_t site = table->start; site + table->entry_size <= limit;
@@ -163,10 +168,9 @@ void verify_tables(Proof *proof, Job *job)
         VEC_APPEND(job->arena, &all, checker->tables.items, checker->tables.count);
     SORT_BY(job->arena, all.items, all.count, user);
     SORT_BY(job->arena, all.items, all.count, start);
-    for (size_t i = 0, next; i < all.count; i = next) {
-        next = LOWER_BOUND(all.items, all.count, start, all.items[i].start + 1);
-        check_table(proof_own_checker(proof), &all.items[i],
-                    next < all.count ? all.items[next].start : proof->input->loaded.end);
-        VEC_PUSH(job->arena, &proof->tables, all.items[i]);
-    }
+    VEC_EACH (table, &all)
+        if (table == all.items || table->start != table[-1].start)
+            VEC_PUSH(job->arena, &pass.tables, *table);
+    parallel_for(job, pass.tables.count, check_table, &pass);
+    proof->tables = pass.tables;
 }
