@@ -9,7 +9,6 @@
 #include "emit/huge_data.h"
 #include "emit/huge_pages.h"
 #include "emit/lower.h"
-#include "emit/packed_tables.h"
 #include "plan/planner.h"
 #include "plan/shuffle.h"
 #include "profile/gather.h"
@@ -91,8 +90,7 @@ static bool choose(const Program *program, const RivetOptimizeOptions *options,
     return true;
 }
 
-static bool emit(const Program *program, const Choice *choice, const Passes *passes, Code *code,
-                 Output *output, Job *job)
+static bool emit(const Program *program, const Choice *choice, Code *code, Output *output, Job *job)
 {
     Assembly *assembly = ARENA_NEW(job->arena, Assembly, 1);
     Runtime remapper;
@@ -102,8 +100,6 @@ static bool emit(const Program *program, const Choice *choice, const Passes *pas
          && !runtime_add(program->isa, RUNTIME_HUGE_PAGES, output, &remapper, job))
         || !code_assemble(program, &choice->bodies, assembly, code, output, job))
         return false;
-    json_count(&job->json, "packed_tables",
-               passes->pack_tables ? code_pack_tables(program, code, output) : 0);
     job_step(job, "redirect old code");
     code_redirect(program, &choice->bodies, code, output, job);
     if (output->huge_page_size)
@@ -182,7 +178,7 @@ static bool write_files(Job *job, void *context)
     if (!program || !restrict_program(program, options, rewriting->left_out, job)
         || !begin_output(program, options, &passes, &output, job)
         || !choose(program, options, &passes, &choice, job)
-        || !emit(program, &choice, &passes, &code, &output, job))
+        || !emit(program, &choice, &code, &output, job))
         return false;
     rewriting->program = output.file;
     SeparateDebug separate = debug_separate(program->image->debug_file, options->debug_file,

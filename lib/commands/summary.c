@@ -7,8 +7,7 @@ static void count_shortcuts(const Bodies *bodies, const Plan *plan, Job *job)
 {
     static const char *const names[] = {[SHORTCUT_SLOT] = "skipped_stubs",
                                         [SHORTCUT_BIND] = "bound_calls",
-                                        [SHORTCUT_INLINE] = "inlined_calls",
-                                        [SHORTCUT_GUARD] = "promoted_branches"};
+                                        [SHORTCUT_INLINE] = "inlined_calls"};
     size_t counts[COUNT_OF(names)] = {0};
     for (size_t i = 0; plan->shortcuts && i < bodies->all.count; i++)
         VEC_EACH (shortcut, &plan->shortcuts[bodies->all.items[i]->function])
@@ -16,6 +15,9 @@ static void count_shortcuts(const Bodies *bodies, const Plan *plan, Job *job)
     for (size_t i = 0; i < COUNT_OF(names); i++)
         json_count(&job->json, names[i], counts[i]);
     json_count(&job->json, "folded_functions", plan->folds.count);
+    /* Of retired passes. */
+    json_count(&job->json, "promoted_branches", 0);
+    json_count(&job->json, "packed_tables", 0);
 }
 
 struct Summary {

@@ -102,23 +102,6 @@ static Outcome encode_branch(const Encoder *encoder, const Cluster *cluster,
     return ENCODED;
 }
 
-static void encode_guard(const Encoder *encoder, const Cluster *cluster, const Statement *statement,
-                         uint8_t *out)
-{
-    const Program *program = encoder->program;
-    Guard guard = statement_guard(program, statement, cluster->address + statement->offset);
-    guard.direct = destination(encoder, statement->destination);
-    guard.otherwise = cluster->address + cluster->statements.items[statement->otherwise].offset;
-    bool keeps_address =
-        program_is_entry(program, statement->destination)
-        && !moved_pointer(program, encoder->code, &(Reference){.site = statement->destination})
-                .value;
-    guard.expected = keeps_address ? statement->destination : guard.direct;
-    uint8_t bytes[MAX_ENCODING_SIZE];
-    program->isa->encode_guard(&guard, bytes);
-    memcpy(out, bytes, statement->size);
-}
-
 static Outcome encode_fragment(const Encoder *encoder, Cluster *cluster, const FragmentDraft *draft)
 {
     const Program *program = encoder->program;
@@ -137,7 +120,6 @@ static Outcome encode_fragment(const Encoder *encoder, Cluster *cluster, const F
         case STATEMENT_JUMP:
             outcome = encode_branch(encoder, cluster, draft, statement, out);
             break;
-        case STATEMENT_GUARD: encode_guard(encoder, cluster, statement, out); break;
         case STATEMENT_SNIPPET: statement->snippet->write(statement, address, out); break;
         case STATEMENT_LINK:
             program->isa->encode_link(

@@ -25,7 +25,6 @@ typedef enum {
     STATEMENT_COPY,    /* consecutive old instructions; none is a direct jump or branch */
     STATEMENT_BRANCH,  /* one old instruction that has a target, encoded anew for `destination` */
     STATEMENT_JUMP,    /* a new jump to `destination` */
-    STATEMENT_GUARD,   /* a Guard that goes directly to `destination`, or else to `otherwise` */
     STATEMENT_SNIPPET, /* `snippet`, written with `arguments` */
     STATEMENT_LINK,    /* puts the address of `label` in the link register */
     STATEMENT_RETURN_SITE, /* the no-op after an inlined copy; `insns` is the call */
@@ -58,13 +57,12 @@ struct Statement {
         uint32_t arguments[2];
     };
     union {
-        const Insn *insns; /* of a copy, a branch or a guard */
+        const Insn *insns; /* of a copy or a branch */
         const Snippet *snippet;
     };
     union {
         uint32_t insn_count;
         uint32_t max_padding; /* if aligning takes more, it is not done; 0: no limit */
-        uint32_t otherwise;   /* a label */
     };
     uint32_t offset, size; /* in the cluster; the assembler sets these */
     uint8_t kind;          /* StatementKind */

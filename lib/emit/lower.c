@@ -27,7 +27,6 @@ typedef struct {
     Cluster cluster;
     IntMap labels; /* by old address: the statement that is its primary copy */
     ShortcutVec shortcuts;
-    IndexVec guarded_calls; /* statements whose other way is still to be added */
     PendingCallVec late_calls;
 } Builder;
 
@@ -139,16 +138,8 @@ static void add_shortcut(Builder *builder, const Block *block, const Insn *insn,
                             (InlinedCall){builder->body, block->function, insn}, shortcut->inlined,
                             &builder->late_calls, builder->scratch);
         return;
-    case SHORTCUT_GUARD: statement.kind = STATEMENT_GUARD; break;
     }
     add(builder, block, statement);
-    if (statement.kind == STATEMENT_GUARD && insn_is_call(insn)) {
-        VEC_PUSH(builder->scratch, &builder->guarded_calls,
-                 (uint32_t)builder->cluster.statements.count - 1);
-        add(builder, block, (Statement){.origin = insn_end(insn), .kind = STATEMENT_MARK});
-    } else if (statement.kind == STATEMENT_GUARD) {
-        add_copies(builder, block, insn, insn + 1, flags);
-    }
 }
 
 /* All of a block but a direct branch at its end, unless that has a shortcut. Returns whether it
@@ -172,23 +163,6 @@ static bool add_instructions(Builder *builder, const Block *block, uint8_t flags
     if (next <= last)
         add_copies(builder, block, next, last + !ends_in_branch, flags);
     return ends_in_branch && next > last;
-}
-
-/* The old call, for when its guard fails. Control must not fall into these. */
-static void add_unguarded_calls(Builder *builder)
-{
-    VEC_EACH (index, &builder->guarded_calls) {
-        Statement *guard = &builder->cluster.statements.items[*index];
-        const Insn *call = guard->insns;
-        const Block *block = &builder->body->blocks[body_block_at(builder->body, call->address)];
-        guard->otherwise = (uint32_t)builder->cluster.statements.count;
-        add_copies(builder, block, call, call + 1, 0);
-        add(builder, block,
-            (Statement){.origin = insn_end(call),
-                        .label = *index + 1,
-                        .kind = STATEMENT_JUMP,
-                        .flags = STATEMENT_TO_LABEL});
-    }
 }
 
 static void add_exit(Builder *builder, const Block *block, uint64_t next, uint8_t flags)
@@ -317,7 +291,6 @@ static void lower_cluster(void *context, size_t index, Worker *worker)
         add_block(&builder, placed,
                   placed < VEC_LAST(&emitted) ? blocks[placed[1].block].address : NOWHERE);
     resolve_labels(&builder);
-    add_unguarded_calls(&builder);
     cluster_add_late_calls(&builder.cluster, &builder.late_calls, builder.scratch);
     cluster_add_branch_stubs(&builder.cluster, builder.program, builder.scratch);
     lowering->clusters[index] = cluster_keep(builder.cluster, worker);

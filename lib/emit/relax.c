@@ -29,12 +29,6 @@ size_t statement_encode(const Program *program, const Statement *statement,
                : program->isa->encode(encoding, out);
 }
 
-Guard statement_guard(const Program *program, const Statement *statement, uint64_t address)
-{
-    return (Guard){statement->insns, image_bytes_from(program->image, statement->origin).data,
-                   .address = address};
-}
-
 static uint32_t padding_for(uint64_t address, uint64_t alignment, uint32_t max_padding)
 {
     uint32_t padding = (uint32_t)(align_up(address, MAX(alignment, 1)) - address);
@@ -102,13 +96,6 @@ static bool has_alignment(const Cluster *cluster)
     return false;
 }
 
-static uint32_t guard_size(const Program *program, const Statement *statement)
-{
-    uint8_t bytes[MAX_ENCODING_SIZE];
-    Guard guard = statement_guard(program, statement, 0);
-    return (uint32_t)program->isa->encode_guard(&guard, bytes);
-}
-
 static void size_cluster(void *context, size_t index, Worker *worker)
 {
     (void)worker;
@@ -120,8 +107,6 @@ static void size_cluster(void *context, size_t index, Worker *worker)
                                          - statement->insns->address);
         else if (statement->kind == STATEMENT_SNIPPET)
             statement->size = statement->snippet->size;
-        else if (statement->kind == STATEMENT_GUARD)
-            statement->size = guard_size(work->program, statement);
         else if (statement->kind == STATEMENT_LINK || statement->kind == STATEMENT_RETURN_SITE
                  || statement->kind == STATEMENT_NO_OP)
             statement->size = work->program->isa->insn_alignment;

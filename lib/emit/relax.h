@@ -16,7 +16,4 @@ Encoding statement_encoding(const Program *program, const FragmentDraft *draft,
 size_t statement_encode(const Program *program, const Statement *statement,
                         const Encoding *encoding, uint8_t *out);
 
-/* The request for a STATEMENT_GUARD, but for its targets. */
-Guard statement_guard(const Program *program, const Statement *statement, uint64_t address);
-
 #endif

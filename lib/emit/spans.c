@@ -32,7 +32,6 @@ static Span span_of(const Statement *statement, uint64_t address)
         span.old_size = statement->insns->size;
         break;
     case STATEMENT_JUMP: span.kind = SPAN_JUMP; break;
-    case STATEMENT_GUARD:
     case STATEMENT_LINK:
     case STATEMENT_SNIPPET: span.kind = SPAN_ADDED; break;
     case STATEMENT_NO_OP:

@@ -48,15 +48,6 @@ typedef struct {
     Bytes stub; /* the code that the old one leads to, if the new one goes through its slot */
 } Encoding;
 
-/* Code that stands before an indirect call or jump, and goes to `direct` if the target is
- * `expected`. For a call it then runs on, and for any other target it goes to `otherwise`. For a
- * jump it runs on for any other target. It changes the flags and the Isa's guard register. */
-typedef struct {
-    const Insn *insn;
-    const uint8_t *bytes;
-    uint64_t address, expected, direct, otherwise;
-} Guard;
-
 /* Bytes that look like a reference for which the assembler needed no relocation. */
 typedef struct {
     uint64_t site, target;
@@ -108,12 +99,9 @@ struct Isa {
      * its size, or 0 if no form reaches. */
     size_t (*encode)(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
 
-    /* The sizes of these do not depend on addresses. The first writes a direct call or jump as one
-     * that does its stub's work, with the slot at `target`. The second may be NULL. Each returns 0
-     * for what it cannot do. */
+    /* Writes a direct call or jump as one that does its stub's work, with the slot at `target`.
+     * The size does not depend on addresses, and is 0 for a stub that it does not know. */
     size_t (*encode_through_slot)(const Encoding *encoding, uint8_t out[MAX_ENCODING_SIZE]);
-    size_t (*encode_guard)(const Guard *guard, uint8_t out[MAX_ENCODING_SIZE]);
-    uint64_t guard_register; /* as a role; the ABI lets stubs change it */
 
     /* Writes one instruction that points the link register `distance` bytes past itself; NULL if
      * calls push the return address. */

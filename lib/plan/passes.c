@@ -14,11 +14,15 @@ static const struct {
     {"late-calls", offsetof(Passes, late_calls), true},
     {"huge-data", offsetof(Passes, huge_data), true},
     {"bind-calls", offsetof(Passes, bind_calls), false},
-    {"promote-calls", offsetof(Passes, promote_calls), false},
-    {"promote-jumps", offsetof(Passes, promote_jumps), false},
     {"fold-copies", offsetof(Passes, fold_copies), false},
-    {"pack-tables", offsetof(Passes, pack_tables), false},
 };
+
+/* Passes of release 0.1 that made no program faster. */
+static bool is_retired(const char *name)
+{
+    return strcmp(name, "promote-calls") == 0 || strcmp(name, "promote-jumps") == 0
+           || strcmp(name, "pack-tables") == 0;
+}
 
 bool *passes_switch(Passes *passes, const char *name)
 {
@@ -60,9 +64,13 @@ bool passes_read(const RivetOptimizeOptions *options, Passes *passes, Job *job)
         const char *name = options->passes.items[i];
         bool is_off = strncmp(name, "no-", 3) == 0;
         bool *pass = passes_switch(passes, name + (is_off ? 3 : 0));
-        if (!pass)
+        if (pass)
+            *pass = !is_off;
+        else if (!is_retired(name + (is_off ? 3 : 0)))
             return fail_unknown_pass(name, job);
-        *pass = !is_off;
+        else if (!is_off)
+            buffer_printf(&job->summary, "the pass %s gained nothing, and now does nothing\n",
+                          name);
     }
     return true;
 }

@@ -15,10 +15,8 @@ typedef struct {
     bool align_functions;
     bool align_loops;
     bool skip_plt, bind_calls;
-    bool promote_calls, promote_jumps;
     bool late_calls;
     bool fold_copies;
-    bool pack_tables;
     bool huge_data; /* only with huge pages for the code */
 } Passes;
 

@@ -27,7 +27,6 @@ typedef enum {
     SHORTCUT_SLOT,   /* a call or jump to a stub goes through the stub's slot, `target` */
     SHORTCUT_BIND,   /* or goes to `target`, which the slot holds unless that is interposed */
     SHORTCUT_INLINE, /* a call gives way to `inlined` */
-    SHORTCUT_GUARD,  /* an indirect call or jump goes directly, if it would go to `target` */
 } ShortcutKind;
 
 /* Blocks of a callee that use no stack, in the order in which they are copied to a call. */

@@ -15,7 +15,7 @@ void plan_from_counts(const Program *program, const Bodies *bodies, const Counts
     if (passes->fold_copies)
         plan_folds(program, bodies, plan, job);
 
-    /* late-calls, bind-calls, skip-plt, promote-calls, promote-jumps: which calls are left. */
+    /* late-calls, bind-calls, skip-plt: which calls are left. */
     plan_shortcuts(program, bodies, passes, plan, job);
 
     /* The order of blocks, split-warm, interleave, duplicate-tails: each body becomes clusters. */
@@ -24,6 +24,6 @@ void plan_from_counts(const Program *program, const Bodies *bodies, const Counts
     /* align-functions, align-loops. They need each block's offset in its cluster. */
     plan_alignment(bodies, plan, passes, body_plans);
 
-    /* The order of functions. pack-tables comes later, in emit, since it needs addresses. */
+    /* The order of functions. */
     plan_cluster_order(bodies, body_plans, passes->function_order, plan, job);
 }

@@ -1,4 +1,4 @@
-/* Chooses the calls and indirect jumps that the copies make in a quicker way. */
+/* Chooses the calls and tail calls that the copies make in a quicker way. */
 #ifndef RIVET_PLAN_SHORTCUTS_H
 #define RIVET_PLAN_SHORTCUTS_H
 

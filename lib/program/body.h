@@ -47,7 +47,6 @@ typedef struct {
     uint32_t proved_count; /* the first so many entries may be patched */
     Form form;             /* FORM_ABSOLUTE_64; FORM_RELATIVE_32, from `address`; or FORM_FIXED */
     uint8_t entry_size;
-    bool is_whole;           /* every entry is proved, and nothing else reads it */
     const uint64_t *targets; /* of each entry */
 } JumpTable;
 

@@ -1,4 +1,4 @@
-/* New code that is no copy of one old instruction, yet does what that did. */
+/* The guards and packed jump tables that release 0.1 could write. */
 #ifndef RIVET_VERIFY_SHORTCUTS_H
 #define RIVET_VERIFY_SHORTCUTS_H
 

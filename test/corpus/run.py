@@ -40,7 +40,7 @@ SHUFFLED = (
     "-split-functions -split-strategy=all -split-eh -lite=0"
 ).split()
 ALL_PASSES = [
-    "-rivet-passes=promote-calls,promote-jumps,fold-copies,pack-tables",
+    "-rivet-passes=fold-copies",
     "-hugify",
     "-update-debug-sections",
 ]

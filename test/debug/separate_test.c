@@ -50,7 +50,7 @@ TEST(every_pass_keeps_lines_and_breakpoints)
 {
     build_old(job, "gcc -g " LEDGER);
     run(job, "rivet instrument old -o counting && ./counting 1000");
-    rewrite_old(job, "-p counting.counts --passes promote-calls,fold-copies --huge-pages");
+    rewrite_old(job, "-p counting.counts --passes fold-copies --huge-pages");
     assert_same_frames(job, "llvm binutils");
     assert_contains(gdb(job, "-ex 'break settle' -ex run -ex bt new"), "ledger.c:");
 }

@@ -32,7 +32,7 @@ RUN_TIMEOUT = 10
 PROGRESS_INTERVAL = 1000
 TRAINED_SHARE = 0.6
 MAX_UNBUILT = 0.02  # linkers have faults too
-ALL_PASSES = "bind-calls,promote-calls,promote-jumps,fold-copies,pack-tables"
+ALL_PASSES = "bind-calls,fold-copies"
 FILE_NAMES = {"nopie": "program", "pie": "program", "dso": "libgenerated.so"}
 
 
@@ -128,7 +128,7 @@ class Trial:
                 [],
                 ["--passes", ALL_PASSES],
                 ["--passes", ALL_PASSES, "--split", "random", "--seed", str(self.seed)],
-                ["--passes", "pack-tables", "--split", "none"],
+                ["--split", "none"],
             ]
         )
 

@@ -1,23 +1,7 @@
 /* The passes that change instructions. The corpus runs with all of them too. */
-#include "elf/address_map.h"
 #include "harness/rewriting.h"
 
 #define APART "__attribute__((noipa)) "
-
-/* No change to the first span of a kind may get past verify. */
-static void assert_every_byte_is_verified(Job *job, SpanKind kind)
-{
-    Image image;
-    RewriteNote note;
-    assert_true(image_open("out", &image, job) && rewrite_note_read(&image, &note, job));
-    const Span *span = note.map.spans;
-    while (span->kind != kind)
-        assert_true(++span < note.map.spans + note.map.span_count);
-    for (uint32_t at = 0; at < span->new_size; at++) {
-        flip_bits(job, "out", "bad", span->new_address.value + at, 1);
-        assert_int_equal(shell(job, "rivet verify in bad").status, 1);
-    }
-}
 
 TEST(calls_skip_the_plt_and_still_bind_lazily_to_an_interposer)
 {
@@ -91,54 +75,20 @@ TEST(bound_calls_give_up_interposition_and_can_be_inlined)
     }
 }
 
-TEST(a_dominant_call_is_direct_and_others_still_arrive)
-{
-    static const char *const compilers[] = {"gcc", "gcc -no-pie -fno-pie"};
-    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
-        build_from_c(job, compilers[i],
-                     APART "int usual(int n) { return n + 1; } " APART
-                           "int rare(int n) { return n + 100; }\n"
-                           "int (*table[])(int) = {usual, rare};\n"
-                           "int main(void) { int sum = 0; for (int i = 0; i < 1000; i++) sum = "
-                           "table[i % 50 == 7](sum);\n"
-                           "return sum != 980 + 2000; }");
-        assert_int_equal(
-            json_field(optimize_trained(job, "", "--passes promote-calls"), "promoted_branches"),
-            1);
-        assert_string_equal(run(job, "objdump -d --disassemble=main out | grep -c '<usual>$'"),
-                            "2\n");
-        assert_every_byte_is_verified(job, SPAN_ADDED);
-    }
-}
-
-/* The first case is taken 19 times in 20, and adds what the second argument does. */
-static const char *switching_program(Job *job, const char *before_jump, const char *usual_case)
+/* The first case is taken 19 times in 20. */
+static const char *switching_program(Job *job, const char *before_jump)
 {
     return arena_format(job->arena,
                         "function main\n push %%rbx; push %%rbp; push %%r12; call getpid@PLT; xor "
                         "%%ebx, %%ebx; xor %%ebp, %%ebp\n"
                         "1: xor %%ecx, %%ecx; cmp $950, %%ebp; setae %%cl; lea 5f(%%rip), %%rdx\n"
                         "movslq (%%rdx,%%rcx,4), %%rax; add %%rdx, %%rax; %s; jmp *%%rax\n"
-                        "2: %s; jmp 4f\n 3: add $7, %%ebx\n"
+                        "2: add $1, %%ebx; jmp 4f\n 3: add $7, %%ebx\n"
                         "4: inc %%ebp; cmp $1000, %%ebp; jne 1b; cmp $950 + 350, %%ebx; setne "
                         "%%al; movzbl %%al, %%eax\n"
                         "pop %%r12; pop %%rbp; pop %%rbx; ret\n"
                         ".pushsection .rodata; .balign 4; 5: .long 2b - 5b, 3b - 5b; .popsection\n",
-                        before_jump, usual_case);
-}
-
-static double promoted_jumps(Job *job, const char *before_jump, const char *usual_case)
-{
-    build_from_assembly(job, "gcc", switching_program(job, before_jump, usual_case));
-    return json_field(optimize_trained(job, "", "--passes promote-jumps"), "promoted_branches");
-}
-
-TEST(a_dominant_case_is_direct_unless_the_guard_would_change_something_live)
-{
-    assert_int_equal(promoted_jumps(job, "mov $1, %r11d", "add %r11d, %ebx"), 0);
-    assert_int_equal(promoted_jumps(job, "stc", "adc $0, %ebx"), 0);
-    assert_int_equal(promoted_jumps(job, "", "add $1, %ebx"), 1);
-    assert_every_byte_is_verified(job, SPAN_ADDED);
+                        before_jump);
 }
 
 /* Compilers hoist a dispatch out of a loop, past calls and other switches. */
@@ -151,22 +101,9 @@ TEST(verify_finds_a_table_whose_target_waits_in_a_register)
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
         const char *wait =
             arena_format(job->arena, "mov %%rax, %%r12; %s; mov %%r12, %%rax", waits[i]);
-        build_from_assembly(job, "gcc", switching_program(job, wait, "add $1, %ebx"));
+        build_from_assembly(job, "gcc", switching_program(job, wait));
         optimize_trained(job, "", "");
     }
-}
-
-TEST(a_copy_gets_its_own_table_which_verify_reads)
-{
-    build_from_assembly(job, "gcc", switching_program(job, "", "add $1, %ebx"));
-    assert_int_equal(json_field(optimize_trained(job, "", "--passes pack-tables"), "packed_tables"),
-                     1);
-    Image image;
-    assert_true(image_open("out", &image, job));
-    Range table = section_range(image_section_named(&image, ".rodata.rivet"));
-    assert_int_equal(table.end - table.start, 8);
-    flip_bits(job, "out", "bad", table.start + 4, 1);
-    assert_int_equal(shell(job, "rivet verify in bad").status, 1);
 }
 
 TEST(twins_share_a_copy_and_keep_their_addresses)
@@ -200,12 +137,20 @@ TEST(an_unknown_pass_is_refused_with_the_list)
     assert_contains(finished.err, "skip-plt");
 }
 
-RUN_CASES(CASE(calls_skip_the_plt_and_still_bind_lazily_to_an_interposer),
+TEST(a_retired_pass_is_accepted_and_said_to_do_nothing)
+{
+    build_from_assembly(job, "gcc", switching_program(job, ""));
+    const char *said = run(
+        job, "rivet optimize in -o same --without-profile --passes pack-tables,no-promote-calls");
+    assert_contains(said, "pack-tables gained nothing");
+    assert_lacks(said, "promote-calls");
+    run(job, "rivet optimize in -o out --without-profile && cmp out same");
+}
+
+RUN_CASES(CASE(a_retired_pass_is_accepted_and_said_to_do_nothing),
+          CASE(calls_skip_the_plt_and_still_bind_lazily_to_an_interposer),
           CASE(hot_calls_do_the_work_of_any_linkers_stub),
           CASE(bound_calls_give_up_interposition_and_can_be_inlined),
-          CASE(a_dominant_call_is_direct_and_others_still_arrive),
-          CASE(a_dominant_case_is_direct_unless_the_guard_would_change_something_live),
           CASE(verify_finds_a_table_whose_target_waits_in_a_register),
-          CASE(a_copy_gets_its_own_table_which_verify_reads),
           CASE(twins_share_a_copy_and_keep_their_addresses),
           CASE(an_unknown_pass_is_refused_with_the_list))

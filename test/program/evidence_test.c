@@ -19,7 +19,7 @@ static void assert_behaves(Job *job, const char *runner)
     static const char *const rewrites[] = {
         "instrument in --profile-path counts",
         "optimize in -p counts",
-        "optimize in -p counts --passes pack-tables,promote-jumps",
+        "optimize in -p counts --split none",
         "optimize in --without-profile --block-order reverse --function-order reverse",
     };
     const char *start = arena_format(job->arena, "ulimit -v 8000000; timeout 20 %s", runner);

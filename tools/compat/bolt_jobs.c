@@ -80,10 +80,6 @@ static RivetStrings passes_for(const BoltOptions *bolt)
     RivetStrings passes = {0};
     if (is(bolt->plt, "none"))
         strings_add(&passes, "no-skip-plt");
-    if (is(bolt->promotion, "calls") || is(bolt->promotion, "all"))
-        strings_add(&passes, "promote-calls");
-    if (is(bolt->promotion, "jump-tables") || is(bolt->promotion, "all"))
-        strings_add(&passes, "promote-jumps");
     for (size_t i = 0; i < bolt->passes.count; i++)
         strings_add(&passes, bolt->passes.items[i]);
     return passes;

@@ -29,8 +29,6 @@ static const LlvmOption OPTIONS[] = {
     {"generate-function-order", TAKES_TEXT, SETS(generated_order)},
     {"generate-link-sections", TAKES_TEXT, SETS(generated_sections)},
     {"plt", TAKES_TEXT, SETS(plt), ONE_OF("none", "hot", "all")},
-    {"indirect-call-promotion icp", TAKES_TEXT, SETS(promotion),
-     ONE_OF("none", "calls", "jump-tables", "all")},
     {"hugify", TAKES_BOOL, SETS(hugify)},
     {"update-debug-sections", TAKES_BOOL, SETS(update_debug_sections)},
     {"instrument", TAKES_BOOL, SETS(instrument)},
@@ -59,6 +57,8 @@ static const LlvmOption OPTIONS[] = {
     {"icf", TAKES_OPTIONAL, IGNORED, ONE_OF("all", "1", "safe", "none", "0"),
      .advice = "-rivet-passes=fold-copies"},
     {"inline-all inline-ap inline-small-functions", TAKES_BOOL, .treatment = IMPLIED},
+    {"indirect-call-promotion icp", TAKES_TEXT, IGNORED,
+     ONE_OF("none", "calls", "jump-tables", "all")},
     {"frame-opt", TAKES_TEXT, IGNORED, ONE_OF("none", "hot", "all")},
     /* These are hidden even from --help-hidden. */
     {"aarch64-relaxation alt-inst-has-padlen always-convert-to-ranges auth-traps-on-failure "

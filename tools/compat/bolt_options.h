@@ -18,7 +18,7 @@ typedef struct {
     RivetStrings passes;
     const char *reorder_blocks, *reorder_functions, *split_functions, *split_strategy;
     uint64_t seed, stale_threshold;
-    const char *function_order, *generated_order, *generated_sections, *plt, *promotion;
+    const char *function_order, *generated_order, *generated_sections, *plt;
     bool no_verify, hugify, update_debug_sections;
 
     const char *instrumentation_file;

@@ -53,6 +53,23 @@ def race(commands: Mapping[str, Command], rounds: int) -> dict[str, Costs]:
     return costs
 
 
+def race_briefly(commands: Mapping[str, Command], rounds: int) -> dict[str, list[float]]:
+    """Seconds only, with no process or pipe in between: those would dilute a ratio."""
+    labels = list(commands)
+    seconds: dict[str, list[float]] = {label: [] for label in labels}
+    silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 1)]
+    for number in range(rounds):
+        first = number % len(labels)
+        for label in labels[first:] + labels[:first]:
+            command = commands[label]
+            start = time.perf_counter()
+            child = os.posix_spawn(command[0], list(command), os.environ, file_actions=silence)
+            if os.waitpid(child, 0)[1]:
+                raise Failed(f"{shlex.join(map(str, command))} failed")
+            seconds[label].append(time.perf_counter() - start)
+    return seconds
+
+
 def ratio(values: Sequence[float], baseline: Sequence[float]) -> str:
     """The median of the ratios within rounds, with a 90% bootstrap interval."""
     ratios = [value / base for value, base in zip(values, baseline)]

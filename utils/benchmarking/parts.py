@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarking.setting import Bench, Misses
 from benchmarking.measure import (COST_HEADINGS, Command, Failed, cost_cells, note, print_heading,
-                                  print_row, race, ratio, run)
+                                  print_row, race, race_briefly, ratio, run)
 
 STRIPPERS = (("strip",), ("objcopy",), ("llvm-strip-19",), ("eu-strip",))
 
@@ -133,9 +133,8 @@ def start_up(bench: Bench) -> bool:
     binaries = {"original": bench.target("clang"), "rivet": bench.best("clang"),
                 "peer": bench.peer_best("clang")}
     options = ("-O2", "-x", "c++", "-")
-    costs = race({label: [path, *options] for label, path in binaries.items() if path},
-                 10 * bench.rounds)
-    times = {label: cost.seconds for label, cost in costs.items()}
+    times = race_briefly({label: [path, *options] for label, path in binaries.items() if path},
+                         10 * bench.rounds)
     print_row(f"{1000 * statistics.median(times['original']):.1f}", time_ratio(times, "rivet"),
               time_ratio(times, "rivet", "peer"))
     return True

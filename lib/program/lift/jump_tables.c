@@ -91,9 +91,6 @@ static void prove_entries(const Lifter *lifter, const Dispatch *dispatch, JumpTa
         && dispatch->bound == table->count
         && bitmap_has(&program->references->named, table->address))
         table->proved_count = unnamed_count;
-    bool ends_cleanly = dispatch->bound == table->count
-                        || (program->has_relocations && !is_relocated(program, table, end));
-    table->is_whole = is_constant && table->proved_count == table->count && ends_cleanly;
 }
 
 static bool read_table(const TableSearch *search, const Dispatch *dispatch, JumpTable *table)
@@ -156,8 +153,6 @@ static const JumpTable *attach_table(TableSearch *search, IndirectJump *jump,
     JumpTable *table = &lifter->tables.items[*slot];
     if (table->form != form_of(dispatch) || table->entry_size != dispatch->entry_size)
         table->proved_count = 0;
-    table->is_whole &=
-        table->proved_count && (!dispatch->is_checked || dispatch->bound <= table->count);
     if (has_table(jump, *slot))
         return table;
     VEC_PUSH(lifter->scratch, &jump->tables, *slot);
