@@ -110,6 +110,8 @@ static void measure(const Callee *callee, InlinedBlocks *inlined)
 }
 
 /* The copy's first instruction stands for the call, so it must be one that does something. */
+#define ANY_BLOCK (NO_INDEX - 1)
+
 static bool starts_with_work(const Body *body, const Block *block)
 {
     const Insn *first = block_first_working_insn(body, block);
@@ -147,6 +149,22 @@ typedef struct {
     const Counts *counts;
 } CalleeSearch;
 
+/* A function's copy must start with its own code, so where a start does no work, only that block
+ * may take copies. And on the way to a landing pad, GNU libunwind stores to where the return
+ * address was found, which for an inlined copy is nowhere. */
+static uint32_t find_host_block(const Body *body)
+{
+    uint32_t host = ANY_BLOCK;
+    for (uint32_t i = 0; i < body->block_count; i++) {
+        const Block *block = &body->blocks[i];
+        if (block->flags & BLOCK_LANDING_PAD)
+            return NO_INDEX;
+        if (block->flags & BLOCK_FUNCTION_START && !starts_with_work(body, block))
+            host = host == ANY_BLOCK ? i : NO_INDEX;
+    }
+    return host;
+}
+
 static void examine_callee(void *context, size_t index, Worker *worker)
 {
     const CalleeSearch *search = context;
@@ -154,6 +172,7 @@ static void examine_callee(void *context, size_t index, Worker *worker)
     Callee callee = {late_calls->program, search->bodies->all.items[index],
                      .counts = &search->counts->of_body[index]};
     const Body *body = callee.body;
+    late_calls->host_blocks[body->function] = find_host_block(body);
     if (!body->pin && !body->is_far && !body->has_data && !body->computes_jumps
         && !callee.counts->is_guessed && callee.counts->entries >= MAX(late_calls->least_calls, 1U))
         late_calls->of_function[body->function] = find_blocks(&callee, worker);
@@ -173,23 +192,20 @@ const LateCalls *late_calls_prepare(const Program *program, const Bodies *bodies
         calls += (double)counts->of_body[i].entries;
     *late_calls =
         (LateCalls){program, ARENA_NEW(job->arena, const InlinedBlocks *, program->function_count),
-                    counts->hot_count, calls * LEAST_SAVING_PER_BYTE};
+                    counts->hot_count, calls * LEAST_SAVING_PER_BYTE,
+                    ARENA_NEW(job->arena, uint32_t, program->function_count)};
     parallel_for(job, bodies->all.count, examine_callee,
                  &(CalleeSearch){late_calls, bodies, counts});
     return late_calls;
 }
 
-/* A function's copy must start with its own code. And on the way to a landing pad, GNU libunwind
- * stores to where the return address was found, which for an inlined copy is nowhere. */
-static bool can_take_copy(const Body *body, const Block *block, const Insn *call)
+static bool can_take_copy(const LateCalls *late_calls, const Body *body, const CallCount *call)
 {
-    for (const Block *start = body->blocks; start < body->blocks + body->block_count; start++)
-        if (start->flags & BLOCK_LANDING_PAD
-            || (start->flags & BLOCK_FUNCTION_START
-                && (block_first_working_insn(body, start) == call
-                    || (start != block && !starts_with_work(body, start)))))
-            return false;
-    return true;
+    const Block *block = &body->blocks[call->block];
+    uint32_t host = late_calls->host_blocks[body->function];
+    return (host == ANY_BLOCK || host == call->block)
+           && !(block->flags & BLOCK_FUNCTION_START
+                && block_first_working_insn(body, block) == &body->insns[call->insn]);
 }
 
 const InlinedBlocks *late_calls_choose(const LateCalls *late_calls, const Body *body,
@@ -208,7 +224,7 @@ const InlinedBlocks *late_calls_choose(const LateCalls *late_calls, const Body *
     return is_worthwhile
                    && insn_end(insn)
                           < function_range(&late_calls->program->functions[block->function]).end
-                   && can_take_copy(body, block, insn)
+                   && can_take_copy(late_calls, body, call)
                ? inlined
                : NULL;
 }

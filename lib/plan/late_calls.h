@@ -9,6 +9,7 @@ typedef struct {
     const InlinedBlocks **of_function; /* NULL for a function that is not worth inlining */
     uint64_t least_calls;
     double least_calls_per_byte;
+    uint32_t *host_blocks; /* by Body.function: the one that may take copies, or all, or none */
 } LateCalls;
 
 /* NULL if the program can have none. */
