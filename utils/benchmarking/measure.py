@@ -63,7 +63,7 @@ def race_briefly(commands: Mapping[str, Command], rounds: int) -> dict[str, list
         for label in labels[first:] + labels[:first]:
             command = commands[label]
             start = time.perf_counter()
-            child = os.posix_spawn(command[0], list(command), os.environ, file_actions=silence)
+            child = os.posix_spawn(command[0], tuple(command), os.environ, file_actions=silence)
             if os.waitpid(child, 0)[1]:
                 raise Failed(f"{shlex.join(map(str, command))} failed")
             seconds[label].append(time.perf_counter() - start)
