@@ -35,5 +35,10 @@ Program *rewrite_open(const char *path, const char *debug_path, Job *job)
                  "the first is %s\n`rivet check` lists them",
                  path, tally->by_class[CLASS_UNEXPLAINED],
                  unexplained_describe(program, tally->unexplained.items, job->arena));
+    if (!program->has_relocations && program_is_far(program, program->code.start))
+        job_warn(job,
+                 "%s is too large for all its code to jump to copies, and has no relocations, so "
+                 "some copies may never run or count\nlink it with -Wl,--emit-relocs",
+                 path);
     return program;
 }

@@ -139,6 +139,13 @@ static inline uint32_t program_owner_at(const Program *program, uint64_t address
 /* Whether the symbols say that an address in a code section holds data. */
 bool program_marks_as_data(const Program *program, uint64_t address);
 
+/* Whether a jump from an address may not reach the new code. */
+static inline bool program_is_far(const Program *program, uint64_t address)
+{
+    enum { MOST_NEW_CODE = 48 << 20 };
+    return program->image->loaded.end + MOST_NEW_CODE > address + program->isa->jump_reach;
+}
+
 /* False if the bytes at an address are not an instruction. */
 bool program_decode(const Program *program, Decoder *decoder, uint64_t address, Insn *insn);
 

@@ -56,6 +56,15 @@ TEST(calls_cross_over_128_mebibytes_of_text)
     }
 }
 
+TEST(far_code_without_relocations_gets_a_warning)
+{
+    build_from_assembly(job, AARCH64_GCC FREESTANDING, START REACHING ".lcomm gap, 200 << 20\n");
+    assert_lacks(shell(job, "rivet instrument in -o out").err, "never run");
+    assert_contains(
+        shell(job, AARCH64_GCC FREESTANDING " in.s -o plain && rivet instrument plain -o out").err,
+        "never run");
+}
+
 TEST(the_linkers_patches_for_erratum_843419_are_explained)
 {
     write_assembly(job, START
@@ -136,6 +145,7 @@ TEST(an_undefined_word_may_follow_any_instruction)
 RUN_CASES(CASE(an_undefined_word_may_follow_any_instruction),
           CASE(short_branches_and_literals_reach_back_over_a_mebibyte),
           CASE(calls_cross_over_128_mebibytes_of_text),
+          CASE(far_code_without_relocations_gets_a_warning),
           CASE(the_linkers_patches_for_erratum_843419_are_explained),
           CASE(relaxed_addresses_and_thread_variables_are_explained),
           CASE(guarded_pages_signed_returns_and_offset_tables_work_on_large_pages))

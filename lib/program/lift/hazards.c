@@ -73,12 +73,6 @@ static bool has_patch_site(const Lifter *lifter)
     return !(insn->traits & INSN_PADDING) && insn->address - start > FIELD_SIZE;
 }
 
-static bool is_far(const Program *program, uint64_t address)
-{
-    enum { MOST_NEW_CODE = 48 << 20 };
-    return program->image->loaded.end + MOST_NEW_CODE > address + program->isa->jump_reach;
-}
-
 /* A far branch takes a register, which is free only on the way into a function. */
 static bool can_branch_far(const Lifter *lifter, uint64_t target)
 {
@@ -95,7 +89,7 @@ static void check_reach(const Lifter *lifter)
 {
     const Program *program = lifter->program;
     Body *body = lifter->body;
-    body->is_far = is_far(program, lifter->parts.items->function->address);
+    body->is_far = program_is_far(program, lifter->parts.items->function->address);
     for (const Block *block = body->blocks; block < body->blocks + body->block_count; block++) {
         const Insn *last = block_last_insn(body, block);
         bool falls_out = insn_falls_through(last) && !insn_is_call(last)
@@ -103,7 +97,7 @@ static void check_reach(const Lifter *lifter)
         bool cannot_reach = body->is_far && (block->flags & BLOCK_STAYS || falls_out);
         for (const Insn *insn = &body->insns[block->first_insn]; insn <= last; insn++) {
             uint64_t target = insn_target(insn);
-            cannot_reach |= insn->use == USE_CONTROL && is_far(program, target)
+            cannot_reach |= insn->use == USE_CONTROL && program_is_far(program, target)
                             && !lifter_marks(lifter, target) && !can_branch_far(lifter, target);
         }
         if (cannot_reach)
@@ -128,6 +122,6 @@ void find_hazards(const Lifter *lifter)
         check_reads(lifter, part);
     if (has_patch_site(lifter))
         lifter_pin(lifter, PIN_PATCH_SITE);
-    if (is_far(lifter->program, lifter->program->code.start))
+    if (program_is_far(lifter->program, lifter->program->code.start))
         check_reach(lifter);
 }
