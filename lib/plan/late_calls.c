@@ -110,8 +110,6 @@ static void measure(const Callee *callee, InlinedBlocks *inlined)
 }
 
 /* The copy's first instruction stands for the call, so it must be one that does something. */
-#define ANY_BLOCK (NO_INDEX - 1)
-
 static bool starts_with_work(const Body *body, const Block *block)
 {
     const Insn *first = block_first_working_insn(body, block);
@@ -148,6 +146,8 @@ typedef struct {
     const Bodies *bodies;
     const Counts *counts;
 } CalleeSearch;
+
+#define ANY_BLOCK (NO_INDEX - 1)
 
 /* A function's copy must start with its own code, so where a start does no work, only that block
  * may take copies. And on the way to a landing pad, GNU libunwind stores to where the return

@@ -51,6 +51,8 @@ typedef struct {
     bool is_continuation;     /* its FDE does not start in the state that a call leaves */
 } Function;
 
+typedef VEC(Function) FunctionVec;
+
 typedef struct References References;
 
 /* From the start of Program.code. */

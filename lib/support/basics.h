@@ -79,6 +79,12 @@ static inline void store_le(void *bytes, size_t size, uint64_t value)
     memcpy(bytes, &value, size);
 }
 
+/* A key's place in a cache of 2^bits entries: cheaper than mix64, and good enough for that. */
+static inline size_t cache_slot(uint64_t key, unsigned bits)
+{
+    return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
 /* SplitMix64's finaliser: every input bit affects every output bit. */
 static inline uint64_t mix64(uint64_t value)
 {

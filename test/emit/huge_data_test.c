@@ -1,12 +1,10 @@
+#include "elf/image.h"
 #include "harness/rewriting.h"
 #include "runtime/huge_pages/config.h"
 
-#include <elf.h>
-#include <stdlib.h>
-
 #define REWRITE "rivet optimize in -o out --without-profile --huge-pages --json"
 
-/* Makes pointers.o and main.o. The C library's start-up code, and dlclose, are of glibc 2.34. */
+/* Makes the objects. The C library's start-up code, and recent.o, need glibc 2.34. */
 static void compile(Job *job, const char *compiler)
 {
     write_text(job, "main.c",
@@ -87,26 +85,28 @@ TEST(data_is_left_alone_without_evidence_or_on_request)
     assert_true(prepared_bytes(job, "") > 0);
 }
 
-static uint64_t section_address(Job *job, const char *name)
+static uint64_t section_address(const Image *image, const char *name)
 {
-    return strtoull(run(job, "objdump -h out | awk '$2 == \"%s\" { print $4 }'", name), NULL, 16);
+    return image_section_named(image, name)->header->sh_addr;
 }
 
 TEST(verify_checks_the_resolver_and_its_relocation)
 {
     compile(job, "gcc");
     run(job, "gcc -fuse-ld=lld -Wl,-E many_pointers.o main.o -o in && " REWRITE);
-    uint64_t last = strtoull(run(job, "readelf --dyn-syms in | grep -c '^ *[0-9]*:'"), NULL, 10);
-    uint64_t tag = strtoull(run(job, "readelf -d in | grep '^ 0x' | grep -n RELACOUNT"), NULL, 10);
-    uint64_t config = section_address(job, ".text.rivet.runtime");
+    Image out;
+    assert_true(image_open("out", &out, job));
+    size_t last = out.dynsym.count - 1;
+    size_t tag = (size_t)(image_dynamic_entry(&out, DT_RELACOUNT) - out.dynamic);
+    uint64_t config = section_address(&out, ".text.rivet.runtime");
     const uint64_t places[] = {
         config + offsetof(HugePagesConfig, load_base),
         config + offsetof(HugePagesConfig, data_end) + 3,
-        section_address(job, ".dynsym") + last * sizeof(Elf64_Sym) + offsetof(Elf64_Sym, st_other),
-        section_address(job, ".dynsym") + last * sizeof(Elf64_Sym) + offsetof(Elf64_Sym, st_value),
-        section_address(job, ".gnu.version") + last * sizeof(Elf64_Versym),
-        section_address(job, ".rela.dyn") + offsetof(Elf64_Rela, r_info) + 4,
-        section_address(job, ".dynamic") + tag * sizeof(Elf64_Dyn) - sizeof(uint64_t),
+        section_address(&out, ".dynsym") + last * sizeof(Elf64_Sym) + offsetof(Elf64_Sym, st_other),
+        section_address(&out, ".dynsym") + last * sizeof(Elf64_Sym) + offsetof(Elf64_Sym, st_value),
+        section_address(&out, ".gnu.version") + last * sizeof(Elf64_Versym),
+        section_address(&out, ".rela.dyn") + offsetof(Elf64_Rela, r_info) + 4,
+        section_address(&out, ".dynamic") + tag * sizeof(Elf64_Dyn) + offsetof(Elf64_Dyn, d_un),
     };
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         flip_bits(job, "out", "bad", places[i], 2);

@@ -1,5 +1,5 @@
 /* 5 MiB of RELRO, with a pointer to a function in each page. */
-#include <stdio.h>
+#include "show_mapping.h"
 
 enum { COUNT = 5 << 8 };
 
@@ -15,19 +15,6 @@ typedef struct {
 
 __extension__ static const DataPage table[COUNT] = {[0 ... COUNT - 1] = {answer, {[1021] = 7}}};
 
-static void show_mapping(const void *address)
-{
-    char line[512];
-    int is_own = 0;
-    for (FILE *maps = fopen("/proc/self/smaps", "r"); maps && fgets(line, sizeof line, maps);) {
-        void *start, *end;
-        if (sscanf(line, "%p-%p ", &start, &end) == 2)
-            is_own = start <= address && address < end;
-        if (is_own)
-            fputs(line, stdout);
-    }
-}
-
 /* Returns the number of pages that are wrong. */
 int check_pointers(void)
 {
@@ -36,6 +23,6 @@ int check_pointers(void)
     for (int i = 0; i < COUNT; i++)
         wrong +=
             pages[i].function != answer || pages[i].function() != 42 || pages[i].numbers[1021] != 7;
-    show_mapping(pages + COUNT / 2);
+    show_mapping((uintptr_t)(pages + COUNT / 2));
     return wrong;
 }

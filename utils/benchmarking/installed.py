@@ -2,10 +2,10 @@
 
 import statistics
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
-from .measure import Command, print_heading, print_row, race, ratio, run
+from .measure import Command, print_heading, print_row, race, ratio, run, take_turns
 from .setting import Bench
 
 DRIVER = Path(__file__).resolve().parents[1] / "workloads" / "installed.sh"
@@ -15,16 +15,6 @@ TRAINING_RUNS = 10
 ATTACHED_SECONDS = 60
 
 Times = dict[str, list[float]]
-
-
-def take_turns(rivals: Mapping[str, Callable[[], float]], rounds: int) -> Times:
-    labels = list(rivals)
-    times: Times = {label: [] for label in labels}
-    for number in range(rounds):
-        first = number % len(labels)
-        for label in labels[first:] + labels[:first]:
-            times[label].append(rivals[label]())
-    return times
 
 
 def evaluation(name: str, folder: Path, *prefix: str | Path) -> Callable[[], float]:

@@ -8,11 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 Command = Sequence[str | Path]
+Result = TypeVar("Result")
 
 
 class Failed(Exception):
@@ -37,37 +40,40 @@ class Costs:
     mebibytes: list[float]
 
 
-def race(commands: Mapping[str, Command], rounds: int) -> dict[str, Costs]:
-    """Run each command once a round, and start each round one place further down the list."""
-    labels = list(commands)
-    costs = {label: Costs([], []) for label in labels}
-    with tempfile.NamedTemporaryFile("r") as report:
-        for number in range(rounds):
-            first = number % len(labels)
-            for label in labels[first:] + labels[:first]:
-                start = time.perf_counter()
-                # A child of this process would inherit its peak memory.
-                run(["/usr/bin/time", "-f", "%M", "-o", report.name, *commands[label]])
-                costs[label].seconds.append(time.perf_counter() - start)
-                costs[label].mebibytes.append(int(Path(report.name).read_text()) / 1024)
-    return costs
-
-
-def race_briefly(commands: Mapping[str, Command], rounds: int) -> dict[str, list[float]]:
-    """Seconds only, with no process or pipe in between: those would dilute a ratio."""
-    labels = list(commands)
-    seconds: dict[str, list[float]] = {label: [] for label in labels}
-    silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 1)]
+def take_turns(rivals: Mapping[str, Callable[[], Result]], rounds: int) -> dict[str, list[Result]]:
+    """Run each rival once a round, and start each round one place further down the list."""
+    labels = list(rivals)
+    results: dict[str, list[Result]] = {label: [] for label in labels}
     for number in range(rounds):
         first = number % len(labels)
         for label in labels[first:] + labels[:first]:
-            command = commands[label]
+            results[label].append(rivals[label]())
+    return results
+
+
+def race(commands: Mapping[str, Command], rounds: int) -> dict[str, Costs]:
+    """The time and memory of commands that take turns."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        def cost(command: Command) -> tuple[float, float]:
             start = time.perf_counter()
-            child = os.posix_spawn(command[0], tuple(command), os.environ, file_actions=silence)
-            if os.waitpid(child, 0)[1]:
-                raise Failed(f"{shlex.join(map(str, command))} failed")
-            seconds[label].append(time.perf_counter() - start)
-    return seconds
+            # A child of this process would inherit its peak memory.
+            run(["/usr/bin/time", "-f", "%M", "-o", report.name, *command])
+            return time.perf_counter() - start, int(Path(report.name).read_text()) / 1024
+
+        costs = take_turns({label: partial(cost, command) for label, command in commands.items()},
+                           rounds)
+    return {label: Costs([seconds for seconds, _ in runs], [mebibytes for _, mebibytes in runs])
+            for label, runs in costs.items()}
+
+
+def bare_seconds(command: Command) -> float:
+    """With no process or pipe in between: those would dilute a ratio of short runs."""
+    silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 1)]
+    start = time.perf_counter()
+    child = os.posix_spawn(command[0], tuple(command), os.environ, file_actions=silence)
+    if os.waitpid(child, 0)[1]:
+        raise Failed(f"{shlex.join(map(str, command))} failed")
+    return time.perf_counter() - start
 
 
 def ratio(values: Sequence[float], baseline: Sequence[float]) -> str:

@@ -5,11 +5,12 @@ import re
 import shutil
 import statistics
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from benchmarking.setting import Bench, Misses
-from benchmarking.measure import (COST_HEADINGS, Command, Failed, cost_cells, note, print_heading,
-                                  print_row, race, race_briefly, ratio, run)
+from benchmarking.measure import (COST_HEADINGS, Command, Failed, bare_seconds, cost_cells, note,
+                                  print_heading, print_row, race, ratio, run, take_turns)
 
 STRIPPERS = (("strip",), ("objcopy",), ("llvm-strip-19",), ("eu-strip",))
 
@@ -133,8 +134,8 @@ def start_up(bench: Bench) -> bool:
     binaries = {"original": bench.target("clang"), "rivet": bench.best("clang"),
                 "peer": bench.peer_best("clang")}
     options = ("-O2", "-x", "c++", "-")
-    times = race_briefly({label: [path, *options] for label, path in binaries.items() if path},
-                         10 * bench.rounds)
+    times = take_turns({label: partial(bare_seconds, [path, *options])
+                        for label, path in binaries.items() if path}, 10 * bench.rounds)
     print_row(f"{1000 * statistics.median(times['original']):.1f}", time_ratio(times, "rivet"),
               time_ratio(times, "rivet", "peer"))
     return True

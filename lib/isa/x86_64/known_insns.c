@@ -30,11 +30,6 @@ static uint64_t key_of(const uint8_t *bytes)
     return size > MAX_KEY_SIZE ? 0 : (load_le(bytes, 8) & ~(UINT64_MAX << 8 * size)) << 8 | size;
 }
 
-static size_t slot_of(uint64_t key, unsigned bits)
-{
-    return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
-}
-
 bool x86_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn)
 {
     uint8_t padded[16];
@@ -44,7 +39,7 @@ bool x86_decode(Decoder *decoder, Bytes code, uint64_t address, Insn *insn)
         bytes = code.size ? memcpy(padded, code.data, code.size) : padded;
     }
     uint64_t key = key_of(bytes);
-    KnownInsn *known = &decoder->known[slot_of(key, KNOWN_INSN_BITS)];
+    KnownInsn *known = &decoder->known[cache_slot(key, KNOWN_INSN_BITS)];
     if (key && known->key == key && known->insn.size <= code.size) {
         *insn = known->insn;
         insn->address = address;
@@ -66,7 +61,7 @@ Operation x86_operation(Decoder *decoder, const Insn *insn, const uint8_t *bytes
     if (size > MAX_KEY_SIZE || insn->use > USE_CONTROL || insn->traits & INSN_UNMOVABLE)
         return x86_operation_anew(decoder, insn, bytes);
     uint64_t key = load_le(bytes, size) << 8 | size;
-    KnownOperation *known = &decoder->known_operations[slot_of(key, KNOWN_OPERATION_BITS)];
+    KnownOperation *known = &decoder->known_operations[cache_slot(key, KNOWN_OPERATION_BITS)];
     if (known->key != key)
         *known = (KnownOperation){key, x86_operation_anew(decoder, insn, bytes)};
     return known->operation;

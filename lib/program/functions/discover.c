@@ -18,7 +18,6 @@ typedef struct {
 } CodeSymbol;
 
 typedef VEC(CodeSymbol) CodeSymbolVec;
-typedef VEC(Function) FunctionVec;
 
 static CodeSymbolKind kind_of(const SymbolTable *table, const Elf64_Sym *symbol)
 {

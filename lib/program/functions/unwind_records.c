@@ -121,10 +121,8 @@ static Function function_of_record(const Fde *fde, const Section *section, Arena
                       .fde = fde};
 }
 
-typedef VEC(Function) UnnamedFunctions;
-
 /* From the back, and so in place. Both are sorted. */
-static void merge_functions(Program *program, UnnamedFunctions unnamed, Arena *arena)
+static void merge_functions(Program *program, FunctionVec unnamed, Arena *arena)
 {
     size_t named = program->function_count;
     program->function_count += unnamed.count;
@@ -142,7 +140,7 @@ static void add_unnamed_functions(Program *program, Arena *arena)
     const Frames *frames = &program->frames;
     const Function *named = program->functions;
     size_t next = 0, count = program->function_count;
-    UnnamedFunctions unnamed = {0};
+    FunctionVec unnamed = {0};
     const Section *section = NULL;
     uint64_t taken_until = 0;
     for (const Fde *fde = frames->fdes; fde < frames->fdes + frames->fde_count; fde++) {

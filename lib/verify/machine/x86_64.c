@@ -270,8 +270,7 @@ static const InstructionForm *find_form(Disassembler *disassembler, Bytes code, 
     uint64_t bytes = code.size >= 8 ? load_le(code.data, 8) : load_le(code.data, code.size);
     size_t head = guess_head(bytes);
     InstructionForm *recent =
-        &disassembler->recent[head_key(bytes, head) * UINT64_C(0x9e3779b97f4a7c15)
-                              >> (64 - RECENT_FORM_BITS)];
+        &disassembler->recent[cache_slot(head_key(bytes, head), RECENT_FORM_BITS)];
     const InstructionForm *form = recent;
     if (!recent->head_mask || (bytes & recent->head_mask) != recent->head) {
         form = look_up_form(disassembler, code, bytes, head, unkept);
