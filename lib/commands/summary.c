@@ -28,7 +28,7 @@ static void count_kept_addresses(const Program *program, const Bodies *bodies, c
     for (size_t i = 0; i < program->function_count; i++) {
         const Function *function = &program->functions[i];
         if (!code->new_entries[i].value || code->address_moves[i]
-            || !(function->is_taken || function->is_exported))
+            || !(function->is_address_taken || function->is_exported))
             continue;
         Keep keep = address_kept(program, bodies->of_function[i], function);
         counts[keep ? keep : KEEP_FIXED_POINTER]++;

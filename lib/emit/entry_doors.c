@@ -67,7 +67,7 @@ static bool is_worth_decoding_for(const Program *program, const Body *body)
 {
     const Function *function = &program->functions[body->function];
     return !program->has_relocations
-           || ((function->is_taken || function->is_exported)
+           || ((function->is_address_taken || function->is_exported)
                && address_kept(program, body, function));
 }
 

@@ -63,7 +63,7 @@ static bool find_arrivals(CounterGraph *graph)
     bool jumps = false, redirects = false;
     const Function *function = &graph->program->functions[body->function];
     graph->starts_in_old_code =
-        !graph->has_entry_door && (function->is_taken || function->is_exported);
+        !graph->has_entry_door && (function->is_address_taken || function->is_exported);
     graph->runs_old_code = body->computes_jumps || graph->starts_in_old_code;
     for (const Block *block = body->blocks; block < body->blocks + body->block_count; block++) {
         jumps |= block_last_insn(body, block)->flow == FLOW_INDIRECT_JUMP;

@@ -68,7 +68,7 @@ void addresses_set_policy(Program *program, AddressPolicy policy, bool binds_cal
         return;
     for (size_t i = 0; i < program->function_count; i++) {
         Function *function = &program->functions[i];
-        function->is_taken |= function->is_exported;
+        function->is_address_taken |= function->is_exported;
         /* The export may be an ordinary function that the linker folded with a virtual one. */
         function->is_virtual &= !function->is_exported;
     }

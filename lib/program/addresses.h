@@ -18,7 +18,7 @@ Keep address_kept(const Program *program, const Body *body, const Function *func
  * address, even direct calls must arrive there. */
 static inline bool function_is_hookable(const Function *function)
 {
-    return function->is_taken && function->parent == NO_INDEX;
+    return function->is_address_taken && function->parent == NO_INDEX;
 }
 
 static inline bool address_must_be_entered(const Program *program, const Body *body)

@@ -65,16 +65,16 @@ typedef enum {
 typedef struct {
     uint64_t address;
     uint32_t size;
-    uint32_t symbol;     /* in Program.symbols, a global if there is one; or NO_INDEX */
-    const char *name;    /* its symbol's; else "name@PLT" for a stub, or "func_<hex address>" */
-    const uint8_t *code; /* its bytes in the file */
-    const Fde *fde;      /* NULL if it has none */
-    uint32_t parent;     /* for a compiler-made cold part, its function; else NO_INDEX */
-    uint32_t next_part;  /* the function's next cold part, or NO_INDEX */
-    uint8_t pin;         /* Pin; lifting may find further reasons */
-    uint8_t keep;        /* Keep: the first sign, among the references, against a new address */
-    bool is_pointed_at;  /* something surely holds its address, or it is exported */
-    bool is_taken;       /* something may hold its address */
+    uint32_t symbol;       /* in Program.symbols, a global if there is one; or NO_INDEX */
+    const char *name;      /* its symbol's; else "name@PLT" for a stub, or "func_<hex address>" */
+    const uint8_t *code;   /* its bytes in the file */
+    const Fde *fde;        /* NULL if it has none */
+    uint32_t parent;       /* for a compiler-made cold part, its function; else NO_INDEX */
+    uint32_t next_part;    /* the function's next cold part, or NO_INDEX */
+    uint8_t pin;           /* Pin; lifting may find further reasons */
+    uint8_t keep;          /* Keep: the first sign, among the references, against a new address */
+    bool is_pointed_at;    /* something surely holds its address, or it is exported */
+    bool is_address_taken; /* something may hold its address */
     bool is_exported;
     bool is_virtual;          /* vtables hold its address, and nothing else does */
     bool is_entered_anywhere; /* code adds a variable to its address */

@@ -130,7 +130,7 @@ void separate_taken_parts(Program *program)
 {
     for (size_t i = 0; i < program->function_count; i++) {
         Function *part = &program->functions[i];
-        if (part->is_taken && part->symbol == NO_INDEX && !part->is_continuation)
+        if (part->is_address_taken && part->symbol == NO_INDEX && !part->is_continuation)
             part->parent = NO_INDEX;
     }
     link_parts(program);

@@ -95,7 +95,7 @@ static bool may_be_looked_up(const Lifter *lifter)
 {
     const Program *program = lifter->program;
     if (program->lookups == LOOKS_UP_ANY_POINTER)
-        return program->functions[lifter->body->function].is_taken;
+        return program->functions[lifter->body->function].is_address_taken;
     VEC_EACH (part, &lifter->parts)
         if (program->lookups == LOOKS_UP_OWN_ADDRESS && takes_own_address(lifter, part))
             return true;
