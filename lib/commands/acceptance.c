@@ -24,7 +24,7 @@ static const char *shell_quoted(const char *word, Arena *arena)
     return buffer_text(&quoted);
 }
 
-/* The path is passed in the environment, so no name can be taken for code. */
+/* The path is passed in the environment, so that the shell cannot run any of it as code. */
 static const char *script_of(const char *command, Arena *arena)
 {
     Buffer script = {.arena = arena};
@@ -69,8 +69,8 @@ static void remove_file(void *path)
     unlink(path);
 }
 
-/* Beside the output, where it finds what it would find by $ORIGIN. Some programs act on how their
- * name ends. NULL on failure. */
+/* Names a file for a trial. It is beside the output, so that it finds by $ORIGIN what the output
+ * would. Some programs act on how their name ends. NULL on failure. */
 static const char *make_candidate(const char *output, Job *job)
 {
     const char *name = base_name(output);

@@ -4,7 +4,8 @@
 
 #include "support/job.h"
 
-/* Each costs a bisection of its own, and more point to a cause of another kind. */
+/* Each culprit costs a bisection of its own. With more than this, the test most likely fails for
+ * some other reason. */
 enum { MAX_CULPRITS = 32 };
 
 /* Whether the test passes with every change but those in `left_out`. To end the search, it fails

@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 
+/* Keeps the summary of a large file readable. */
 enum { MOST_LINES_OF_A_KIND = 20 };
 
 typedef struct {

@@ -230,7 +230,7 @@ static void report_changes(FunctionComparison *comparison, bool are_builds, unsi
     json_end_array(&job->json);
 }
 
-/* A pipe can be read only once, and is a profile. */
+/* Only a regular file is looked at. A pipe can be read just once, so it counts as a profile. */
 static bool is_elf(const char *path)
 {
     char magic[SELFMAG];

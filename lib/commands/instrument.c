@@ -104,7 +104,8 @@ bool instrument_binary(RivetInstrumentOptions options, StandInSettings settings,
     Instrumentation instrumentation;
     Output output;
     Code code;
-    /* What a training run saves must suit the original as well. */
+    /* No address may move: a training run may save addresses in a file, which the original must be
+     * able to use as well. */
     if (program)
         addresses_set_policy(program, ADDRESSES_KEEP, false);
     if (!program || !rewrite_select(program, options.skip_functions, options.only_functions, job)

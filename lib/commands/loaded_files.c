@@ -131,7 +131,7 @@ static const Replacement *replace_the_only(Training *training, const Notice *not
     return NULL;
 }
 
-/* The kernel says so of a file that has no name any more, or never had one. */
+/* The kernel marks the path of a file that has no name any more, or never had one. */
 static bool is_deleted(const char *path)
 {
     static const char MARK[] = " (deleted)";
@@ -159,7 +159,8 @@ static const char *reason_to_leave(const char *path, FileVersion version)
 static const Replacement *replace_any(Training *training, const Notice *notice)
 {
     const TrainingRequest *request = training->request;
-    /* A loader that is run as a program must stay recognisable. */
+    /* A loader that is run as a program is left alone, since the supervisor must still recognise
+     * its calls. */
     if (notice->path[0] != '/' || is_deleted(notice->path)
         || is_loader_name(base_name(notice->path)))
         return NULL;
@@ -383,7 +384,7 @@ bool train_loaded_files(const TrainingRequest *request, TrainedFileVec *files, T
     if (has_succeeded || options->save_profile)
         *time = settle_time(&training);
     VEC_EACH (entry, &training.entries) {
-        /* A build makes, runs and removes many small programs. */
+        /* A build makes, runs and removes many small programs, which are not worth listing. */
         const TrainedFile *file = &(*entry)->file;
         if (file->why_left != MADE_IN_TRAINING || !access(file->path, F_OK))
             VEC_PUSH(job->arena, files, *file);

@@ -7,6 +7,7 @@
 
 /* Weights are kept in millionths, so that every host rounds alike. */
 enum { WEIGHT_UNIT = 1000000 };
+/* Far above any useful weight, and small enough for its millionths to fit 64 bits. */
 static const double MAX_WEIGHT = 1e9;
 
 typedef struct {

@@ -92,7 +92,8 @@ static bool judge(const Loader *loader, const char *subject, Job *job)
 {
     Profile *profile = loader->profile;
     const char *binary = loader->program->image->path;
-    /* The old code in an output has doors in it. */
+    /* An output cannot be checked against a profile, since doors have replaced some of its old
+     * instructions. */
     Agreement agreement = image_is_rewritten(loader->program->image)
                               ? (Agreement){0}
                               : profile_agreement(loader->program, profile, job);

@@ -5,6 +5,7 @@
 
 #include <regex.h>
 
+/* The time and the stack that regcomp takes grow quickly with a pattern's length. */
 enum { MAX_PATTERN_LENGTH = 4096 };
 
 /* Lists can hold thousands of plain names, which are looked up rather than matched. */

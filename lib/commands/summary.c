@@ -20,7 +20,7 @@ static void count_shortcuts(const Bodies *bodies, const Plan *plan, Job *job)
     json_count(&job->json, "folded_functions", plan->folds.count);
 }
 
-/* Of the copied functions to which something points. */
+/* Counts, by reason, the copied functions that keep an address which is taken or exported. */
 static void count_kept_addresses(const Program *program, const Bodies *bodies, const Code *code,
                                  Job *job)
 {

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+/* A request to stop is noticed within 10 ms, which a person cannot tell from at once. */
 enum { STOP_POLL_NANOSECONDS = 10000000, SECOND_NANOSECONDS = 1000000000 };
 
 typedef struct {

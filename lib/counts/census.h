@@ -6,7 +6,7 @@
 
 typedef VEC(CallCount) CallCountVec;
 
-/* What the rest of the program does to a function. */
+/* How often the rest of the program enters a function, and in which ways. */
 typedef struct {
     uint64_t direct;       /* calls from other functions */
     uint64_t through_stub; /* the same, by way of the PLT */

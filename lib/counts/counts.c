@@ -3,13 +3,15 @@
 #include "support/parallel.h"
 #include "support/sort.h"
 
-/* The most that a profile's counts add up to once they are scaled. */
+/* Counts are scaled down until their sum fits this many bits, so that sums of counts times sizes
+ * cannot overflow. */
 enum { TRANSFER_BITS = 38, SAMPLE_BITS = 24 };
 
 /* The blocks that make up this share of the execution are hot. */
 static const double HOT_SHARE = 0.99;
 
-/* How many calls deep unseen callees are followed. */
+/* A callee that the profile does not show must have run if its caller did. Such callees are
+ * followed this many calls deep, since each level is a guess made from the one before. */
 enum { MAX_CALLEE_DEPTH = 4 };
 
 typedef void CountBody(const CountContext *counting, const Body *body, BodyCounts *counts,
@@ -186,7 +188,7 @@ static void batch_unseen_callees(Census *census, IndexVec callers)
     }
 }
 
-/* To the nearest power of two. */
+/* The least count of the blocks that make up HOT_SHARE of the execution, as a power of two. */
 static uint64_t least_hot_count(const Bodies *bodies, const Counts *counts)
 {
     double by_magnitude[64] = {0}, total = 0;

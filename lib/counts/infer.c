@@ -7,7 +7,9 @@
 
 #include <math.h>
 
-/* Costs of one unit of flow, on the scale of Estimate.weight. */
+/* What one unit of flow costs, on the scale of Estimate.weight. Their order is what matters: an
+ * unlikely edge is cheaper than an entry that no edge explains, which is cheaper than an exception,
+ * and all are cheaper than changing a count that is trusted. */
 static const double COST_OF_SURPRISE = 3; /* times the logarithm of an edge's chance */
 static const double COST_OF_SIDE_DOOR = 20;
 static const double COST_OF_LANDING_PAD = 200;
@@ -16,6 +18,7 @@ static const double UNRECORDED_WEIGHT = 1;
 
 enum { COST_SCALE = 16, OUTSIDE_NODE = 0, UNKNOWN_JUMP_NODE = 1, FIRST_BLOCK_NODE = 2 };
 
+/* Keeps the capacities of arcs, and their sums, within 64 bits. */
 static const double MAX_ESTIMATE = 0x1p40;
 
 /* The slope of the cost, as a multiple of the weight, up to a multiple of the estimate. */

@@ -5,7 +5,8 @@
 
 #include "support/heap.h"
 
-/* The work allowed for each arc, and for each past the first MANY_ARCS. */
+/* The work allowed for each arc, and for each past the first MANY_ARCS. It keeps the time linear in
+ * the size of a function. A flow that is not finished by then is used as it stands. */
 enum { STEPS_PER_ARC = 400, MANY_ARCS = 50000, STEPS_PER_FURTHER_ARC = 20 };
 
 /* One direction of an arc. */

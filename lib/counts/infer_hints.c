@@ -2,7 +2,9 @@
 
 #include "support/vec.h"
 
-/* The odds of an edge, against a plain fall-through. */
+/* The odds of an edge, against a plain fall-through. They are the usual rules of thumb: loops
+ * repeat, compilers make the likelier way fall through, and code that they set apart, or that never
+ * returns, handles errors. */
 static const double ODDS_TAKEN = 0.4;
 static const double ODDS_LOOP = 3;
 static const double ODDS_COLD_PART = 0.02;

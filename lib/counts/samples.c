@@ -21,7 +21,9 @@ static const double SKIDDED_WORTH = 0.8;
 static const double STALL_RATIO = 3;
 static const double STALL_POWER = 0.7;
 
-/* In samples for a block, and for an instruction. */
+/* Limits on the counts that are guessed for code without samples, each as a number of samples. A
+ * block that was worth much more than a tenth of a sample would soon have got one. Below the least,
+ * a guess is too faint to be worth a copy. Unseen, in infer.h, says how they are used. */
 static const double MOST_UNSEEN = 0.1;
 static const double LEAST_UNSEEN = 0.0004;
 static const double LEAST_CALLED = 0.0004;

@@ -68,7 +68,8 @@ static bool is_departure(const TransferTotals *tally, const TransferSource *sour
     return insn->flow == FLOW_INDIRECT_JUMP && body_block_at(body, to) == NO_INDEX;
 }
 
-/* BOLT drops such a block, and so records no way into it, or one straight to where it leads. */
+/* Whether a block has only a jump or no-ops. BOLT drops such a block, and so records no way into
+ * it, or records one straight to where it leads. */
 static bool only_passes_on(const Body *body, const Block *block)
 {
     const Insn *last = block_last_insn(body, block);
@@ -76,7 +77,8 @@ static bool only_passes_on(const Body *body, const Block *block)
            && (block->insn_count == 1 || body->insns[block->first_insn].traits & INSN_PADDING);
 }
 
-/* BOLT drops no-ops too. */
+/* The address of a block's first instruction that is no no-op. BOLT drops no-ops, so its records
+ * may lead there. */
 static uint64_t past_padding(const Body *body, const Block *block)
 {
     const Insn *insn = &body->insns[block->first_insn];
@@ -115,6 +117,7 @@ static uint32_t find_edge(const TransferTotals *tally, uint32_t from, uint64_t t
 static void add_straight_run(TransferTotals *tally, TransferSource *source, uint64_t to,
                              uint64_t count)
 {
+    /* Other tools' blocks span only a few of ours. The limit bounds the work for one record. */
     enum { MAX_BLOCKS_CROSSED = 16 };
     const Body *body = tally->body;
     uint32_t index = source->block;

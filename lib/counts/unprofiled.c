@@ -7,9 +7,11 @@
 #include <math.h>
 
 static const double SHARED_CALLEE_WEIGHT = 10;
+/* The number of entries was counted, so it outweighs every estimate. */
 static const double ENTRIES_WEIGHT = 1000;
 static const double UNCALLED_CHANCE = 0.001;
 static const double CALLED_CHANCE = 0.3;
+/* Nothing shows which blocks ran, so an edge that the flow passed by keeps half its chance. */
 static const double UNPROFILED_SHARE = 0.5;
 
 /* A block ran no more often than the rarest of its calls. */

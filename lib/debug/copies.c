@@ -49,8 +49,9 @@ Copies copies_as_callee(const AddressMap *map, IndexVec fragments, Arena *arena)
     return with_sorted_spans((Copies){map, fragments, .are_inlined = true, .arena = arena});
 }
 
-/* Sizes that differ are matched from the end. Debuggers look a caller up by the last byte of its
- * call, and compilers end the lives of clobbered registers just before that byte. */
+/* Where the old and the new size differ, addresses are matched from the end. Debuggers look a
+ * caller up by the last byte of its call, and compilers end the lives of clobbered registers just
+ * before that byte. */
 uint64_t span_translate(const Span *span, uint64_t old_address)
 {
     if (old_address <= span->old_address)

@@ -3,6 +3,8 @@
 #include "debug/selection.h"
 #include "support/sort.h"
 
+/* An expression may hold another, as DW_OP_entry_value does. Compilers nest one level, and the
+ * limit bounds the recursion in damaged data. */
 enum { MAX_NESTING = 4 };
 
 typedef enum {

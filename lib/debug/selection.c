@@ -1,6 +1,6 @@
 #include "debug/selection.h"
 
-/* Bounds the walks towards the root. */
+/* Far deeper than compilers nest entries. It bounds each walk towards the root of a unit. */
 enum { MAX_DEPTH = 1024 };
 
 typedef struct {
@@ -124,6 +124,7 @@ static bool has_variable_bound(Unit *unit, uint32_t array)
 /* The size of a variable-length array is in a variable, whose old locations are of no use. */
 static bool type_depends_on_code(Unit *unit, uint32_t type)
 {
+    /* Enough for a typedef and a few qualifiers. It also ends a cycle in damaged data. */
     enum { MAX_QUALIFIERS = 6 };
     for (unsigned depth = 0; depth < MAX_QUALIFIERS && type != NO_INDEX; depth++) {
         uint32_t tag = entry_shape(unit, type)->tag;
@@ -171,9 +172,10 @@ static void take_what_entry_needs(Selector *selector, uint32_t entry)
         take_children(selector, entry);
 }
 
-/* Expressions can name only their own unit's base types. Without the imports and the static
- * variables, a name that several files use could be found in the wrong one; those of an inlined
- * callee's file would cause just that. */
+/* Whether the new unit needs an entry even if no copy refers to it. It needs the base types, since
+ * an expression can name only those of its own unit. It needs the imports and the static variables,
+ * or a name that several files use could be found in the wrong one. Those of an inlined callee's
+ * file are left out for the same reason. */
 static bool is_always_taken(const Selector *selector, uint32_t entry, uint32_t tag)
 {
     Unit *unit = selector->unit;

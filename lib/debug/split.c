@@ -112,6 +112,7 @@ static DebugSectionId section_id_in_column(uint64_t column, unsigned version)
 static void find_in_package(const DebugSections *package, const Unit *skeleton,
                             DebugSections *sections)
 {
+    /* A package's index has a column for each kind of section, and DWARF defines eight. */
     enum { MAX_COLUMNS = 16 };
     *sections = (DebugSections){.of[DEBUG_STR] = package->of[DEBUG_STR]};
     Reader index = reader_of(package->of[DEBUG_CU_INDEX]);

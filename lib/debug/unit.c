@@ -234,6 +234,7 @@ const char *attribute_string(Unit *unit, const Attribute *attribute)
 /* Reads what follows an abbreviation's code. */
 static Abbreviation read_abbreviation(Unit *unit, Reader *reader, Arena *arena)
 {
+    /* Far more than DWARF allows an entry to use. It bounds the work for each entry. */
     enum { MAX_ATTRIBUTES = 256 };
     Abbreviation shape = {(uint32_t)read_uleb(reader), .first_spec = (uint32_t)unit->specs.count};
     shape.has_children = read_le(reader, 1);

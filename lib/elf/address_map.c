@@ -3,6 +3,8 @@
 #include "support/reader.h"
 #include "support/sort.h"
 
+/* In the note, a span's kind shares a number with its size, and its old size shares one with its
+ * old address. MAX_SPAN_SIZE is what Span.old_size can hold. */
 enum { KIND_BITS = 3, OLD_SIZES = 16, MAX_SPAN_SIZE = (1 << 28) - 1 };
 enum {
     FLAG_INSTRUMENTED = 1,

@@ -25,7 +25,7 @@ typedef enum {
     /* No-ops before the instruction at `old_address`. */
     SPAN_PADDING = 3,
     /* Other added code that runs before the instruction at `old_address`: counters, the setting of
-     * a link register, and in version 1 guards. */
+     * a link register, and in version 1 the tests of an indirect call's target. */
     SPAN_ADDED = 4,
     /* Copied from a leaf function, in place of the call at `old_address`. In version 1 only. */
     SPAN_INLINED = 5,

@@ -9,10 +9,12 @@
 #include <unistd.h>
 #include <zlib.h>
 
+/* .gnu_debugdata holds only symbols, so one that unpacks to over a gigabyte is damaged. */
 enum { CHECKSUM_SIZE = 4, MAX_DEBUG_DATA = 1 << 30 };
 
 uint32_t debug_link_checksum(const InputFile *file)
 {
+    /* The file is read in chunks, so that not all of it is resident at once. */
     enum { CHUNK_SIZE = 4 << 20 };
     uLong sum = 0;
     for (Reader reader = reader_of(file->bytes); reader_left(&reader);) {

@@ -115,7 +115,7 @@ void output_close_patches(Output *output, Job *job)
                                      arena_copy(job->arena, &output->patches, 1, sizeof(PatchVec)));
 }
 
-/* As long as the old one. */
+/* The new build-id is as long as the old one. */
 static Bytes new_build_id(const Output *output)
 {
     Bytes old = output->image->build_id;

@@ -11,10 +11,11 @@ static void claim(Output *output, uint64_t address, uint64_t size)
     extent->end = output->next_address = address + size;
 }
 
-/* A bias is an address less its file offset. pprof, bcc, Valgrind and older perfs take that of
- * .text for all code, and for the unwind index. Keeping it leaves a hole in the file that is as
- * large as the zeroed data, and takes no blocks on disk. Kernels before 5.18 take the bias of the
- * first segment for the program headers. False if the bias does not suit the size of the pages. */
+/* A bias is an address less its file offset. pprof, bcc, Valgrind and older perfs assume that all
+ * code, and the unwind index, have the bias of .text. Keeping it leaves a hole in the file that is
+ * as large as the zeroed data, and takes no blocks on disk. Kernels before 5.18 assume that the
+ * program headers have the bias of the first segment. False if the bias does not suit the size of
+ * the pages. */
 static bool keep_bias(Output *output)
 {
     const Section *text = image_section_named(output->image, ".text");

@@ -17,7 +17,8 @@ typedef struct {
     VEC(SectionEntry) entries;
 } SectionTable;
 
-/* mold leaves this 0, and eu-strip then makes one up from the sections that come earlier. */
+/* The file offset for a section of zeros, such as .bss. mold leaves it 0, and eu-strip then makes
+ * one up from the sections that come earlier. */
 static uint64_t offset_of_zeroed(const Image *image, uint64_t address)
 {
     for (const Elf64_Phdr *segment = image->segments;

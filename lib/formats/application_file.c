@@ -16,7 +16,7 @@
 #include <zstd_errors.h>
 
 enum {
-    /* The second adds the tables of time at the end. */
+    /* Version 2 adds the tables of time at the end. */
     FIRST_VERSION = 1,
     VERSION = 2,
     /* Most of the file is hashes, so higher levels take ten times as long to save a few percent. */

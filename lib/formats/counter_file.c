@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Writers hold the lock only briefly, so after ten seconds the holder has probably been stopped. */
 enum { LOCK_ATTEMPTS = 10000, LOCK_WAIT_MICROSECONDS = 1000 };
 
 typedef VEC(const CounterShard *) ShardVec;

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     uint64_t address, count, arrivals;
     uint32_t first_way, end_way;
-    uint32_t waiting; /* for so many edges without a counter */
+    uint32_t waiting; /* how many edges without a counter lead here, and are not solved yet */
     uint8_t flags;
 } FlowNode;
 

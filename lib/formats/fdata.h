@@ -10,7 +10,8 @@ bool fdata_read(const Source *source, NamedProfile *profile, Job *job);
 /* Parses on all threads, straight to addresses. */
 bool fdata_load(const Source *source, Loader *loader, Job *job);
 
-/* The profile is tidy, and has no block edges, nor both transfers and samples. */
+/* The profile must have been through named_tidy. It has no block edges, and not both transfers and
+ * samples. */
 void fdata_write(const NamedProfile *profile, Buffer *out);
 
 #endif

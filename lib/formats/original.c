@@ -17,7 +17,7 @@ static Range added_symbols(const SymbolTable *table)
     return (Range){0};
 }
 
-/* That release marked them by their names instead: "NAME.old" and "NAME.hot.N". */
+/* The first release marked the added symbols by their names: "NAME.old" and "NAME.hot.N". */
 static bool has_added_suffix(const char *name)
 {
     size_t length = strlen(name);

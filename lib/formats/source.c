@@ -17,6 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* No folder of profiles is nested this deep, unless its links form a loop. */
 enum { MAGIC_SIZE = 8, MAX_FOLDER_DEPTH = 32 };
 #define MAX_PIPED_TEXT (UINT64_C(1) << 30)
 

@@ -2,8 +2,8 @@
 
 #include "support/text.h"
 
-/* The second adds "watched" records, and the third "time" lines. The earliest that can hold a
- * profile is written. */
+/* Version 2 adds "watched" records, and version 3 "time" lines. A profile is written in the
+ * earliest version that can hold it. */
 enum { FIRST_VERSION = 1, WATCHING_VERSION = 2, TIMED_VERSION = 3 };
 static const char MAGIC[] = "rivet-profile";
 static const char *const RECORD_WORDS[RECORD_KIND_COUNT] = {"branch", "edge", "sample", "call",

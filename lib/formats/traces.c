@@ -1,5 +1,7 @@
 #include "formats/traces.h"
 
+/* No code runs a megabyte without a taken branch, and no compiler leaves this many no-ops and jumps
+ * in a row. The limits bound the work for a trace that is wrong. */
 enum { MAX_RUN_SIZE = 1 << 20, MAX_SKIPPED = 32 };
 
 typedef struct {

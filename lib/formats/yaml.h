@@ -4,6 +4,7 @@
 
 #include "formats/source.h"
 
+/* A block's hash has only 16 bits for its offset. */
 enum { YAML_OFFSET_LIMIT = 1 << 16 };
 
 /* BOLT refuses a key that it does not know, so watched functions and time are in comments. */
@@ -13,8 +14,8 @@ enum { YAML_OFFSET_LIMIT = 1 << 16 };
 bool yaml_recognize(Bytes contents);
 bool yaml_read(const Source *source, NamedProfile *profile, Job *job);
 
-/* The profile is tidy. A function without an outline has the hash 0, which BOLT calls stale. The
- * hashes of blocks have only the offset. */
+/* The profile must have been through named_tidy. A function without an outline has the hash 0,
+ * which BOLT calls stale. The hashes of blocks have only the offset. */
 void yaml_write(const NamedProfile *profile, const char *binary, Buffer *out);
 
 #endif

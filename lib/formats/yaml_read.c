@@ -147,7 +147,7 @@ static uint32_t read_name(const YamlParser *parse)
     return name.size && name.data[0] ? named_function(parse->profile, name, NULL) : NO_INDEX;
 }
 
-/* So that BOLT still takes a sum of such files. */
+/* Keeps BOLT's own division of a function into blocks, so that BOLT accepts a sum of such files. */
 static void keep_outline(const YamlParser *parse, Outline outline, uint32_t function)
 {
     Arena *arena = parse->profile->arena;

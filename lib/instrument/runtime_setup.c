@@ -30,6 +30,8 @@ static bool fail_too_large(const Program *program, Job *job)
 static uint64_t lay_out_shard(const Program *program, const Instrumentation *instrumentation,
                               RuntimeConfig *config, uint64_t *size)
 {
+    /* The runtime cannot grow a shard, so there is room to spare: for several targets of each
+     * indirect call, and for the extra copies of a record that threads make when they race. */
     enum { PAIRS_FOR_A_SITE = 8, SPARE_PAIRS = 1 << 16, SPARE_COPIES = 16, MOST_SPARE = 1 << 22 };
     uint64_t functions = program->function_count;
     uint64_t pairs =

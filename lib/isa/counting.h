@@ -7,8 +7,7 @@
 
 typedef enum {
     PROBE_COUNT,               /* adds 1 to the 64 bits at `data` */
-    PROBE_COUNT_KEEPING_FLAGS, /* only this and those from PROBE_TRANSFER on are sure to keep them
-                                */
+    PROBE_COUNT_KEEPING_FLAGS, /* this and the kinds from PROBE_TRANSFER on keep the flags */
     PROBE_CHECK,               /* goes to `routine` if the byte at `data` is zero */
     PROBE_TRANSFER,            /* calls `routine` with `number` and the target of `insn` */
     PROBE_ENTER,               /* calls `routine` with `number` */

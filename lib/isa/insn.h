@@ -8,8 +8,8 @@ typedef enum {
     FLOW_NEXT,
     FLOW_CALL,
     FLOW_INDIRECT_CALL,
-    FLOW_BRANCH, /* conditional; this and the rest end a block */
-    FLOW_JUMP,   /* this and the rest never reach the next instruction */
+    FLOW_BRANCH, /* conditional; this and the later kinds end a block */
+    FLOW_JUMP,   /* this and the later kinds never reach the next instruction */
     FLOW_INDIRECT_JUMP,
     FLOW_RETURN,
     FLOW_TRAP,
@@ -31,7 +31,7 @@ enum {
     INSN_KILLS_FLAGS = 1 << 3,      /* surely overwrites them all */
     INSN_SKIPPABLE_PREFIX = 1 << 4, /* its second byte starts an instruction too */
     INSN_NO_INVERSE = 1 << 5,       /* a conditional branch with no opposite */
-    INSN_EXCLUSIVE_LOAD = 1 << 6,   /* no store may be added between this and the next */
+    INSN_EXCLUSIVE_LOAD = 1 << 6,   /* no store may be added between this and its exclusive store */
     INSN_EXCLUSIVE_STORE = 1 << 7,
     INSN_USES_STACK = 1 << 8, /* names the stack pointer, or the link register */
     INSN_MAY_FAULT = 1 << 9,  /* touches memory, divides, or has other effects */

@@ -8,6 +8,8 @@
 #include "isa/relocation.h"
 #include "llvm/mc.h"
 
+/* One old instruction may become several new ones. A field that can be retargeted is 32 bits on
+ * every architecture. */
 enum { MAX_ENCODING_SIZE = 32, FIELD_SIZE = 4 };
 
 /* Bits of Decoder.roles, beyond bit N for general register N. */
@@ -15,6 +17,7 @@ enum { MAX_ENCODING_SIZE = 32, FIELD_SIZE = 4 };
 #define ROLE_STACK (UINT64_C(1) << 33)
 #define ROLE_PC (UINT64_C(1) << 34)
 
+/* The sizes of a decoder's two caches, as powers of two. */
 enum { KNOWN_INSN_BITS = 13, KNOWN_OPERATION_BITS = 12 };
 
 /* An instruction that was decoded before. What the key holds is up to the architecture. */
@@ -68,7 +71,8 @@ typedef struct {
     Range own;    /* its addresses */
     Range reach;  /* of the targets that matter */
     uint64_t got; /* from which the large code model counts */
-                  /* Also find the forms that cross sections, and that relocations would show. */
+                  /* Also find the references that relocations would show, such as those between
+                   * sections. */
     bool lacks_relocations;
     bool is_at_fixed_address; /* so a plain number may be an address */
 } ScanRequest;

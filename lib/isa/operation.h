@@ -51,7 +51,7 @@ typedef struct {
     uint8_t second; /* a further register that is loaded or stored, after the first */
     uint8_t width;  /* of the operands in bytes; a narrow result is extended */
     bool is_signed;
-    bool keeps_upper_bytes; /* but for this: the rest of the register stays as it was */
+    bool keeps_upper_bytes; /* a narrow result is not extended: the rest of the register stays */
 } Operation;
 
 /* The registers that the ABI gives a purpose. Sets have bit N for register N. */

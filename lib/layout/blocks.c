@@ -4,7 +4,8 @@
 #include "layout/chains.h"
 #include "support/heap.h"
 
-/* What one execution of an arc scores. A short jump's score falls to 0 at its reach. */
+/* What one execution of an arc scores. A short jump's score falls to 0 at its reach, in bytes. The
+ * weight and the reaches of jumps are those of the paper. */
 static const double BRANCH_FALLS_THROUGH = 1.0;
 static const double JUMP_FALLS_THROUGH = 1.05;
 static const double SHORT_JUMP = 0.1;
@@ -17,7 +18,8 @@ static const double MAX_DENSITY_RATIO = 100;
 /* A proposal that keeps this much of its promise is not put back in the queue. */
 static const double NEARLY_BEST = 0.95;
 
-/* Limits on the work for one proposal. */
+/* These limit the work for one proposal, so that a block with very many arcs, or a very long chain,
+ * does not make the search quadratic. */
 enum { MAX_ARCS_PER_NODE = 24, MAX_NODES_SCANNED = 64, MAX_SPLIT_LENGTH = 1024 };
 
 typedef struct {

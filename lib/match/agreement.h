@@ -8,15 +8,16 @@
 typedef struct {
     double agreeing, disagreeing;
     double unnamed; /* in no function */
-    /* The part that agrees outside stubs and start-up code, which all programs share. */
+    /* The weight that agrees outside stubs and start-up code, which all programs share. */
     double own;
     size_t own_functions;
-    /* If those are few: whether they call any but shared code, and any that does not agree. */
+    /* Set if few functions agree: whether they call any code that is not shared, and whether they
+     * call any that disagrees. */
     bool has_own_calls, calls_disagree;
     size_t functions, disagreeing_functions;
 } Agreement;
 
-/* The profile is tidy. */
+/* The profile must have been through profile_tidy. */
 Agreement profile_agreement(const Program *program, const Profile *profile, Job *job);
 
 /* Whether nothing agrees but what any two programs may have in common. A profile that was merged
@@ -26,7 +27,7 @@ bool agreement_is_foreign(const Agreement *agreement, uint64_t unknown);
 /* The instruction at an address in a function. */
 bool decode_in_function(const Program *program, Decoder *decoder, uint64_t address, Insn *insn);
 
-/* Or in no function. */
+/* Whether an address is in a PLT stub, or in no function at all. */
 bool is_in_stub(const Program *program, uint64_t address);
 
 #endif

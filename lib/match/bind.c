@@ -7,6 +7,7 @@
 #include "profile/gather.h"
 #include "support/text.h"
 
+/* Bounds the walk for one record, in a profile that does not fit the code. */
 enum { MAX_BLOCK_INSNS = 1 << 14 };
 
 static bool jumps_to(const Program *program, uint64_t address, uint64_t target)

@@ -156,7 +156,7 @@ static void take_blocks(const EditedFunctions *edited, uint32_t old)
     for (uint32_t i = 0; i < shape->block_count; i++) {
         const BlockShape *block = &shape->blocks[i];
         uint64_t count = MAX(flows[i].in, flows[i].out);
-        /* A profile has no line where its maker saw no boundary. */
+        /* A profile has no record of a fall-through where the tool that made it saw one block. */
         if (block->taken == NO_INDEX && block->next != NO_INDEX && flows[i].out == 0)
             observe(&flows[block->next].in, count);
         uint32_t now = body_block_at(body, new_address(edited, old, i, false));

@@ -8,13 +8,15 @@
 #include "support/text.h"
 
 enum {
+    /* These three bound the comparisons for each function, which would otherwise be quadratic. */
     CALL_ROUNDS = 3,
     NAMESAKES_COMPARED = 64,
     SIZES_COMPARED = 96,
     SMALLEST_BY_CONTENT = 32, /* bytes; many smaller functions look alike */
 };
 
-/* The least similarity that each kind of evidence needs. */
+/* The least similarity of two shapes that each kind of evidence needs. The more the evidence says
+ * by itself, the less alike the code has to be. */
 static const double BY_NAME_ALONE = 0.5, BY_STEM = 0.3, BY_CALLER = 0.1, BY_CONTENT = 0.65;
 
 typedef struct {
@@ -62,7 +64,8 @@ uint64_t match_address(const Matching *matching, Place place)
     return match->start + now->offset + (is_same ? inside : 0);
 }
 
-/* Other callees, registers and constants do not move anything. */
+/* Whether the old offsets still hold. Changed callees, registers and constants are ignored, since
+ * they move no block. */
 static bool has_same_layout(const Shape *old, const Shape *now)
 {
     if (old->block_count != now->block_count || old->size != now->size)

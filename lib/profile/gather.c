@@ -14,7 +14,7 @@ void profile_add(Profile *profile, Arena *arena, RecordKind kind, Transfer recor
         record.to = OUTSIDE;
     if (!record.count || (record.from == OUTSIDE && record.to == OUTSIDE))
         return;
-    /* Counters know nothing of prediction. */
+    /* Only a processor's own records tell of mispredictions, and those are samples. */
     profile->is_sampled |= record.mispredicted != 0;
     if (kind == RECORD_SAMPLE)
         VEC_PUSH(arena, &profile->samples, (Sample){record.from, record.count});
@@ -54,7 +54,7 @@ void profile_release(Profile *profile, Arena *arena)
     VEC_RELEASE(arena, &profile->watched);
 }
 
-/* Sorting takes a pass for each byte in which keys differ, so OUTSIDE stands in as the key just
+/* Sorting takes a pass for each byte in which keys differ. So OUTSIDE is replaced by the key just
  * past the others, and only the short runs of equal first keys are sorted by the second. */
 static void sort_items(Arena *arena, uint64_t *numbers, size_t count, size_t width,
                        size_t key_count)

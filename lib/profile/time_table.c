@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-/* Another format, or another build, changes the number of branches a little. */
+/* The share of a profile that must come from timed runs. It is not all, since another format or
+ * another build changes the number of branches a little. */
 static const double LEAST_COVERAGE = 0.95;
 
 static const char *const WORDS[TIME_KIND_COUNT] = {"movable", "fixed",     "undescribed",

@@ -9,7 +9,7 @@
 
 #include "support/vec.h"
 
-/* The standard error of a share of so many ticks is at most 5 points. */
+/* With at least this many ticks, the standard error of a share is at most 5 percentage points. */
 enum { FEWEST_TICKS = 100 };
 
 /* These numbers are stored in an application's profile. */

@@ -101,7 +101,7 @@ uint32_t body_block_at(const Body *body, uint64_t address);
 /* The instruction that starts at an address, or NULL. */
 const Insn *body_insn_at(const Body *body, uint64_t address);
 
-/* NULL if the instruction at an address is none. */
+/* The TableLoad of the instruction at an address, or NULL. */
 const TableLoad *body_table_load_at(const Body *body, uint64_t address);
 
 /* Whether a copy of the same size reaches its target from anywhere that new code may be. */

@@ -4,7 +4,8 @@
 
 #include <stdatomic.h>
 
-/* Past these, every flag is taken to be live. */
+/* Rounds over all functions, and sweeps over one body. Compiled code settles in a few. Past these
+ * limits every flag counts as live, which is safe. */
 enum { MAX_ROUNDS = 16, MAX_SWEEPS = 32 };
 
 /* What a body's last sweep depended on. */

@@ -219,7 +219,7 @@ static inline Range function_range(const Function *function)
     return (Range){function->address, function->address + function->size};
 }
 
-/* In both of these, the first reason is the one that is reported. */
+/* Of the reasons given to this function or the next, the first is the one that is reported. */
 static inline void function_pin(Function *function, Pin reason)
 {
     if (!function->pin)

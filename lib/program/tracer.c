@@ -130,7 +130,8 @@ static Value address_of_term(Tracer *tracer, const Path *path, const Step *step,
     Value offset = {term->offset, VALUE_NUMBER};
     if (step->taken.kind && !step->is_loaded && term->offset == step->named)
         offset = step->taken;
-    /* A pointer to a C++ member function is 1 more than an offset in a vtable, if it is odd. */
+    /* A call through a pointer to a C++ member function reads vtable + pointer - 1 if the pointer
+     * is odd. That path is never run with the address of a function. */
     if (term->in_memory && term->offset == UINT64_MAX && term->base != NO_REGISTER
         && term->index != NO_REGISTER
         && (base.kind == VALUE_SUBJECT || index.kind == VALUE_SUBJECT))
@@ -402,6 +403,7 @@ static uint32_t left_alone(const Tracer *tracer, uint64_t address, uint32_t regi
 
 static uint32_t kept_by_call(const Tracer *tracer, const Path *path, const Insn *insn)
 {
+    /* Instructions to look at. Compilers rely on this only for small callees. */
     enum { BUDGET = 256 };
     const Convention *convention = &tracer->program->isa->convention;
     uint32_t kept = convention->preserved | register_bit(convention->stack), others = 0;
@@ -438,7 +440,7 @@ static bool follow_control(Tracer *tracer, Path *path, const Insn *insn)
     const Program *program = tracer->program;
     if (insn_is_call(insn)) {
         call(tracer, path, insn);
-        /* One that ends its function does not return. */
+        /* A call that ends its function does not return. */
         return program_function_at(program, insn_end(insn))
                == program_function_at(program, insn->address);
     }
@@ -502,6 +504,7 @@ static void start_tracer(Tracer *tracer, const Program *program, const Reference
  * and otherwise from some way before: decoding soon falls into step. */
 static bool find_insn_over(const Program *program, Decoder *decoder, uint64_t address, Insn *insn)
 {
+    /* Several instructions' worth of bytes, within which decoding falls into step. */
     enum { RUN_UP = 64 };
     uint32_t function = program_function_at(program, address);
     uint64_t start =
@@ -535,6 +538,8 @@ static bool find_holder(const Program *program, Decoder *decoder, uint64_t site,
 Trace trace_taken_address(const Program *program, const References *references, Decoder *decoder,
                           const Reference *taker)
 {
+    /* Instructions to follow from one taker. Each taker is traced, so this bounds the whole
+     * cost. */
     enum { BUDGET = 160 };
     /* Far from the stack pointer, since nothing tells how far apart the two are. */
     const Value frame = {UINT64_C(1) << 40, VALUE_STACK};

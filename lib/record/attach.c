@@ -25,6 +25,7 @@ static void put_name(uint32_t pid, uint32_t thread, Buffer *out)
 /* The line is "START-END r-xp OFFSET MAJOR:MINOR INODE PATH". */
 static void put_mapping(uint32_t pid, Bytes line, Buffer *out)
 {
+    /* Room for the longest path, and for the fields before it. */
     enum { MAX_LINE = 8192 };
     char *at = arena_string(out->arena, (const char *)line.data, MIN(line.size, MAX_LINE));
     MappingStart mapping = {

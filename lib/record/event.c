@@ -12,8 +12,10 @@
 #endif
 
 enum {
+    /* A higher rate would slow the target enough to change what is measured. */
     MAX_FREQUENCY = 20000,
     BURST_FREQUENCY = 2000,
+    /* Events stay open for at least a twentieth of the time, so that short phases are seen. */
     LONGEST_PAUSE = 20,
     NANOSECONDS = 1000000000,
     /* Rough rates, which turn a frequency into a period. */

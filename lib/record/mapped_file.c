@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Both are read onto the stack. Linkers write about a dozen segments, and put the build-id among
+ * the first notes. */
 enum { MAX_SEGMENTS = 64, MAX_NOTES_SIZE = 4096 };
 
 static Bytes find_build_id(Bytes notes, uint64_t alignment)

@@ -1,5 +1,6 @@
 #include "record/overlay.h"
 
+/* A trace is a few thousand instructions long, and seldom touches this many pages. */
 enum { MAX_PAGES = 512, SLOT_COUNT = 2 * MAX_PAGES, LINE_SIZE = 64 };
 
 typedef struct {

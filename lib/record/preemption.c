@@ -24,6 +24,7 @@
 /* In nanoseconds from the tick. A thread that is not preempted at once runs for far longer. */
 enum { LATEST_SWITCH = 50000, LATEST_START = 150000 };
 
+/* Linux grants no slice shorter than 100 microseconds. */
 enum { SHORTEST_SLICE = 100000, ABI_64_BIT = 2 };
 
 typedef struct {
@@ -49,6 +50,7 @@ Scheduling scheduling_of_caller(void)
 
 void preemption_prepare(const Ring *ring, Scheduling callers)
 {
+    /* The most that Linux can be built for. */
     enum { MAX_PROCESSORS = 8192 };
     cpu_set_t processors[MAX_PROCESSORS / CPU_SETSIZE] = {0};
     CPU_SET_S((size_t)ring->processor, sizeof processors, processors);

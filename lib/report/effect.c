@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+/* Keeps the summary on one screen. */
 enum { MAX_LEFT_IN_SUMMARY = 10 };
 
 typedef struct {

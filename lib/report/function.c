@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+/* A message names only a few of the functions that a name could mean. MAX_TEXT_SIZE is room for one
+ * instruction as text. */
 enum { MAX_OTHERS_NAMED = 10, MAX_TEXT_SIZE = 160 };
 
 /* Cold parts stand for their functions. Returns whether each function is meant, by index. */

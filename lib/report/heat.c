@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+/* A cell stands for one cache line, or for as many more as make the picture fit a screen. */
 enum { COLUMNS = 64, MOST_ROWS = 40, SMALLEST_CELL = 64 };
 
 /* In pixels. */

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+/* The names of C++ templates would otherwise fill many lines each. */
 enum { SCREENFUL = 20, MAX_NAME_WIDTH = 120 };
 
 void report_function_json(const Report *report, const HotFunction *function, Json *json)

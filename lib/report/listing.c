@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+/* Larger boxes would make the graph unreadable. */
 enum { MAX_GRAPH_INSNS = 24, MAX_GRAPH_LINE = 72, MAX_CALLEES_SHOWN = 5 };
 
 static const char *const EDGE_NAMES[] = {

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+/* A template's name can run to megabytes, and nobody reads that far. */
 enum { MAX_READABLE_SIZE = 1000, RUST_HASH_DIGITS = 16 };
 
 /* Rust's older scheme looks like C++ with a last part such as "::h0123456789abcdef". */

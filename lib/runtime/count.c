@@ -2,6 +2,7 @@
  * here at any time, so there are no locks and no system calls. */
 #include "runtime.h"
 
+/* A search of the index gives up after this many slots, so that a full table stays quick. */
 enum { MAX_PROBES = 128, WORD_BITS = 64 };
 
 static CounterShard *working_shard(void)

@@ -3,10 +3,14 @@
 
 enum { F_OFD_GETLK = 36, F_OFD_SETLK = 37, F_DUPFD_CLOEXEC = 1030 };
 enum { F_RDLCK, F_WRLCK, F_UNLCK };
+/* Another process may replace the file while this one opens it, and it is then opened again. The
+ * limit keeps that from going on for ever. */
 enum { NULL_DEVICE = 0x103, MAX_REOPENINGS = 10000 };
 enum { FIRST_WAIT = 50, LONGEST_WAIT = 5000, ALL_WAITS = 5000000 }; /* microseconds */
 
-/* Processes share shards once a binary has this many, of this size in all. */
+/* Each process gets a shard of its own, until a binary has LEAST_OWN_SHARDS that are busy and one
+ * more would take them past MOST_OWN_BYTES. From then on processes share shards, which may lose a
+ * few counts but does not fill the disk. */
 enum { LEAST_OWN_SHARDS = 8, MOST_OWN_BYTES = 128 << 20 };
 
 /* These locks belong to the open file, so they say nothing of process ids, and end with a kill. */

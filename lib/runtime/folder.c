@@ -1,6 +1,7 @@
 /* Walks a path as the kernel does with fs.protected_symlinks, which may be off. */
 #include "runtime.h"
 
+/* MAX_LINKS is as many as Linux follows in one path. */
 enum { MAX_LINKS = 40, WRITABLE_BY_ALL = 02 };
 
 bool is_planted(int folder, const FileStatus *file)

@@ -14,6 +14,7 @@ enum {
     /* Whoever adds a shard, or replaces the file, holds the file lock: a write lock on this byte. A
      * process that counts in a shard holds a lock on the shard's first byte. */
     COUNTER_FILE_LOCK_BYTE = 0,
+    /* Far above what any run needs. They bound what a damaged file can ask for. */
     MAX_COUNTER_SHARDS = 1 << 16,
     MAX_COUNTED_FUNCTIONS = 1 << 26,
 };

@@ -129,7 +129,7 @@ static bool is_of_binary(const CounterShard *shard, const CountedBinary *binary)
 
 static uint32_t index_mask_for(const CounterPacker *packer, const CountedBinary *binary)
 {
-    /* A snapshot is taken while pairs are still being added. */
+    /* A snapshot is taken while pairs are still being added, so the table has room to spare. */
     enum { SPARE = 4096, MOST = 1 << 28 };
     uint64_t total = SPARE;
     for (size_t i = 0; i < packer->shard_count; i++) {

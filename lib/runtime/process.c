@@ -39,7 +39,7 @@ static void begin_counting(State *state)
     if (!error)
         SYSTEM(SYS_MADVISE, CONFIGURED(Process, process), rivet_config.wiped_size, MADV_WIPEONFORK);
     state->owner = SYSTEM(SYS_GETPID, 0);
-    /* Even without a file: the signal must not kill the program. */
+    /* The handler is installed even without a file, or the signal would kill the program. */
     snapshots_begin(state);
 }
 
@@ -50,8 +50,9 @@ static void start(State *state, const uint64_t *start_stack)
         state->is_sandboxed = true;
         state->dump_signal = 0;
         state->phase = PHASE_OVER;
-        /* Under `rivet auto`, the program's own output is left as it is. Otherwise the filter is
-         * known to let it write only if the whole program has started under it. */
+        /* Under `rivet auto` the supervisor is told, so that the program's own output stays as it
+         * is. Otherwise a message is printed, but only if the whole program has started under the
+         * filter: only then is the filter known to allow the write. */
         if (rivet_config.ticket)
             report_by_ticket(rivet_config.ticket, TICKET_SANDBOXED);
         else if (start_stack)

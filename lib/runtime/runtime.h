@@ -116,8 +116,8 @@ void file_close(const CounterFile *file);
 int file_open_in_folder(CounterFile *file, bool create);
 void file_release(const CounterFile *file);
 bool file_is_in_use(const CounterFile *file);
-/* Maps a shard over the counters: one that no other process uses, until the file is large. These
- * two names are symbols in every instrumented file. */
+/* These map a shard over the counters, and take it away again. It is one that no other process
+ * uses, until the file is large. Both names are symbols in every instrumented file. */
 int part_attach(State *state);
 void part_detach(State *state);
 

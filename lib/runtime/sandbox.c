@@ -14,6 +14,7 @@
 
 enum { PT_LOAD = 1, PT_DYNAMIC = 2, PT_INTERP = 3, PT_PHDR = 6, PF_X = 1, PF_R = 4 };
 enum { DT_HASH = 4, DT_STRTAB = 5, DT_SYMTAB = 6, DT_STRSZ = 10, DT_DEBUG = 21 };
+/* The check reads at most MOST_BYTES_TO_READ, so that it does not slow every fork and exit. */
 enum { DT_GNU_HASH = 0x6ffffef5, SMALLEST_PAGE = 4096, MOST_BYTES_TO_READ = 1 << 21 };
 
 typedef struct {

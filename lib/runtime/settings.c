@@ -56,7 +56,8 @@ static int set_path(State *state, const char *pattern)
 static void read_variable(State *state, const char *entry)
 {
     state->trusts_sandbox |= is_same_string(entry, "RIVET_TRUST_SANDBOX=1");
-    /* The others are about a file's path. */
+    /* The other variables are about files that have a path, which one that comes by ticket
+     * lacks. */
     if (rivet_config.ticket)
         return;
     const char *value = after_prefix(entry, "RIVET_PROFILE=");

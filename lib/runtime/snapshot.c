@@ -59,7 +59,8 @@ static bool is_link(const SignalAction *action)
     return (uintptr_t)action->handler > SIG_IGN && action->mask == CHAIN_MASK;
 }
 
-/* Whoever asks for snapshots wants them of every program, so a doubt is put to the kernel. */
+/* Elsewhere a doubt about a sandbox means no system calls. But a user who asks for snapshots wants
+ * them of every program, so here the kernel is asked. */
 static bool is_sure_of_sandbox(const State *state)
 {
     return may_be_sandboxed(state) && (state->is_sandboxed || has_own_filter(state));

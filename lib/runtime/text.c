@@ -95,6 +95,7 @@ static void add_cause(Text *line, int error)
 
 void complain(State *state, const char *problem, const char *subject, int error)
 {
+    /* Leaves room in the line for the cause, which follows the subject. */
     enum { MAX_SUBJECT = 1024 };
     Text *line = &state->first_scratch;
     text_clear(line);

@@ -14,6 +14,7 @@ enum { LARGE_SIZE = 32 << 10 };
 #endif
 enum {
     FIRST_BLOCK_SIZE = 512 << 10,
+    /* Blocks double up to this size, which bounds what the last one wastes. */
     MAX_BLOCK_SIZE = 8 << 20,
     HUGE_PAGE = 2 << 20,
     ALIGNMENT = alignof(max_align_t)

@@ -7,6 +7,7 @@
 #include "support/json.h"
 #include "support/vec.h"
 
+/* Bounds the arrays that have an entry for each thread. */
 enum { MAX_THREADS = 256 };
 
 /* What one thread of a parallel loop may allocate from. */

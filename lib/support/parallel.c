@@ -45,6 +45,7 @@ static void *run_lane(void *argument)
 
 void parallel_for(Job *job, size_t count, ParallelBody *body, void *context)
 {
+    /* Items differ greatly in cost, so small batches keep all threads busy until the end. */
     enum { BATCHES_PER_THREAD = 512 };
     Loop loop = {.job = job, .body = body, .context = context, .count = count};
     loop.batch = 1 + count / ((size_t)job->thread_count * BATCHES_PER_THREAD);

@@ -1,5 +1,7 @@
 #include "support/sort.h"
 
+/* The counts for a digit of 11 bits fit the first-level cache. For a few items, clearing them costs
+ * more than an insertion sort. */
 enum { MAX_DIGIT_BITS = 11, FEW_ITEMS = 48 };
 
 typedef struct {

@@ -188,6 +188,7 @@ const char *text_of_id(Bytes id, Arena *arena)
 bool text_fail(Job *job, const char *path, Bytes text, Bytes line, const char *cause,
                const char *advice)
 {
+    /* One line of a terminal. */
     enum { MOST_QUOTED = 80 };
     size_t number = 1 + text_line_index(text, line.data);
     char *quote = arena_string(job->arena, (const char *)line.data, MIN(line.size, MOST_QUOTED));

@@ -143,6 +143,7 @@ static size_t begin_fde(FrameWriter *writer, FrameTable *table, const Cie *cie, 
 
 static size_t expected_frames_size(const FrameWriter *writer)
 {
+    /* The bytes of an FDE besides its instructions: its header, pointers and padding. */
     enum { MOST_OVERHEAD = 24 };
     size_t size = writer->frames->section->bytes.size;
     for (size_t i = 0; i < writer->map->fragment_count; i++)

@@ -5,6 +5,7 @@
 #define ENDLESS UINT64_MAX
 #define PAGE_OFFSET_BITS UINT64_C(0xfff)
 
+/* Ends the search where stubs and functions lead to each other in a loop. */
 enum { MOST_STUBS_IN_A_ROW = 64 };
 
 uint64_t proof_settle(const Proof *proof, const Image *image, uint64_t address)

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 
+/* Far more registers, and far more nested states, than compilers describe. */
 enum { COLUMN_COUNT = 256, MAX_REMEMBERED = 1024 };
 
 typedef struct {

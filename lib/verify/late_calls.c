@@ -66,7 +66,7 @@ bool verify_inlined_copy(Checker *checker, const Fragment *fragment)
     return true;
 }
 
-/* Each branch to it checks where it leads. */
+/* Where the call leads is not checked here, but with each branch that comes to it. */
 bool verify_late_call(Checker *checker, const Span *span)
 {
     Instruction call, original;

@@ -52,6 +52,7 @@ static uint64_t next_change(const LineList *list, uint64_t address)
 /* Several units may describe code that the linker has folded, and any of them will do. */
 static bool has_line(const LineList *list, uint64_t address, const DwarfLine *wanted)
 {
+    /* Bounds the search where very many units describe the same code. */
     enum { MOST_OVERLAPPING = 256 };
     size_t after = first_after(list, address);
     for (size_t i = after; i && after - i < MOST_OVERLAPPING; i--) {

@@ -2,6 +2,8 @@
 
 #include "verify/machine/disassembler.h"
 
+/* Each thread describes only this many differences, since a wrong file may have millions. The rest
+ * are just counted. */
 enum { MAX_KEPT_DIFFERENCES = 1000 };
 
 bool proof_prepare(Proof *proof, Job *job)

@@ -8,8 +8,8 @@ static bool same_bytes(Bytes a, Bytes b)
     return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }
 
-/* The first release could also add guards before indirect calls, inline a leaf in the midst of its
- * caller, and pack jump tables into a new section. */
+/* The first release could also turn an indirect call into a test and a direct call, inline a leaf
+ * in the midst of its caller, and pack jump tables into a new section. */
 static bool has_retired_shortcuts(const Image *output, const RewriteNote *note)
 {
     const AddressMap *map = &note->map;

@@ -70,7 +70,8 @@ static void erase_progress(const Console *console)
         fputs("\r\033[K", stderr);
 }
 
-/* A log gets each line after twice as many as before. */
+/* Where the line cannot be overwritten, as in a log, only the 1st, 2nd, 4th, 8th and so on are
+ * printed. */
 static void show_progress(Console *console, const char *text)
 {
     unsigned count = ++console->progress_count;

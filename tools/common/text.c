@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A larger list is surely the wrong file, such as /dev/zero. No option has a name as long as
+ * MAX_GUESSED_LENGTH. */
 enum { MAX_TEXT_MIB = 64, MAX_GUESSED_LENGTH = 63 };
 
 static _Noreturn void fail_reading(const char *path)

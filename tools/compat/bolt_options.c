@@ -176,7 +176,7 @@ BoltOptions parse_bolt_options(const char *tool_name, const char *usage, char **
         fail(STATUS_FAILED, "no input binary\nusage: %s", usage);
     if (operands.count > 2)
         fail(STATUS_FAILED, "unexpected argument '%s'\nusage: %s", operands.items[2], usage);
-    /* BOLT drops this one in silence, so scripts with `-icf all` in them are in use. */
+    /* BOLT silently drops a second operand, so scripts with `-icf all` in them are in use. */
     if (operands.count == 2)
         say("warning", format_text("the argument '%s' is ignored, as it is by BOLT\n"
                                    "if it is an option's value, join the two with =",

@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <unistd.h>
 
+/* Ends the expansion of files that name each other. */
 enum { MAX_FILES = 1000 };
 
 typedef struct {

@@ -35,7 +35,7 @@ static const Option OPTIONS[] = {
     {0},
 };
 
-/* A pipe can be read only once, and is a profile. */
+/* Only a regular file is looked at. A pipe can be read just once, so it counts as a profile. */
 static bool is_elf(const char *path)
 {
     struct stat status;

@@ -8,18 +8,19 @@
 #include <sys/wait.h>
 
 enum {
+    /* How long a comparison goes on by default, if it has come to no verdict sooner. */
     USUAL_SECONDS = 60,
-    /* The fewest in which a program may lose one round by chance, and still be found faster. */
+    /* The fewest rounds in which a program may lose one by chance, and still be found faster. */
     USUAL_LEAST_ROUNDS = 12,
-    /* Further runs of the original, to see whether a difference is one that it shows too. The least
-     * are made however long they take. */
+    /* When a run behaves unlike the original, the original is run again, to see whether it varies
+     * in the same way. LEAST_CHECKS such runs are always made, and more for up to CHECK_SECONDS. */
     LEAST_CHECKS = 2,
     MOST_CHECKS = 100,
     CHECK_SECONDS = 3,
     /* A run is taken to hang if it is both this much longer and this many times as long. */
     HANG_SECONDS = 60,
     HANG_FACTOR = 20,
-    /* More would only flicker. */
+    /* More updates of the progress line would only flicker. */
     PROGRESS_A_SECOND = 5,
 };
 

@@ -17,7 +17,7 @@ typedef enum {
     LOOKS_ONCE,        /* their number was fixed beforehand, which gives a narrower interval */
 } Looks;
 
-/* From 0 to infinity while there are too few rounds. */
+/* The interval reaches from 0 to infinity while there are too few rounds. */
 typedef struct {
     double low, high;
 } RatioInterval;

@@ -132,7 +132,7 @@ static bool find_figure(const regex_t *pattern, Bytes line, Buffer *copy, double
     if (has_group)
         text[matches[1].rm_eo] = 0;
     double number = strtod(text + (has_group ? matches[1].rm_so : matches[0].rm_eo), &end);
-    /* "1,234" is not 1. */
+    /* A figure with a thousands separator, such as "1,234", must not be read as 1. */
     bool is_whole = end[0] != ',' || !isdigit((unsigned char)end[1]);
     *figure = is_whole && isfinite(number) && number > 0 ? number : 0;
     return true;

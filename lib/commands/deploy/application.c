@@ -14,10 +14,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A file with less of the work of those that may be optimised is not worth its room. */
+/* A file that does less than this share of the work is not worth the room of its output. The share
+ * is of the files that may be optimised. */
 static const double LEAST_SHARE = 0.005;
 
-/* With a root, a path is taken to be inside it, or else to lead into it from outside. */
+/* With a root, a path is first looked for inside it. Otherwise it may be a path of the host's that
+ * leads into the root. */
 static const char *resolve_tree(const char *root, const char *given, Arena *arena)
 {
     char real[PATH_MAX];

@@ -6,7 +6,7 @@
 
 typedef struct {
     FileRewrite rewrite;
-    bool has_share; /* not if it ran, but could not be profiled */
+    bool has_share; /* false if it ran, but could not be profiled */
     double share;
     bool is_minor;       /* it is left, since it does little of the work */
     bool is_excepted;    /* it is left, since the user said so */

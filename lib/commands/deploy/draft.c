@@ -64,7 +64,7 @@ static bool fail_in_draft(const Application *application, const char *inner, int
                          error, job);
 }
 
-/* `how` is rename or link. */
+/* `how` is the function that puts the file in its place: rename or link. */
 static bool put(const Application *application, const char *source, const char *inner,
                 int (*how)(const char *, const char *), Job *job)
 {
@@ -124,7 +124,7 @@ static bool is_profile_public(const Application *application, Arena *arena)
 
 bool draft_keep_profile(Application *application, Job *job)
 {
-    /* Time differs from run to run, and the folder's bytes must not. */
+    /* The table of time differs from run to run, and the folder's bytes must not. */
     ApplicationProfile kept = application_profile_without_time(&application->profile, job->arena);
     Bytes contents = application_profile_encode(&kept, job);
     application->kept_profile = fingerprint_of_bytes(contents);

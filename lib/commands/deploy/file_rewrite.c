@@ -29,7 +29,7 @@ static const char *with_replaced(const char *text, const char *old, const char *
     return buffer_text(&result);
 }
 
-/* Further lines advise options that are for one binary. */
+/* Only the first line is kept, because the later ones advise options that --all does not take. */
 const char *file_rewrite_retell(const FileRewrite *rewrite, const char *message, Arena *arena)
 {
     const char *line = arena_string(arena, message, strcspn(message, "\n"));
@@ -196,7 +196,8 @@ bool file_rewrite(FileRewrite *rewrite, const ApplicationProfile *profile, Job *
     if (!file_has_fingerprint(AT_FDCWD, rewrite->input, entry->original))
         return leave(rewrite, "it changed while it was being optimised");
 
-    /* A stamp is of use only to `run`, and would make the folders of two equal roots differ. */
+    /* Only `rivet run` uses a stamp, and only on this system's own files. Under a root, it would
+     * make the folders of two equal roots differ. */
     if (!rewrite->root[0] && strcmp(real, rewrite->input) == 0)
         entry->stamp = stamp;
     entry->modify_time = nanoseconds(status.st_mtim);

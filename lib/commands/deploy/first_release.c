@@ -42,7 +42,8 @@ static bool leads_to_new_code(const FilePair *pair, const Section *section, size
            || (address % FIELD_SIZE == 0 && range_contains(from_table, relative));
 }
 
-/* The byte is in such a field, or is the opcode of the jump that has it. */
+/* Whether a changed byte is in a field that now leads to the new code, or is the opcode of the jump
+ * that has such a field. */
 static bool is_patch(const FilePair *pair, const Section *section, size_t offset)
 {
     size_t last = offset + section_is_code(section);
@@ -80,7 +81,7 @@ static bool has_section(const FilePair *pair, const Section *old)
     return true;
 }
 
-/* The byte is in a field of a copied instruction that leads somewhere in the file. */
+/* Whether the byte is in a field of a copied instruction that leads somewhere in the file. */
 static bool is_moved_field(const FilePair *pair, const Span *span, Bytes new, size_t at)
 {
     for (size_t field = at - MIN(at, FIELD_SIZE - 1);
@@ -97,7 +98,7 @@ static bool is_moved_field(const FilePair *pair, const Span *span, Bytes new, si
     return false;
 }
 
-/* The byte is the distance of a short branch, which leads to the copy of where the old one does. */
+/* Whether the byte is the distance of a short branch that leads to the copy of its old target. */
 static bool is_short_branch(const AddressMap *map, const Span *span, Bytes old, Bytes new,
                             size_t at)
 {

@@ -34,7 +34,8 @@ typedef struct {
 
 #define AT(member) offsetof(ManifestEntry, member), sizeof(((ManifestEntry *)0)->member)
 
-/* The first starts an entry. A member that is zero has no line. */
+/* Each line of a manifest is one field. The line "file" starts an entry, and a member that is zero
+ * has no line. */
 static const ManifestField FIELDS[] = {
     {"file", FIELD_PATH, AT(path)},
     {"first-name", FIELD_PATH, AT(first_name)},

@@ -22,8 +22,8 @@ static bool may(const char *path, int how)
     return faccessat(AT_FDCWD, path, how, AT_EACCESS) == 0;
 }
 
-/* Whether all who may run the command can read and run the one just as they can the other. Nobody
- * can write through the mount. */
+/* Whether all who may run the command can read and run the output just as they can the original.
+ * The right to write does not matter, since the mount is read-only. */
 static bool give_same_access(const char *output, const Rights *own, const char *original,
                              const Rights *wanted)
 {
@@ -32,7 +32,8 @@ static bool give_same_access(const char *output, const Rights *own, const char *
     /* Only root's command can become another user. */
     if (geteuid())
         return may(output, R_OK) == may(original, R_OK) && may(output, X_OK) == may(original, X_OK);
-    /* Rivet 0.1.0 kept no owner, and other users cannot. That matters not if all may use both. */
+    /* The output may have another owner: rivet 0.1.0 did not keep the original's, and only root
+     * can. That does no harm if every user may use both files. */
     mode_t used = S_IROTH | (wanted->mode & (S_IXUSR | S_IXGRP | S_IXOTH) ? S_IXOTH : 0);
     Rights same_but_owner = *own;
     same_but_owner.owner = wanted->owner;

@@ -1,4 +1,5 @@
-/* Up to `explain`, this makes only system calls, and so may run between fork and exec. */
+/* The functions that come before `explain` make only system calls, and so may run between fork and
+ * exec. */
 #include "commands/deploy/namespace.h"
 
 #include "commands/deploy/fingerprint.h"
@@ -88,7 +89,7 @@ static int mount_file(const FileMount *file)
     struct statvfs system;
     if (mount(file->source, file->target, NULL, MS_BIND, NULL) || statvfs(file->target, &system))
         return errno;
-    /* A user namespace may not clear these flags. They have the same values in both calls. */
+    /* A user namespace may not clear these flags. statvfs and mount give them the same values. */
     unsigned long kept = system.f_flag & (ST_NOSUID | ST_NODEV | ST_NOEXEC);
     int error = 0;
     if (mount(NULL, file->target, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | kept, NULL)

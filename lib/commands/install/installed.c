@@ -8,7 +8,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* With the links among its folders resolved, but not one that has taken its own place. */
+/* The path by which this process reaches an installed file. Links among its folders are resolved,
+ * but a link that has replaced the file itself is not. */
 static const char *outer_path_of(const char *root, const char *path, Arena *arena)
 {
     const char *parent = root_resolve(root, parent_path(path, arena), arena);

@@ -50,7 +50,8 @@ static void report_entry(const Store *store, const ManifestEntry *entry, Install
                   printable(job->arena, id ? id : ""));
 }
 
-/* A caller who may not take the lock can meet a change that is under way, or was cut short. */
+/* Whether an entry describes the file that is in place now. A caller who may not take the lock can
+ * meet a change that is under way, or was cut short. */
 static bool counts(const Store *store, const ManifestEntry *entry, Arena *arena)
 {
     if (entry->phase != PHASE_SETTLED)

@@ -221,7 +221,7 @@ static bool remove_folder(const Store *store, const char *path, Arena *arena)
     return is_gone;
 }
 
-/* They were noted from the top down. */
+/* The folders were noted from the top down, so going backwards removes the inner ones first. */
 static void remove_empty_folders(Store *store, Arena *arena)
 {
     PathVec *made = &store->state.made_folders;

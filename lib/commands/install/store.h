@@ -48,7 +48,7 @@ bool store_finish(Store *store, Job *job);
  * are empty again. */
 void store_note_missing_folders(Store *store, const char *path, Job *job);
 
-/* Makes them. Returns an errno. */
+/* Makes the folders that are missing above a resolved path. Returns an errno. */
 int store_make_folders(const Store *store, const char *path, Arena *arena);
 
 #endif

@@ -100,7 +100,8 @@ static int exchange(const Swap *swap)
     if (!renameat2(folder, swap->staged, folder, swap->name, RENAME_EXCHANGE)) {
         if (holds_known_version(swap, swap->staged))
             return 0;
-        /* Unless a second update has come meanwhile. */
+        /* The displaced file is an update, so it is put back, unless a second update has come
+         * meanwhile. */
         if (file_has_fingerprint(folder, swap->name, swap->wanted))
             renameat(folder, swap->staged, folder, swap->name);
         return ESTALE;

@@ -13,7 +13,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* A recording of a busy machine touches many files that do not matter. */
+/* A recording of a busy machine touches many files that do not matter. One that cannot be used is
+ * reported only if it has this share of the samples. */
 static const double LEAST_SHARE_TO_MISS = 0.005;
 
 static bool add_build(ApplicationProfile *application, const char *path, const Loader *loader,
@@ -21,7 +22,8 @@ static bool add_build(ApplicationProfile *application, const char *path, const L
 {
     const Image *image = loader->program->image;
     ProfiledBuild build = {path, "", profiled_soname(image, job->arena), work, {0}};
-    /* An output lacks its original's code, and so gives a profile of that one build. */
+    /* Doors have changed an output's old code, so its functions get no shapes, and the profile fits
+     * only that one build. */
     if (!profile_name(loader->program, loader->names, loader->profile, !image_is_rewritten(image),
                       &build.profile, job))
         return false;
@@ -96,7 +98,7 @@ static bool wants_file(void *context, const Module *module, uint32_t index)
 {
     RecordingConversion *conversion = context;
     SeenFile seen = {.module = index};
-    /* Such as "[vdso]". */
+    /* A name in brackets, such as "[vdso]", is not a file. */
     if (module->path[0] == '[')
         return false;
     seen.problem = recorded_file_find(module, conversion->search, &seen.file, conversion->job);

@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+/* The summary has room for a few files. A recording with fewer samples or branches than these
+ * misses most blocks that ran, and gets a warning. */
 enum { FILES_SHOWN = 8, FEWEST_SAMPLES = 1000, FEWEST_BRANCHES = 5000 };
 
 static const char RECORD_LINES[] =

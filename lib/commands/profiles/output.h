@@ -10,8 +10,9 @@
 bool profile_spares_inputs(const char *path, RivetProfileFormat format, RivetStrings inputs,
                            Job *job);
 
-/* The profile is tidy. "-" is standard output. `binary` is a name for those formats that hold one.
- * Adds a line to the job's summary, and an object called `key` to its JSON. */
+/* The profile must have been through named_tidy. "-" is standard output. `binary` is a name for
+ * those formats that hold one. Adds a line to the job's summary, and an object called `key` to its
+ * JSON. */
 bool profile_write(const NamedProfile *profile, RivetProfileFormat format, const char *binary,
                    const char *path, const char *key, Job *job);
 

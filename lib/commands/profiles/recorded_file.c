@@ -1,4 +1,5 @@
-/* A place is only a guess. What is there counts if it has the right build-id. */
+/* Each place where a recorded file may be is only a guess. The file there is accepted if it has the
+ * right build-id. */
 #include "commands/profiles/recorded_file.h"
 
 #include "commands/deploy/root.h"
@@ -73,7 +74,8 @@ static void close_folder(void *folder)
     closedir(folder);
 }
 
-/* As when "server" became "server.fast". Of several copies, the first by name. */
+/* Finds the original in the folder of its output, as when "server" became "server.fast". Of several
+ * copies, it takes the first by name. */
 static const char *original_beside(const char *place, const Image *output, const RewriteNote *note,
                                    Job *job)
 {

@@ -105,7 +105,7 @@ static bool make_files(Job *job, const void *argument)
                || fail_making(stand_in->counter_file, job));
 }
 
-/* It cannot be guessed, so a process gets only the counters of what it has loaded. */
+/* A ticket cannot be guessed, so a process gets only the counters of what it has loaded. */
 static uint64_t new_ticket(size_t number)
 {
     uint64_t ticket = 0;

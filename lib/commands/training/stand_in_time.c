@@ -131,7 +131,8 @@ static bool write_time(Job *job, const void *argument)
     return profile_write(&named, RIVET_FORMAT_RIVET, "", writing->output, "output", job);
 }
 
-/* It is a file of its own, so that the counts reach the optimiser in one way, with time or not. */
+/* The time goes in a file of its own, so that the optimiser reads the same counts whether or not
+ * the time is known. */
 void stand_in_write_time(const RivetAutoOptions *options, const StandIn *stand_in,
                          const TimeTable *elsewhere, TrainedFile *file, Job *job)
 {

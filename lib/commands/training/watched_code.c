@@ -57,7 +57,9 @@ static bool change(const Restoration *restoration, uint64_t address, const uint8
     return pwrite(restoration->memory, to, size, place) == (ssize_t)size;
 }
 
-/* A byte of a patch may equal the old one by chance, but a patch must be undone in one write. */
+/* The length of the patch that starts at the first byte. It must be undone in one write, but some
+ * of its bytes may equal the old ones by chance. So changed bytes that lie within a word of each
+ * other count as one patch. */
 static size_t length_of_patch(const uint8_t *old, const uint8_t *patched, size_t size)
 {
     enum { LONGEST_PATCH = 8 };

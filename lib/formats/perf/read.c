@@ -16,6 +16,7 @@ enum {
     FEATURE_FOLDER = 24,
     SECTION_SIZE = 16,
     WINDOW_SIZE = 1 << 20,
+    /* Bounds the memory for samples from a pipe that wait for their mappings. */
     MAX_QUEUE_SIZE = 64 << 20,
 };
 

@@ -37,6 +37,7 @@ void recording_see_module(Recording *recording, uint32_t index)
  * the file that it came from. */
 static void credit_copy(Recording *recording, Region *region)
 {
+    /* The file is mapped as only a few regions, so the search downwards is kept short. */
     enum { MOST_REGIONS = 16 };
     Region below = *region;
     for (unsigned i = 0; i < MOST_REGIONS && below.range.start; i++) {

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+/* A process's samples fall in few regions, so a small cache serves. The limits on forks and on
+ * mappings that lie over each other bound one lookup, even in a damaged recording. */
 enum { CACHED_REGIONS = 8, MAX_ANCESTORS = 1024, MAX_LAYERS = 4, GROUP_SIZE = 64 };
 
 typedef enum { CHANGE_MAP, CHANGE_FORK, CHANGE_EXEC } ChangeKind;

@@ -88,6 +88,7 @@ static RelocationFinding unless_indirect(const Subject *subject, uint64_t expect
 
 static RelocationFinding classify_branch(const Subject *subject)
 {
+    /* A veneer may lead to one more, where the first could not reach. */
     enum { MAX_VENEERS = 2 };
     const RelocationSite *site = subject->site;
     bool follows_tls = site->rela > site->table.items

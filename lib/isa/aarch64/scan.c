@@ -16,6 +16,7 @@ static size_t landing_size(Bytes code)
 
 bool a64_stub_slot(Bytes code, uint64_t address, uint64_t *slot, uint32_t *size)
 {
+    /* The longest stub has six instructions, with a landing mark and the check of a signature. */
     enum { LONGEST = 24, IP1 = 17 };
     size_t at = landing_size(code);
     uint32_t page = word_at(code, at);
@@ -89,7 +90,7 @@ void a64_scan(const ScanRequest *request, CandidateVec *found, Arena *arena)
     }
 }
 
-/* a64_scan has found them all. */
+/* There are no short branches to look for, since a64_scan finds every branch. */
 bool a64_may_branch_short(Bytes code, uint64_t address, Range targets)
 {
     (void)code, (void)address, (void)targets;
@@ -101,7 +102,8 @@ bool a64_checks_landings(const Image *image)
     return isa_features(&AARCH64, image) & GNU_PROPERTY_AARCH64_FEATURE_1_BTI;
 }
 
-/* Erratum 843419 of the Cortex-A53 takes an adrp there, and then a load or store. */
+/* Erratum 843419 of the Cortex-A53 needs an adrp in the last 8 bytes of a page, followed by a load
+ * or store. */
 bool a64_is_page_end_hazard(Bytes code)
 {
     bool may_access =

@@ -3,6 +3,7 @@
  */
 #include "isa/x86_64/x86_64.h"
 
+/* A key is one word, whose last byte holds the number of the others. */
 enum { MAX_KEY_SIZE = 7 };
 
 static bool surely_lacks_modrm(const uint8_t *opcode)
@@ -13,7 +14,8 @@ static bool surely_lacks_modrm(const uint8_t *opcode)
            || (first == OP_ESCAPE && (opcode[1] & 0xf0) == OP_JCC_NEAR);
 }
 
-/* Those bytes and their number, or 0 where more of them matter. A byte too many does no harm. */
+/* The bytes before the displacement and the immediate, and their number; or 0 if they do not fit a
+ * key. A byte too many does no harm. */
 static uint64_t key_of(const uint8_t *bytes)
 {
     size_t size = 0;

@@ -8,7 +8,8 @@
 
 #include "support/basics.h"
 
-/* In the order in which they are taken. Only the first can well fail, and it harms nothing. */
+/* Steps are carried out in this order. Only the first kind is likely to fail, and the program is
+ * still unharmed then. */
 typedef enum {
     CONVERSION_ADD,     /* maps pages where the program has none */
     CONVERSION_REPLACE, /* maps pages over the program's */

@@ -18,7 +18,8 @@
 /* Debian's musl needs 5 words, 120 bytes and 40 bytes. The rest is room for other compilers. */
 enum { STACK_WORDS = 16, FARTHEST_BUFFER = 512, CALL_SITE_BYTES = 96 };
 
-/* A thread announces its call just before it goes to sleep, and /proc describes it only after. */
+/* A thread announces its call just before it goes to sleep, and /proc describes the call only once
+ * it sleeps. So /proc is read again and again, but not for ever. */
 enum { MOST_TRIES = 100000 };
 
 static bool starts_with(const char *name, const char *prefix)

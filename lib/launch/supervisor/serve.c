@@ -60,7 +60,8 @@ static int prepare(Supervisor *supervisor)
     return supervisor->child_signals < 0 || !supervisor->tracees || !supervisor->files ? errno : 0;
 }
 
-/* Linux 5.9 brought the giving of descriptors. No call has this number, so nothing is given. */
+/* Only since Linux 5.9 can a supervisor give a descriptor to a waiting call. This asks for that
+ * with the id 0, which no call has, so a kernel that can do it answers ENOENT. */
 static int check_kernel(int listener)
 {
     ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD,

@@ -239,7 +239,8 @@ unsigned supervision_filter_count(void)
     return own_status("Seccomp_filters:", 10) + 1;
 }
 
-/* The filter needs the one, and a traced program gains nothing unless its tracer has the other. */
+/* Without CAP_SYS_ADMIN, the filter can only be installed by giving up privileges. And a traced
+ * program gains none unless its tracer has CAP_SYS_PTRACE. */
 bool supervision_allows_privileges(void)
 {
     const unsigned needed = 1U << CAP_SYS_ADMIN | 1U << CAP_SYS_PTRACE;

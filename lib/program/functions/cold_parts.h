@@ -6,8 +6,9 @@
 /* Sets each function's `parent` and `next_part`. It needs the index and the decoders. */
 void join_cold_parts(Program *program, Arena *arena);
 
-/* What has no name and no frame, and whose address is taken, may be a function that another ends by
- * jumping to. Its callers must then enter it through that address. */
+/* A range that has no name and no frame, and whose address is taken, may be a function that another
+ * one tail-calls, and not a cold part. It is made a function of its own, so that its callers enter
+ * it through that address. */
 void separate_taken_parts(Program *program);
 
 #endif

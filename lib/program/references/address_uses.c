@@ -3,6 +3,7 @@
 #include "program/tracer.h"
 #include "support/parallel.h"
 
+/* Large enough to be worth a thread's while, and small enough to share the work evenly. */
 enum { BATCH_SIZE = 1 << 10 };
 
 static void keep_neighbours(Collector *collector, uint64_t address)

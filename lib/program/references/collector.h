@@ -66,7 +66,8 @@ void collect_possible_entry(const Collector *collector, uint64_t target);
 void collect_reference(Collector *collector, Holder holder, Form form, uint64_t site,
                        uint64_t target);
 
-/* The part of that which is harmless if the instruction at `site` is not really there. */
+/* What collect_reference does for an instruction that names data. It is harmless even if no
+ * instruction is really at `site`. */
 void collect_data_use(Collector *collector, Form form, uint64_t site, uint64_t target);
 void collect_taker(Collector *collector, Form form, uint64_t site, uint64_t target);
 

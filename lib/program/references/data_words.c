@@ -15,6 +15,8 @@
 #include "support/parallel.h"
 #include "support/sort.h"
 
+/* The sizes of batches only share the work among threads. MAX_TABLE_BYTES is far more than the
+ * table of any switch, and bounds how far a word may be from the base that it counts from. */
 enum { BATCH_BYTES = 1 << 19, USES_PER_BATCH = 1 << 10, MAX_TABLE_BYTES = 1 << 20 };
 
 typedef struct {
@@ -194,7 +196,7 @@ static void read_every_way(const WordWalk *walk, uint64_t site, uint64_t word)
     if (!leads_to_code || bitmap_has(&collector->shared->holds_code, site)
         || (!is_relocated && is_shifted_number(site, word)))
         return;
-    /* Unaligned, these are parts of words that are understood. */
+    /* An unaligned reading that overlaps a known table or pointer is just a piece of that. */
     if (!is_relocated && site % 4
         && (site < walk->claimed_until
             || bitmap_next(&collector->shared->holds_code, site - 7, site + 4) < site + 4))

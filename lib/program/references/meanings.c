@@ -185,7 +185,9 @@ static void collect_branch(Collector *collector, uint64_t site, uint64_t target)
 void collect_reference(Collector *collector, Holder holder, Form form, uint64_t site,
                        uint64_t target)
 {
-    /* The far entries of a relative table seem to lead past the end of the code. */
+    /* A distance is first read as if it counted from its own place. So the far entries of a table
+     * seem to lead past the end of the code, by up to the table's size. A pointer may have a tag
+     * above its 48 bits of address. */
     enum { MAX_TABLE_SIZE = 1 << 22, TAG_SHIFT = 48 };
     const Program *program = collector->program;
     const References *shared = collector->shared;

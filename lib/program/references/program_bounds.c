@@ -164,7 +164,7 @@ static bool may_test_program_counter(const Program *program, const References *r
         return false;
     if (trace.uses & TRACE_READS) /* so it is the ELF header, or data */
         return false;
-    /* A distance from the start alone is mostly printed. */
+    /* A program that only subtracts the start from an address mostly does so to print it. */
     return is_telling || trace.uses & (is_start ? TRACE_COMPARES : TRACE_ORDERS);
 }
 

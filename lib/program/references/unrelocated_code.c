@@ -159,7 +159,7 @@ static void weigh_number(Collector *collector, const Candidate *candidate, Stret
     } else if (function != NO_INDEX || !touches_function(program, target)
                || is_bound_of_program(program, target)) {
         collect_doubtful(collector, candidate);
-        if (candidate->form == FORM_ABSOLUTE_32) /* so it has been decoded */
+        if (candidate->form == FORM_ABSOLUTE_32) /* is_real_number has confirmed it */
             bitmap_add(&collector->shared->pointed_at, function);
     } else {
         collect_taker(collector, FORM_FIXED, candidate->site, target);

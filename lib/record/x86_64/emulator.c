@@ -15,6 +15,7 @@ enum {
     BRANCH_TIME = 2,
     MAX_RUN_SIZE = OVERLAY_MAX_ACCESS,
     MAX_INSTRUCTION_SIZE = 15,
+    /* Bounds the recorder's memory for each processor. */
     MAX_CACHE_SIZE = 24 << 20,
 };
 

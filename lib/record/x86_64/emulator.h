@@ -7,7 +7,7 @@
 /* As many as fit in one record of perf.data. */
 enum { MAX_TRACE_BRANCHES = 2700 };
 
-/* What a tick tells. The vector registers are not among it. */
+/* The state of a thread at a tick. A sample does not have the vector registers. */
 typedef struct {
     pid_t thread;
     uint64_t address, flags;

@@ -4,6 +4,7 @@
 #include "support/parallel.h"
 #include "verify/evidence/registers.h"
 
+/* Compilers use an address within a few instructions of taking it. */
 enum { MOST_STEPS = 24, BATCH_SIZE = 1024 };
 enum { READS = 1, COMPUTES = 2, PUBLISHES = 4 /* stores it in a global variable */ };
 

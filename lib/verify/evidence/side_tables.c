@@ -7,7 +7,8 @@
 /* Words that are this near are one table, whose entries may pair a label with a number. */
 enum { MOST_STRIDE = 16 };
 
-/* A label at the start of a cold part is not told from a function, but its neighbours are. */
+/* A label at the start of a cold part looks like a function, and so does not count. The other
+ * labels of its table still do. */
 static bool is_label(const Proof *proof, uint64_t address)
 {
     return !proof_marked(proof, MARK_FUNCTION, address)
@@ -31,7 +32,8 @@ void proof_note_word(Checker *checker, uint64_t site, uint64_t target)
              (FoundReference){site, target, FORM_ABSOLUTE_64});
 }
 
-/* Compilers and linkers fill these for the unwinder and the loader. */
+/* A section whose name starts with a dot is mostly one that compilers and linkers fill for the
+ * unwinder and the loader. Only .data and .rodata are the program's own. */
 static bool holds_program_data(const Section *section)
 {
     return section_is_loaded(section) && section->header->sh_type == SHT_PROGBITS

@@ -77,7 +77,8 @@ static void weigh_guess(Checker *checker, const FoundReference *guess, uint64_t 
     if ((proof_is_vacated(proof, guess->target) || is_bound(proof, guess->target))
         && is_confirmed(checker, guess, cursor))
         proof_note_taker(checker, guess);
-    /* verify_old_bytes finds the functions whose address is taken from the program counter. */
+    /* verify_old_bytes finds the functions whose address is taken relative to the program
+     * counter. */
     if (guess->form == FORM_ABSOLUTE_32 && proof_marked(proof, MARK_COPIED, guess->target)
         && is_confirmed(checker, guess, cursor))
         VEC_PUSH(checker->arena, &checker->pointers,

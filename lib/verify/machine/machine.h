@@ -17,7 +17,7 @@ typedef enum {
     FLOW_CALL,
     FLOW_INDIRECT_CALL,
     FLOW_BRANCH, /* conditional */
-    FLOW_JUMP,   /* this and the rest never reach the next instruction */
+    FLOW_JUMP,   /* this and the later kinds never reach the next instruction */
     FLOW_INDIRECT_JUMP,
     FLOW_RETURN,
     FLOW_TRAP,

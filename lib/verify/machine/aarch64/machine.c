@@ -9,7 +9,7 @@
 #define ADD_FIELD 0x003ffc00U
 #define PAGE_MASK (~UINT64_C(0xfff))
 
-/* An undefined instruction stands in for bytes that are not there. */
+/* Bytes past the end read as an undefined instruction. */
 static uint32_t word_at(Bytes code, size_t index)
 {
     return code.size >= 4 * index + 4 ? (uint32_t)load_le(code.data + 4 * index, 4) : UINT32_MAX;
@@ -199,8 +199,8 @@ static bool decode_far_branch(Bytes code, uint64_t address, Instruction *instruc
     return true;
 }
 
-/* That, or adrp and then an add, a load or both, all through the one register that the result goes
- * to. */
+/* An expansion is a far branch, or else an adrp followed by an add, a load or both, all through the
+ * one register that the result goes to. */
 static bool aarch64_decode_expansion(Bytes code, uint64_t address, Instruction *instruction)
 {
     uint32_t word = word_at(code, 0);
@@ -229,7 +229,8 @@ static bool aarch64_passes_on(Bytes code, uint64_t address, uint64_t *next)
 {
     Instruction instruction = read_instruction(word_at(code, 0), address);
     decode_far_branch(code, address, &instruction);
-    /* A copy of this may take the far form, which reads as a jump. */
+    /* `adr x16; br x16` counts as a jump, since its copy may take the far form, which reads as
+     * one. */
     if (is_adr(word_at(code, 0)) && destination(word_at(code, 0)) == 16
         && word_at(code, 1) == 0xd61f0200) /* br x16 */
         instruction.flow = FLOW_JUMP;

@@ -6,7 +6,7 @@
 bool x86_64_decode_expansion(Bytes code, uint64_t address, Instruction *instruction)
 {
     (void)code, (void)address, (void)instruction;
-    return false; /* every address field has its full reach */
+    return false; /* no instruction needs several others to reach further */
 }
 
 static size_t count_padding_prefixes(Bytes code)
