@@ -11,7 +11,7 @@
  * unlikely edge is cheaper than an entry that no edge explains, which is cheaper than an exception,
  * and all are cheaper than changing a count that is trusted. */
 static const double COST_OF_SURPRISE = 3; /* times the logarithm of an edge's chance */
-static const double COST_OF_SIDE_DOOR = 20;
+static const double COST_OF_UNSEEN_ENTRY = 20;
 static const double COST_OF_LANDING_PAD = 200;
 static const double TRUSTED_WEIGHT = 1000;
 static const double UNRECORDED_WEIGHT = 1;
@@ -73,13 +73,13 @@ static void add_estimated(Model *model, uint32_t from, uint32_t to, Estimate est
 }
 
 /* The ways into and out of a block that are not edges. */
-static void add_doors(Model *model, const Body *body, uint32_t index, bool has_predecessor)
+static void add_other_ways(Model *model, const Body *body, uint32_t index, bool has_predecessor)
 {
     const Block *block = &body->blocks[index];
     if (block->flags & BLOCK_LANDING_PAD) {
         add_arc(model, OUTSIDE_NODE, way_in(index), FLOW_UNLIMITED, COST_OF_LANDING_PAD, NULL);
     } else if (!has_predecessor && index != body->entry) {
-        add_arc(model, OUTSIDE_NODE, way_in(index), FLOW_UNLIMITED, COST_OF_SIDE_DOOR, NULL);
+        add_arc(model, OUTSIDE_NODE, way_in(index), FLOW_UNLIMITED, COST_OF_UNSEEN_ENTRY, NULL);
         add_arc(model, UNKNOWN_JUMP_NODE, way_in(index), FLOW_UNLIMITED, COST_OF_SURPRISE, NULL);
     }
     if (block->flags & BLOCK_UNKNOWN_JUMP)
@@ -104,7 +104,7 @@ static void solve(Model model, const Body *body, const Hints *hints, const Count
         /* A small cost keeps flow out of loops that nothing is known of. */
         add_estimated(&model, way_in(i), way_out(i), evidence->blocks[i], 1.0 / COST_SCALE,
                       &counts->blocks[i]);
-        add_doors(&model, body, i, has_predecessor[i]);
+        add_other_ways(&model, body, i, has_predecessor[i]);
     }
     add_estimated(&model, OUTSIDE_NODE, way_in(body->entry), evidence->entries, 0,
                   &counts->entries);

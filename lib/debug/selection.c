@@ -176,7 +176,7 @@ static void take_what_entry_needs(Selector *selector, uint32_t entry)
  * an expression can name only those of its own unit. It needs the imports and the static variables,
  * or a name that several files use could be found in the wrong one. Those of an inlined callee's
  * file are left out for the same reason. */
-static bool is_always_taken(const Selector *selector, uint32_t entry, uint32_t tag)
+static bool is_always_needed(const Selector *selector, uint32_t entry, uint32_t tag)
 {
     Unit *unit = selector->unit;
     uint32_t parent = unit->entries.items[entry].parent;
@@ -197,7 +197,7 @@ uint8_t *select_entries(Unit *unit, const Copies *copies)
     for (uint32_t entry = 1; entry < unit->entries.count; entry++) {
         const Abbreviation *shape = entry_shape(unit, entry);
         if (shape->tag == DW_TAG_subprogram ? shape->has_address && has_copy(&selector, entry)
-                                            : is_always_taken(&selector, entry, shape->tag))
+                                            : is_always_needed(&selector, entry, shape->tag))
             take(&selector, entry, TAKE_WHOLE);
     }
     while (selector.pending.count)

@@ -12,7 +12,7 @@ struct YamlCursor {
     const char *advice;
     Job *job;
     yaml_parser_t parser;
-    yaml_event_t next, taken;
+    yaml_event_t next, current;
     Bytes unread;
     unsigned depth;
     bool has_failed;
@@ -23,7 +23,7 @@ static void release(void *argument)
 {
     YamlCursor *cursor = argument;
     yaml_event_delete(&cursor->next);
-    yaml_event_delete(&cursor->taken);
+    yaml_event_delete(&cursor->current);
     yaml_parser_delete(&cursor->parser);
 }
 
@@ -54,7 +54,7 @@ static void fail_at(YamlCursor *cursor, size_t line_index, const char *cause)
 
 void yaml_reject(YamlCursor *cursor, const char *cause)
 {
-    fail_at(cursor, cursor->taken.start_mark.line, cause);
+    fail_at(cursor, cursor->current.start_mark.line, cause);
 }
 
 static void fail_syntax(YamlCursor *cursor)
@@ -76,11 +76,11 @@ static yaml_event_type_t take(YamlCursor *cursor)
 {
     if (cursor->has_failed)
         return YAML_NO_EVENT;
-    yaml_event_delete(&cursor->taken);
-    cursor->taken = cursor->next;
+    yaml_event_delete(&cursor->current);
+    cursor->current = cursor->next;
     if (!yaml_parser_parse(&cursor->parser, &cursor->next))
         fail_syntax(cursor);
-    yaml_event_type_t type = cursor->taken.type;
+    yaml_event_type_t type = cursor->current.type;
     cursor->depth += type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT;
     cursor->depth -= type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT;
     if (cursor->depth > MAX_DEPTH)
@@ -112,17 +112,17 @@ bool yaml_next_document(YamlCursor *cursor)
     return take(cursor) == YAML_DOCUMENT_START_EVENT;
 }
 
-static Bytes taken_text(const YamlCursor *cursor)
+static Bytes current_text(const YamlCursor *cursor)
 {
-    if (cursor->has_failed || cursor->taken.type != YAML_SCALAR_EVENT)
+    if (cursor->has_failed || cursor->current.type != YAML_SCALAR_EVENT)
         return text_bytes("");
-    return (Bytes){cursor->taken.data.scalar.value, cursor->taken.data.scalar.length};
+    return (Bytes){cursor->current.data.scalar.value, cursor->current.data.scalar.length};
 }
 
 static void enter(YamlCursor *cursor, yaml_event_type_t start, const char *cause)
 {
     yaml_event_type_t type = take(cursor);
-    cursor->is_absent = type == YAML_SCALAR_EVENT && !taken_text(cursor).size;
+    cursor->is_absent = type == YAML_SCALAR_EVENT && !current_text(cursor).size;
     if (type != start && !cursor->is_absent)
         yaml_reject(cursor, cause);
 }
@@ -153,7 +153,7 @@ bool yaml_next_key(YamlCursor *cursor)
 
 bool yaml_key_is(const YamlCursor *cursor, const char *key)
 {
-    return text_is(taken_text(cursor), key);
+    return text_is(current_text(cursor), key);
 }
 
 void yaml_enter_sequence(YamlCursor *cursor)
@@ -170,7 +170,7 @@ Bytes yaml_text(YamlCursor *cursor)
 {
     if (take(cursor) != YAML_SCALAR_EVENT)
         yaml_reject(cursor, "a name or a number should stand here");
-    return taken_text(cursor);
+    return current_text(cursor);
 }
 
 uint64_t yaml_number(YamlCursor *cursor)

@@ -48,9 +48,9 @@ static const uint64_t *find_roles(const Isa *isa, const McDecoder *mc, Arena *ar
     uint64_t *roles = ARENA_NEW(arena, uint64_t, mc_register_count(mc));
     for (uint32_t whole = 1; whole < mc_register_count(mc); whole++) {
         uint64_t role = isa->register_role(mc_register_name(mc, whole));
-        for (uint32_t part = 1; role && part < mc_register_count(mc); part++)
-            if (mc_registers_overlap(mc, whole, part))
-                roles[part] |= role;
+        for (uint32_t piece = 1; role && piece < mc_register_count(mc); piece++)
+            if (mc_registers_overlap(mc, whole, piece))
+                roles[piece] |= role;
     }
     return roles;
 }

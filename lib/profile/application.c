@@ -80,11 +80,11 @@ void application_profile_subtract(ApplicationProfile *application, const Applica
 {
     size_t kept = 0;
     VEC_EACH (build, &application->builds) {
-        const ProfiledBuild *taken = find_build(other, build);
-        if (taken) {
-            build->work.branches -= MIN(build->work.branches, taken->work.branches);
-            build->work.samples -= MIN(build->work.samples, taken->work.samples);
-            named_subtract(&build->profile, &taken->profile);
+        const ProfiledBuild *subtracted = find_build(other, build);
+        if (subtracted) {
+            build->work.branches -= MIN(build->work.branches, subtracted->work.branches);
+            build->work.samples -= MIN(build->work.samples, subtracted->work.samples);
+            named_subtract(&build->profile, &subtracted->profile);
             named_tidy(&build->profile);
         }
         if (build->profile.records.count)

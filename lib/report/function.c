@@ -94,10 +94,10 @@ static const char *disassemble(const Program *program, const Block *block, const
     const uint8_t *bytes = insn_bytes(program, block, insn);
     /* LLVM takes some prefixes for instructions of their own. */
     for (size_t done = 0, size = 1; done < insn->size && size; done += size) {
-        char part[MAX_TEXT_SIZE];
+        char piece[MAX_TEXT_SIZE];
         size = mc_print(program->decoders[0]->mc, bytes + done, insn->size - done,
-                        insn->address + done, part, sizeof part);
-        buffer_printf(&text, "%s%s", done ? " " : "", size ? part : "(unknown)");
+                        insn->address + done, piece, sizeof piece);
+        buffer_printf(&text, "%s%s", done ? " " : "", size ? piece : "(unknown)");
     }
     name_target(program, block, insn, &text);
     return buffer_text(&text);

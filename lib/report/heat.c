@@ -72,14 +72,15 @@ static void make_grids(const Report *report, Grid grids[GRID_COUNT], Arena *aren
 static void add_heat(Grid *grid, uint64_t address, uint32_t size, double weight, uint32_t function)
 {
     uint64_t offset = address - grid->start;
-    for (uint64_t left = size, part; left && offset / grid->cell_size < grid->count; left -= part) {
+    for (uint64_t left = size, piece; left && offset / grid->cell_size < grid->count;
+         left -= piece) {
         Cell *cell = &grid->cells[offset / grid->cell_size];
-        part = MIN(left, grid->cell_size - offset % grid->cell_size);
-        double added = weight * (double)part / size;
+        piece = MIN(left, grid->cell_size - offset % grid->cell_size);
+        double added = weight * (double)piece / size;
         cell->weight += added;
         if (added > cell->hottest_weight)
             *cell = (Cell){cell->weight, added, function};
-        offset += part;
+        offset += piece;
     }
 }
 

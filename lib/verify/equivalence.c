@@ -123,7 +123,7 @@ bool proof_pointer_holds(Checker *checker, uint64_t site, uint64_t value, uint64
         VEC_PUSH(checker->arena, &checker->moved_labels,
                  (Pointer){original, value, site, UINT64_MAX});
     else if (proof_is_code(proof, site) || address_map_find(&proof->map, (NewAddress){site}))
-        proof_mark(proof, MARK_TAKEN, original, 1);
+        proof_mark(proof, MARK_ADDRESS_TAKEN, original, 1);
     return true;
 }
 
@@ -168,7 +168,7 @@ bool proof_field_holds(Checker *checker, const FoundReference *reference, uint64
     }
     if (reference->form == FORM_PC_ADDRESS)
         return taken_address_holds(checker, site, value, target);
-    proof_mark(proof, MARK_TAKEN, target, 1);
+    proof_mark(proof, MARK_ADDRESS_TAKEN, target, 1);
     uint64_t mask = reference->form == FORM_PAGE ? ~PAGE_OFFSET_BITS : PAGE_OFFSET_BITS;
     VEC_PUSH(checker->arena, &checker->pointers, (Pointer){target, value, site, mask});
     return true;

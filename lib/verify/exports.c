@@ -96,7 +96,7 @@ static uint64_t word_at(Bytes table, size_t index)
                : 0;
 }
 
-/* Where the parts of a .gnu.hash are, in words. */
+/* Where the arrays of a .gnu.hash are, in words. */
 typedef struct {
     size_t buckets, chains;
     size_t first_symbol;
@@ -104,7 +104,7 @@ typedef struct {
 
 enum { GNU_BUCKETS, GNU_FIRST_SYMBOL, GNU_BLOOM_WORDS, GNU_HEADER_WORDS = 4 };
 
-static GnuHash gnu_hash_parts(Bytes table)
+static GnuHash gnu_hash_layout(Bytes table)
 {
     size_t buckets = GNU_HEADER_WORDS + 2 * word_at(table, GNU_BLOOM_WORDS);
     return (GnuHash){buckets, buckets + word_at(table, GNU_BUCKETS),
@@ -116,7 +116,7 @@ static bool extends_gnu_hash(const Proof *proof, Bytes before, Bytes after)
 {
     const SymbolTable *symbols = &proof->output->dynsym;
     size_t old_count = proof->input->dynsym.count, aliases = symbols->count - first_alias(proof);
-    GnuHash old = gnu_hash_parts(before);
+    GnuHash old = gnu_hash_layout(before);
     size_t old_end = old.chains + old_count - old.first_symbol;
     if (old.first_symbol >= old_count || after.size != (old_end + aliases) * HASH_WORD)
         return false;
@@ -149,14 +149,14 @@ static bool is_out_of_reach(const Proof *proof, Bytes table, const Section *vers
                             const Elf64_Sym *alias)
 {
     const SymbolTable *symbols = &proof->output->dynsym;
-    GnuHash parts = gnu_hash_parts(table);
+    GnuHash layout = gnu_hash_layout(table);
     uint64_t bucket = gnu_hash(symbol_name(symbols, alias)) % MAX(word_at(table, GNU_BUCKETS), 1);
-    for (size_t i = word_at(table, parts.buckets + bucket); i && i < first_alias(proof); i++) {
+    for (size_t i = word_at(table, layout.buckets + bucket); i && i < first_alias(proof); i++) {
         if (symbols->items[i].st_name == alias->st_name
             && is_named_function(proof->output, &symbols->items[i])
             && version_of(versions, i) <= VER_NDX_GLOBAL)
             return true;
-        if (word_at(table, parts.chains + i - parts.first_symbol) & ENDS_CHAIN)
+        if (word_at(table, layout.chains + i - layout.first_symbol) & ENDS_CHAIN)
             return true;
     }
     return false;

@@ -6,7 +6,7 @@
 
 enum { STRETCH_SIZE = 1 << 18 };
 
-/* Part of a section, in both files. */
+/* A piece of a section, in both files. */
 typedef struct {
     uint64_t address; /* in the output */
     const uint8_t *before, *after;
@@ -20,7 +20,7 @@ typedef struct {
     VEC(ChangedRange) stretches;
 } OldBytesPass;
 
-static ChangedRange part_of(const ChangedRange *stretch, size_t start, size_t end)
+static ChangedRange piece_of(const ChangedRange *stretch, size_t start, size_t end)
 {
     return (ChangedRange){stretch->address + start, stretch->before + start,
                           stretch->after + start,   end - start,
@@ -192,17 +192,17 @@ static bool may_take_function_address(const Proof *proof, const ChangedRange *co
     return false;
 }
 
-/* The part of a stretch from `start` up to the first symbol past `last`. */
+/* The piece of a stretch from `start` up to the first symbol past `last`. */
 static ChangedRange up_to_symbol(const Proof *proof, const ChangedRange *code, size_t start,
                                  size_t last)
 {
     const Range *symbols = proof->symbols.items;
     size_t next = LOWER_BOUND(symbols, proof->symbols.count, start, code->address + last + 1);
     uint64_t end = next < proof->symbols.count ? symbols[next].start - code->address : code->size;
-    ChangedRange part = part_of(code, start, MIN(end, code->size));
-    if (next && symbols[next - 1].start == part.address)
-        part.function_end = symbols[next - 1].end;
-    return part;
+    ChangedRange piece = piece_of(code, start, MIN(end, code->size));
+    if (next && symbols[next - 1].start == piece.address)
+        piece.function_end = symbols[next - 1].end;
+    return piece;
 }
 
 static void check_stretch(void *context, size_t index, Worker *worker)
@@ -243,7 +243,7 @@ void verify_old_bytes(const Proof *proof, Job *job)
             size_t end = MIN(start + STRETCH_SIZE, whole.size);
             VEC_PUSH(job->arena, &pass.stretches,
                      whole.is_code ? up_to_symbol(proof, &whole, start, end - 1)
-                                   : part_of(&whole, start, end));
+                                   : piece_of(&whole, start, end));
         }
     }
     parallel_for(job, pass.stretches.count, check_stretch, &pass);

@@ -76,7 +76,7 @@ static void check_labels(Checker *checker)
                     label->original);
         /* A seccomp filter or a signal handler sees the address that follows a system call. */
         VEC_EACH (next, &finder->copied_system_calls)
-            if (proof_marked(proof, MARK_TAKEN, *next))
+            if (proof_marked(proof, MARK_ADDRESS_TAKEN, *next))
                 differs(checker, *next,
                         "a system call was copied, but code takes the address that follows it");
     }

@@ -16,21 +16,21 @@
 
 /* Facts about an address of the output, which any thread may set. */
 typedef enum {
-    MARK_FUNCTION,     /* a function of the input starts here, so pointers to it may be compared */
-    MARK_PROVED_ENTRY, /* a symbol, a call or a pointer leads here */
-    MARK_COPIED,       /* a function that has a copy starts here */
-    MARK_BYPASSED,     /* a call to the function here now goes straight to its copy */
-    MARK_TAKEN,        /* code takes this address */
-    MARK_DISTANCE,     /* a relocated 32-bit distance lies here */
-    MARK_TABLE_ENTRY,  /* a jump goes through the word here */
-    MARK_HELD,         /* a word of data, other than in a private jump table, names this code */
-    MARK_LOOKED_UP,    /* data names this code as a side table does, and not as a label */
-    MARK_HOLDS_LABEL,  /* the word here names a place inside a function that has a copy */
-    MARK_MOVED,        /* pointers to the function here now lead to its copy */
-    MARK_CALLED,       /* a copy calls this old address */
-    MARK_LOADER_SET,   /* the loader overwrites the word here */
-    MARK_EXPLAINED,    /* if this old byte has changed, that has been checked */
-    MARK_ENTERED,      /* control may arrive here other than from the instruction before */
+    MARK_FUNCTION,      /* a function of the input starts here, so pointers to it may be compared */
+    MARK_PROVED_ENTRY,  /* a symbol, a call or a pointer leads here */
+    MARK_COPIED,        /* a function that has a copy starts here */
+    MARK_BYPASSED,      /* a call to the function here now goes straight to its copy */
+    MARK_ADDRESS_TAKEN, /* code takes this address */
+    MARK_DISTANCE,      /* a relocated 32-bit distance lies here */
+    MARK_TABLE_ENTRY,   /* a jump goes through the word here */
+    MARK_HELD,          /* a word of data, other than in a private jump table, names this code */
+    MARK_LOOKED_UP,     /* data names this code as a side table does, and not as a label */
+    MARK_HOLDS_LABEL,   /* the word here names a place inside a function that has a copy */
+    MARK_MOVED,         /* pointers to the function here now lead to its copy */
+    MARK_CALLED,        /* a copy calls this old address */
+    MARK_LOADER_SET,    /* the loader overwrites the word here */
+    MARK_EXPLAINED,     /* if this old byte has changed, that has been checked */
+    MARK_ENTERED,       /* control may arrive here other than from the instruction before */
     MARK_MAY_BE_ENTERED, /* bytes lead here, if they are what they look like */
     MARK_COVERED, /* an old byte, other than the first, of instructions that a door replaced */
     MARK_CHECKED, /* a new instruction that has been checked starts here */
@@ -97,7 +97,7 @@ typedef struct {
     VEC(Checker) checkers;    /* by Worker.index, then one for the job's own thread */
 } Proof;
 
-/* One thread's part. */
+/* What one thread has found. */
 struct Checker {
     const Proof *proof;
     Arena *arena;

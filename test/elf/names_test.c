@@ -161,9 +161,9 @@ TEST(a_breakpoint_by_name_fires_once_for_each_call)
                "if (pointer) pointer(report, i); else work(report, 2 - i); } }");
     write_many_exports(job);
     for (size_t i = 0; i < COUNT_OF(builds); i++) {
-        for (size_t is_taken = 0; is_taken < 2; is_taken++) {
+        for (size_t is_address_taken = 0; is_address_taken < 2; is_address_taken++) {
             run(job, "gcc -O2 -DPOINTER=%s in.c %s -o in && rivet optimize in -o out " SHUFFLE,
-                is_taken ? "work" : "0", builds[i]);
+                is_address_taken ? "work" : "0", builds[i]);
             assert_contains(count_hits(job), "already hit 10 times");
         }
     }

@@ -71,9 +71,9 @@ static size_t fewest_at_one_time(size_t count)
 {
     double tails = 0, all = (double)count;
     for (size_t fewer = 0;; fewer++) {
-        double part = (double)fewer;
+        double wins = (double)fewer;
         tails += 2
-                 * exp(log_gamma(all + 1) - log_gamma(part + 1) - log_gamma(all - part + 1)
+                 * exp(log_gamma(all + 1) - log_gamma(wins + 1) - log_gamma(all - wins + 1)
                        - all * M_LN2);
         if (tails > ERROR_RATE)
             return fewer;

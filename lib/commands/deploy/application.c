@@ -98,7 +98,7 @@ FileChoice application_choose(const Application *application, const char *path, 
     VEC_EACH (tree, &application->except)
         if (path_is_within(path, *tree) || is_same_file(application->root, path, *tree, arena))
             return CHOICE_EXCEPTED;
-    return CHOICE_TAKEN;
+    return CHOICE_INCLUDED;
 }
 
 /* Several profiled paths may lead to one file: its hard links, or a library's versions. */
@@ -192,7 +192,7 @@ static void find_other_names(const Application *application, ApplicationFile *fi
     const char *path = file->rewrite.entry.path;
     PathVec names = hard_links_find(application->root, path, &missing, job);
     VEC_EACH (name, &names) {
-        if (application_choose(application, *name, job->arena) == CHOICE_TAKEN)
+        if (application_choose(application, *name, job->arena) == CHOICE_INCLUDED)
             VEC_PUSH(job->arena, &file->other_names, *name);
         else
             missing++;

@@ -34,7 +34,7 @@ typedef struct {
 /* Checks all that can be checked before there is a profile, and reads `options->profiles`. */
 bool application_begin(const ApplicationRequest *request, Application *application, Job *job);
 
-typedef enum { CHOICE_TAKEN, CHOICE_OUTSIDE, CHOICE_EXCEPTED } FileChoice;
+typedef enum { CHOICE_INCLUDED, CHOICE_OUTSIDE, CHOICE_EXCEPTED } FileChoice;
 
 /* What --under and --except say of a resolved path. */
 FileChoice application_choose(const Application *application, const char *path, Arena *arena);

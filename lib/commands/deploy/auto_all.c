@@ -25,7 +25,7 @@ static const char *choose_input(void *context, const char *path, const char **wh
     FileChoice choice = application_choose(&training->application, path, training->job->arena);
     if (choice == CHOICE_EXCEPTED)
         *why_left = WHY_EXCEPTED;
-    return choice == CHOICE_TAKEN ? installed_input("", path, training->job) : NULL;
+    return choice == CHOICE_INCLUDED ? installed_input("", path, training->job) : NULL;
 }
 
 typedef struct {

@@ -20,15 +20,15 @@ Fingerprint fingerprint_of_bytes(Bytes bytes)
 /* It reads, since a mapping would fault if another process shortened the file. */
 static int hash_contents(int file, Fingerprint *fingerprint)
 {
-    uint8_t part[1 << 16];
+    uint8_t chunk[1 << 16];
     uint64_t size = 0;
     XXH3_state_t state;
     XXH3_INITSTATE(&state);
     XXH3_128bits_reset(&state);
-    for (ssize_t count; (count = read(file, part, sizeof part));) {
+    for (ssize_t count; (count = read(file, chunk, sizeof chunk));) {
         if (count < 0 && errno != EINTR)
             return errno;
-        XXH3_128bits_update(&state, part, (size_t)MAX(count, 0));
+        XXH3_128bits_update(&state, chunk, (size_t)MAX(count, 0));
         size += (uint64_t)MAX(count, 0);
     }
     XXH128_hash_t hash = XXH3_128bits_digest(&state);

@@ -170,10 +170,11 @@ static void visit_extents(Reading *reading, RecordVisitor *visit)
     VEC_EACH (extent, &reading->extents) {
         records_start(reading->stream, visit, reading);
         Bytes rest = extent->data;
-        for (size_t taken = 1; taken; rest = text_after(rest, taken)) {
-            taken = records_feed(reading->stream, (Bytes){rest.data, MIN(rest.size, WINDOW_SIZE)});
+        for (size_t consumed = 1; consumed; rest = text_after(rest, consumed)) {
+            consumed =
+                records_feed(reading->stream, (Bytes){rest.data, MIN(rest.size, WINDOW_SIZE)});
             if (extent->file)
-                input_forget_passed(extent->file, (Bytes){rest.data, taken});
+                input_forget_passed(extent->file, (Bytes){rest.data, consumed});
         }
         end_stream(reading, rest.size);
     }
@@ -235,13 +236,13 @@ static bool read_piped(Reading *reading, const Source *source, Buffer *window, J
         if (!source_read_more(source, window, WINDOW_SIZE, job))
             return false;
         has_more = window->size == WINDOW_SIZE;
-        size_t taken = records_feed(reading->stream, buffer_bytes(window));
+        size_t consumed = records_feed(reading->stream, buffer_bytes(window));
         if (reading->stream->damage) {
-            dropped += window->size - taken;
-            taken = window->size;
+            dropped += window->size - consumed;
+            consumed = window->size;
         }
-        window->size -= taken;
-        memmove(window->data, window->data + taken, window->size);
+        window->size -= consumed;
+        memmove(window->data, window->data + consumed, window->size);
     }
     drain_queue(reading, reading->queue.size);
     end_stream(reading, dropped + window->size);

@@ -126,7 +126,7 @@ void join_cold_parts(Program *program, Arena *arena)
     link_parts(program);
 }
 
-void separate_taken_parts(Program *program)
+void separate_address_taken_parts(Program *program)
 {
     for (size_t i = 0; i < program->function_count; i++) {
         Function *part = &program->functions[i];

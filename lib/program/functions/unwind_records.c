@@ -142,18 +142,18 @@ static void add_unnamed_functions(Program *program, Arena *arena)
     size_t next = 0, count = program->function_count;
     FunctionVec unnamed = {0};
     const Section *section = NULL;
-    uint64_t taken_until = 0;
+    uint64_t covered_until = 0;
     for (const Fde *fde = frames->fdes; fde < frames->fdes + frames->fde_count; fde++) {
         for (; next < count && named[next].address < fde->end; next++)
-            taken_until = function_range(&named[next]).end;
-        if (fde->start < taken_until || linkage_is_stub(&program->linkage, fde->start))
+            covered_until = function_range(&named[next]).end;
+        if (fde->start < covered_until || linkage_is_stub(&program->linkage, fde->start))
             continue;
         if (!section || !range_contains(section_range(section), fde->start))
             section = image_section_at(program->image, fde->start);
         if (!section || !section_is_code(section) || fde->end > section_range(section).end)
             continue;
         VEC_PUSH(arena, &unnamed, function_of_record(fde, section, arena));
-        taken_until = fde->end;
+        covered_until = fde->end;
     }
     merge_functions(program, unnamed, arena);
     VEC_RELEASE(arena, &unnamed);

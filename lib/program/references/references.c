@@ -219,7 +219,7 @@ static void note_addresses(Program *program, const References *references)
         function->is_pointed_at = bitmap_has(&references->pointed_at, i);
         function->is_address_taken = bitmap_has(&references->named, function->address);
     }
-    separate_taken_parts(program);
+    separate_address_taken_parts(program);
 }
 
 bool program_find_references(Program *program, Job *job)

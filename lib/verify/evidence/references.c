@@ -45,7 +45,7 @@ static FoundReference read_reference(const Proof *proof, const ReferenceBatch *b
 
 static void check_data_target(Checker *checker, const FoundReference *reference)
 {
-    proof_mark(checker->proof, MARK_TAKEN, reference->target, 1);
+    proof_mark(checker->proof, MARK_ADDRESS_TAKEN, reference->target, 1);
     if (reference->form != FORM_MEMORY && reference->form != FORM_PAGE)
         proof_note_table_taker(checker, reference);
 }
@@ -110,9 +110,9 @@ static void check_batch(void *context, size_t index, Worker *worker)
 static void add_batches(ReferencePass *pass, ReferenceBatch whole, Arena *arena)
 {
     for (size_t first = 0; first < whole.table.count; first += BATCH_SIZE) {
-        RelocationTable part = {whole.table.items + first,
-                                MIN(BATCH_SIZE, whole.table.count - first)};
-        VEC_PUSH(arena, &pass->batches, (ReferenceBatch){whole.section, whole.symbols, part});
+        RelocationTable batch = {whole.table.items + first,
+                                 MIN(BATCH_SIZE, whole.table.count - first)};
+        VEC_PUSH(arena, &pass->batches, (ReferenceBatch){whole.section, whole.symbols, batch});
     }
 }
 

@@ -115,7 +115,7 @@ static void find_self_relative_words(const Proof *proof, const Section *section)
     for (uint64_t site = range.start;
          (site = proof_next_mark(proof, MARK_DISTANCE, site, range.end)) < range.end; site++) {
         uint64_t target = proof_distance_target(proof->input, site, site);
-        if (site == table_end || proof_marked(proof, MARK_TAKEN, site)
+        if (site == table_end || proof_marked(proof, MARK_ADDRESS_TAKEN, site)
             || proof_marked(proof, MARK_TABLE_ENTRY, site)) {
             table_end = site + 4;
         } else if (proof_is_near_code(proof, target)

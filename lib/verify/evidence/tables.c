@@ -135,7 +135,7 @@ static void check_table(void *context, size_t index, Worker *worker)
         if (!proof_is_near_code(proof, target)
             || (proof->has_relocations && !proof_marked(proof, MARK_DISTANCE, site)))
             return;
-        is_unnamed &= site == table->start || !proof_marked(proof, MARK_TAKEN, site);
+        is_unnamed &= site == table->start || !proof_marked(proof, MARK_ADDRESS_TAKEN, site);
         if (proof_has_changed(proof, site, table->entry_size)
             || (is_unnamed && proof->has_relocations))
             check_entry(checker, table, site);

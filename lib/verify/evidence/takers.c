@@ -71,7 +71,7 @@ static void weigh_guess(Checker *checker, const FoundReference *guess, uint64_t 
                         guess->target))
         return;
     if (!proof_is_code(proof, guess->target)) {
-        proof_mark(proof, MARK_TAKEN, guess->target, 1);
+        proof_mark(proof, MARK_ADDRESS_TAKEN, guess->target, 1);
         proof_note_table_taker(checker, guess);
     }
     if ((proof_is_vacated(proof, guess->target) || is_bound(proof, guess->target))
@@ -166,20 +166,20 @@ void verify_bounds(const Proof *proof, Job *job)
     if (!proof->map.fragment_count)
         return;
     IntMap is_judged = {0};
-    IntMap is_taken = {0};
+    IntMap is_address_taken = {0};
     VEC_EACH (checker, &proof->checkers) {
         VEC_EACH (taker, &checker->taken_bounds) {
-            *int_map_slot(job->arena, &is_taken, taker->target) = 0;
+            *int_map_slot(job->arena, &is_address_taken, taker->target) = 0;
             if (taker->target == proof->old_code.end && !proof->machine->splits_addresses
                 && !image_section_at(proof->input, taker->target))
                 check_end_of_code(proof_own_checker(proof), taker, &is_judged);
         }
     }
-    for (size_t i = 0; is_taken.count && i < proof->input->section_count; i++) {
+    for (size_t i = 0; is_address_taken.count && i < proof->input->section_count; i++) {
         const Section *section = &proof->input->sections[i];
         Range range = section_range(section);
-        if (!may_have_bounds(section) || int_map_get(&is_taken, range.start) == NO_INDEX
-            || int_map_get(&is_taken, range.end) == NO_INDEX)
+        if (!may_have_bounds(section) || int_map_get(&is_address_taken, range.start) == NO_INDEX
+            || int_map_get(&is_address_taken, range.end) == NO_INDEX)
             continue;
         uint64_t copied = proof_next_mark(proof, MARK_COPIED, range.start, range.end);
         if (copied < range.end)

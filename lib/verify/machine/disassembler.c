@@ -24,9 +24,9 @@ static const uint8_t *number_registers(const Machine *machine, const McDecoder *
     for (unsigned number = 0; *name; number++) {
         size_t length = strcspn(name, " ");
         uint32_t whole = register_named(mc, name, length);
-        for (uint32_t part = 1; part < mc_register_count(mc); part++)
-            if (mc_registers_overlap(mc, part, whole))
-                numbers[part] = (uint8_t)number;
+        for (uint32_t piece = 1; piece < mc_register_count(mc); piece++)
+            if (mc_registers_overlap(mc, piece, whole))
+                numbers[piece] = (uint8_t)number;
         name += length + 1;
     }
     numbers[register_named(mc, machine->flags_name, strlen(machine->flags_name))] = FLAGS_REGISTER;
