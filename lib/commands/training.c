@@ -1,5 +1,7 @@
 #include "commands/training.h"
 
+#include "support/text.h"
+
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -131,7 +133,7 @@ bool training_judge(const RivetAutoOptions *options, const char *problem, Job *j
     if (strcmp(problem, PROBLEM_STOPPED) == 0)
         return job_fail(job, "the training command, %s, %s\n%s was not written", command, problem,
                         output);
-    if (strncmp(problem, PROBLEM_NOT_STARTED, strlen(PROBLEM_NOT_STARTED)) == 0)
+    if (starts_with(problem, PROBLEM_NOT_STARTED))
         return job_fail(job, "the training command, %s, %s\ncheck its name and its permissions",
                         command, problem);
     if (options->ignore_failure) {
@@ -144,7 +146,7 @@ bool training_judge(const RivetAutoOptions *options, const char *problem, Job *j
 
 const char *training_cause_of(const char *error, const char *path, Arena *arena)
 {
-    size_t named = strncmp(error, path, strlen(path)) == 0 ? strlen(path) : 0;
+    size_t named = starts_with(error, path) ? strlen(path) : 0;
     return arena_format(arena, "%s%.*s", named ? "it" : "", (int)strcspn(error + named, "\n"),
                         error + named);
 }

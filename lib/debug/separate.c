@@ -34,7 +34,7 @@ static bool holds_dwarf(const Section *section)
     static const char *const prefixes[] = {".debug_", ".zdebug_", ".gdb_index",
                                            ALTERNATE_LINK_SECTION};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(section->name, prefixes[i], strlen(prefixes[i])) == 0)
+        if (starts_with(section->name, prefixes[i]))
             return !section_is_loaded(section);
     return false;
 }

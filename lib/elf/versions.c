@@ -1,5 +1,7 @@
 #include "elf/versions.h"
 
+#include "support/text.h"
+
 #include <stdlib.h>
 
 #define GLIBC_PREFIX "GLIBC_2."
@@ -14,9 +16,7 @@ static unsigned long release_named(Bytes names, const Elf64_Vernaux *version)
     if (version->vna_name >= names.size || version->vna_flags & VER_FLG_WEAK)
         return 0;
     const char *name = (const char *)names.data + version->vna_name;
-    return strncmp(name, GLIBC_PREFIX, strlen(GLIBC_PREFIX)) == 0
-               ? strtoul(name + strlen(GLIBC_PREFIX), NULL, 10)
-               : 0;
+    return starts_with(name, GLIBC_PREFIX) ? strtoul(name + strlen(GLIBC_PREFIX), NULL, 10) : 0;
 }
 
 unsigned long needed_glibc_release(const Image *image)

@@ -153,7 +153,7 @@ static void close_source(void *argument)
 static bool list_folder(const char *path, NameVec *paths, Job *job)
 {
     FolderEntryVec entries;
-    errno = folder_read(path, &entries, job);
+    errno = folder_read(path, &entries, job->arena);
     if (errno)
         return fail_reading(path, job);
     /* Files that are still being written have hidden names. */

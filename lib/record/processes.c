@@ -1,11 +1,10 @@
 #include "record/processes.h"
 
+#include "support/folder.h"
 #include "support/map.h"
 #include "support/sort.h"
 #include "support/text.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -49,41 +48,22 @@ Bytes read_kernel_file(const char *path, Arena *arena)
     return text_bytes(buffer_text(&file.text));
 }
 
-typedef struct {
-    DIR *folder;
-    Arena *arena;
-    CgroupVec names;
-} SubfolderListing;
-
-static void list_to_end(void *context)
-{
-    SubfolderListing *listing = context;
-    for (const struct dirent *entry; (entry = readdir(listing->folder));)
-        if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0
-            && strcmp(entry->d_name, "..") != 0)
-            VEC_PUSH(listing->arena, &listing->names,
-                     arena_format(listing->arena, "%s", entry->d_name));
-}
-
 /* None if the folder has gone. */
-static CgroupVec subfolders_of(const char *path, Arena *arena)
+static PathVec subfolders_of(const char *path, Arena *arena)
 {
-    SubfolderListing listing = {opendir(path), .arena = arena};
-    if (!listing.folder && errno == ENOMEM)
-        give_up();
-    if (!listing.folder)
-        return listing.names;
-    bool is_listed = run_recoverably(list_to_end, &listing);
-    closedir(listing.folder);
-    if (!is_listed)
-        give_up();
-    return listing.names;
+    FolderEntryVec entries;
+    PathVec names = {0};
+    folder_read(path, &entries, arena);
+    VEC_EACH (entry, &entries)
+        if (entry->is_folder)
+            VEC_PUSH(arena, &names, entry->name);
+    return names;
 }
 
 static IndexVec numbered_entries(const char *path, Arena *arena)
 {
     IndexVec numbers = {0};
-    CgroupVec names = subfolders_of(path, arena);
+    PathVec names = subfolders_of(path, arena);
     uint64_t number;
     VEC_EACH (name, &names)
         if (text_decimal(text_bytes(*name), &number))
@@ -182,7 +162,7 @@ static void add_cgroups(ProcessSearch *search, CgroupVec tops)
         for (Bytes line; text_next_line(&members, &line);)
             if (text_decimal(line, &pid))
                 add_process(search, (uint32_t)pid, false);
-        CgroupVec children = subfolders_of(folder, arena);
+        PathVec children = subfolders_of(folder, arena);
         VEC_EACH (child, &children)
             VEC_PUSH(arena, &all, arena_format(arena, "%s/%s", folder, *child));
     }

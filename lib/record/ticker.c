@@ -53,10 +53,9 @@ static uint32_t file_of(Ticker *ticker, const MappingStart *mapping, const char 
     size_t length = strlen(path);
     bool is_deleted = length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED);
     /* Shared memory, such as a memfd, shows as a deleted file. */
-    bool is_memory =
-        is_deleted
-        && (text_starts(text_bytes(path), "/memfd:") || text_starts(text_bytes(path), "/dev/zero")
-            || text_starts(text_bytes(path), "/SYSV"));
+    bool is_memory = is_deleted
+                     && (starts_with(path, "/memfd:") || starts_with(path, "/dev/zero")
+                         || starts_with(path, "/SYSV"));
     if (is_memory || (!mapping->inode && strcmp(path, "[vdso]") != 0))
         return GENERATED_CODE;
     char key[INODE_DIGITS + PATH_MAX + 1];

@@ -2,6 +2,7 @@
 
 #include "support/files/destination.h"
 #include "support/files/rights.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -135,7 +136,7 @@ bool fail_to_write(const char *path, int error, Job *job)
 
 bool is_failure_to_write(const char *message)
 {
-    return strncmp(message, WRITE_FAILURE, strlen(WRITE_FAILURE)) == 0;
+    return starts_with(message, WRITE_FAILURE);
 }
 
 static bool fail_output(const OutputFile *file, int error, Job *job)

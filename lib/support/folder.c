@@ -94,7 +94,7 @@ static void remove_litter(const char *parent, const char *prefix)
     DIR *folder = opendir(parent);
     char path[PATH_MAX];
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
+        if (!starts_with(entry->d_name, prefix))
             continue;
         int length = snprintf(path, sizeof path, "%s/%s/" OWNER_MARK, parent, entry->d_name);
         if (length >= PATH_MAX || access(path, F_OK))
@@ -217,12 +217,28 @@ const char *folder_commit_aside(const FolderDraft *draft, Job *job)
     return NULL;
 }
 
-static void close_folder(void *slot)
+typedef struct {
+    DIR *folder;
+    FolderEntryVec *entries;
+    Arena *arena;
+    int error;
+} FolderReading;
+
+static void read_entries(void *context)
 {
-    DIR **folder = (DIR **)slot;
-    if (*folder)
-        closedir(*folder);
-    *folder = NULL;
+    FolderReading *reading = context;
+    for (const struct dirent *entry; errno = 0, (entry = readdir(reading->folder));) {
+        if (is_dot_or_dots(entry->d_name))
+            continue;
+        struct stat status;
+        bool is_folder = entry->d_type == DT_DIR;
+        if (entry->d_type == DT_UNKNOWN
+            && !fstatat(dirfd(reading->folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW))
+            is_folder = S_ISDIR(status.st_mode);
+        const char *name = arena_string(reading->arena, entry->d_name, strlen(entry->d_name));
+        VEC_PUSH(reading->arena, reading->entries, (FolderEntry){name, entry->d_ino, is_folder});
+    }
+    reading->error = errno;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -230,40 +246,28 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const FolderEntry *)a)->name, ((const FolderEntry *)b)->name);
 }
 
-int folder_read(const char *path, FolderEntryVec *entries, Job *job)
+int folder_read(const char *path, FolderEntryVec *entries, Arena *arena)
 {
-    DIR **folder = ARENA_NEW(job->arena, DIR *, 1);
-    job_defer(job, close_folder, (void *)folder);
     *entries = (FolderEntryVec){0};
-    *folder = opendir(path);
-    if (!*folder && errno == ENOMEM)
+    FolderReading reading = {opendir(path), entries, arena, 0};
+    if (!reading.folder && errno == ENOMEM)
         give_up();
-    if (!*folder)
+    if (!reading.folder)
         return errno;
-    for (const struct dirent *entry; errno = 0, (entry = readdir(*folder));) {
-        if (is_dot_or_dots(entry->d_name))
-            continue;
-        struct stat status;
-        bool is_folder =
-            entry->d_type == DT_DIR
-            || (entry->d_type == DT_UNKNOWN
-                && !fstatat(dirfd(*folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW)
-                && S_ISDIR(status.st_mode));
-        const char *name = arena_string(job->arena, entry->d_name, strlen(entry->d_name));
-        VEC_PUSH(job->arena, entries, (FolderEntry){name, entry->d_ino, is_folder});
-    }
-    int error = errno;
-    close_folder((void *)folder);
+    bool is_read = run_recoverably(read_entries, &reading);
+    closedir(reading.folder);
+    if (!is_read)
+        give_up();
     if (entries->count)
         qsort(entries->items, entries->count, sizeof *entries->items, compare_names);
-    return error;
+    return reading.error;
 }
 
 /* The limit on a path's length ends the recursion. Returns an errno. */
 static int list_tree(const char *top, const char *inner, FolderListing *listing, Job *job)
 {
     FolderEntryVec entries;
-    int error = folder_read(arena_format(job->arena, "%s%s", top, inner), &entries, job);
+    int error = folder_read(arena_format(job->arena, "%s%s", top, inner), &entries, job->arena);
     if (error)
         return error;
     if (!entries.count && inner[0])

@@ -1,4 +1,4 @@
-/* Folders that a job makes, fills and removes. */
+/* Folders that a job makes, fills, lists and removes. */
 
 #ifndef RIVET_SUPPORT_FOLDER_H
 #define RIVET_SUPPORT_FOLDER_H
@@ -36,7 +36,7 @@ typedef struct {
 typedef VEC(FolderEntry) FolderEntryVec;
 
 /* What one folder holds, sorted by name. Returns an errno. */
-int folder_read(const char *path, FolderEntryVec *entries, Job *job);
+int folder_read(const char *path, FolderEntryVec *entries, Arena *arena);
 
 typedef VEC(const char *) PathVec;
 

@@ -29,6 +29,11 @@ static inline bool text_starts(Bytes text, const char *prefix)
     return text.size >= strlen(prefix) && text_is((Bytes){text.data, strlen(prefix)}, prefix);
 }
 
+static inline bool starts_with(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
 static inline const char *base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

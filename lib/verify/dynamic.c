@@ -1,5 +1,6 @@
 /* What the loader reads: the entry point, dynamic tags and relocations, and the GOT. */
 #include "support/parallel.h"
+#include "support/text.h"
 #include "verify/equivalence.h"
 #include "llvm/object.h"
 
@@ -256,6 +257,6 @@ void verify_dynamic_tables(const Proof *proof, Job *job)
         }
     }
     for (size_t i = 0; i < input->section_count && input->header->e_type == ET_EXEC; i++)
-        if (proof->counterparts[i] && strncmp(input->sections[i].name, ".got", 4) == 0)
+        if (proof->counterparts[i] && starts_with(input->sections[i].name, ".got"))
             check_slots(checker, &input->sections[i]);
 }

@@ -1,6 +1,7 @@
 /* The ELF header, and the tables of segments and sections: the input is loaded as it was, but for
  * loader's tables that have moved whole, and what is new lies past it. */
 #include "support/sort.h"
+#include "support/text.h"
 #include "verify/proof.h"
 
 #define OLD_PREFIX ".rivet.old"
@@ -59,7 +60,7 @@ static bool may_be_rebuilt(const Proof *proof, const Section *section)
 
 static const char *original_name(const char *name)
 {
-    return strncmp(name, OLD_PREFIX, strlen(OLD_PREFIX)) == 0 ? name + strlen(OLD_PREFIX) : name;
+    return starts_with(name, OLD_PREFIX) ? name + strlen(OLD_PREFIX) : name;
 }
 
 static bool is_counterpart(const Section *section, const Section *original)

@@ -2,6 +2,7 @@
  * default that is its old address, unless it is virtual. A label always keeps its address. */
 #include "support/map.h"
 #include "support/sort.h"
+#include "support/text.h"
 #include "verify/equivalence.h"
 #include "verify/evidence/vtables.h"
 
@@ -87,7 +88,7 @@ static bool is_seen_by_program(const Proof *proof, const Pointer *pointer)
 {
     const Section *section = image_section_at(proof->output, proof_place_of(proof, pointer));
     return section && section->header->sh_type == SHT_PROGBITS
-           && strncmp(section->name, ".got", strlen(".got")) != 0;
+           && !starts_with(section->name, ".got");
 }
 
 /* A program that has a function's address can write a hook there, which every call must reach. */

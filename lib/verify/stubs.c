@@ -1,5 +1,6 @@
 #include "verify/stubs.h"
 
+#include "support/text.h"
 #include "verify/equivalence.h"
 
 bool proof_skips_stub(const Checker *checker, const Span *span, const Instruction *original,
@@ -52,7 +53,7 @@ void proof_bind_stubs(Proof *proof, Job *job)
     IntMap slots = find_own_slots(proof, job->arena);
     for (const Section *section = image->sections; section < image->sections + image->section_count;
          section++) {
-        if (!section_is_code(section) || strncmp(section->name, ".plt", strlen(".plt")) != 0)
+        if (!section_is_code(section) || !starts_with(section->name, ".plt"))
             continue;
         Range stubs = section_range(section);
         for (uint64_t at = stubs.start; at < stubs.end; at += proof->machine->alignment) {

@@ -32,7 +32,7 @@ static void search_folder(LinkSearch *search, const char *folder)
         || (status.st_mode & S_ISVTX && search->entries))
         return;
     FolderEntryVec entries;
-    if (folder_read(outer, &entries, search->job))
+    if (folder_read(outer, &entries, search->job->arena))
         return;
     search->entries += entries.count;
     VEC_EACH (entry, &entries) {

@@ -198,7 +198,7 @@ static void remove_unneeded(const Store *store, Job *job)
         VEC_APPEND(job->arena, &needed, names, COUNT_OF(names));
     }
     FolderEntryVec entries;
-    if (folder_read(outer_path(store, "", job->arena), &entries, job))
+    if (folder_read(outer_path(store, "", job->arena), &entries, job->arena))
         return;
     VEC_EACH (entry, &entries) {
         Bytes name = text_bytes(entry->name);

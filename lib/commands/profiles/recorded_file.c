@@ -5,9 +5,9 @@
 #include "commands/deploy/root.h"
 #include "commands/install/installed.h"
 #include "record/mapped_file.h"
+#include "support/folder.h"
 #include "support/text.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -69,30 +69,24 @@ static bool is_original(const char *place, const Image *output, const RewriteNot
     return is_it;
 }
 
-static void close_folder(void *folder)
-{
-    closedir(folder);
-}
-
 /* Finds the original in the folder of its output, as when "server" became "server.fast". Of several
  * copies, it takes the first by name. */
 static const char *original_beside(const char *place, const Image *output, const RewriteNote *note,
                                    Job *job)
 {
     const char *prefix = arena_string(job->arena, place, (size_t)(base_name(place) - place));
-    DIR *folder = opendir(prefix);
-    if (!folder)
+    FolderEntryVec entries;
+    if (folder_read(prefix, &entries, job->arena))
         return NULL;
-    job_defer(job, close_folder, folder);
-    const char *found = NULL;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        const char *sibling = joined(prefix, entry->d_name, job);
+    VEC_EACH (entry, &entries) {
+        const char *sibling = joined(prefix, entry->name, job);
         struct stat status;
-        if ((!found || strcmp(sibling, found) < 0) && lstat(sibling, &status) == 0
-            && S_ISREG(status.st_mode) && is_original(sibling, output, note, job))
-            found = sibling;
+        if (lstat(sibling, &status) || !S_ISREG(status.st_mode))
+            continue;
+        if (is_original(sibling, output, note, job))
+            return sibling;
     }
-    return found;
+    return NULL;
 }
 
 static void find_original(FileSearch search, const RewriteNote *note, RecordedFile *file, Job *job)

@@ -4,6 +4,7 @@
 #include "commands/training/conversion_plan.h"
 #include "commands/training/stand_in_time.h"
 #include "launch/supervisor/tree_view.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,7 +45,7 @@ bool stand_in_folder_make(const char *temporary, StandInFolder *folder, Job *job
 
 bool stand_in_folder_is_at_fault(const StandInFolder *folder, const char *error)
 {
-    return strncmp(error, "cannot ", strlen("cannot ")) == 0 && strstr(error, folder->path);
+    return starts_with(error, "cannot ") && strstr(error, folder->path);
 }
 
 typedef struct {

@@ -5,7 +5,6 @@
 #include "support/folder.h"
 #include "support/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -101,19 +100,16 @@ static bool is_found_in_path(const TrainedBinary *subject, Arena *arena)
     return false;
 }
 
-static bool has_other_libraries(const TrainedBinary *subject, const char *path)
+static bool has_other_libraries(const TrainedBinary *subject, const char *path, Arena *arena)
 {
-    DIR *folder = opendir(path);
-    if (!folder)
+    FolderEntryVec entries;
+    if (folder_read(path, &entries, arena))
         return true;
-    bool is_found = false;
-    char neighbour[PATH_MAX + 1 + NAME_MAX];
-    for (const struct dirent *entry; !is_found && (entry = readdir(folder));) {
-        snprintf(neighbour, sizeof neighbour, "%s/%s", path, entry->d_name);
-        is_found = strstr(entry->d_name, ".so") && !is_original(subject, neighbour);
-    }
-    closedir(folder);
-    return is_found;
+    VEC_EACH (entry, &entries)
+        if (strstr(entry->name, ".so")
+            && !is_original(subject, arena_format(arena, "%s/%s", path, entry->name)))
+            return true;
+    return false;
 }
 
 /* A link to the library would give it another $ORIGIN, so the loader is shown its real folder. That
@@ -123,7 +119,7 @@ static void show_library(const TrainedBinary *subject, Launch *launch, Arena *ar
 {
     char folder[PATH_MAX];
     if (realpath(arena_format(arena, "%s.", folder_of(subject->image->path, arena)), folder)
-        && !strpbrk(folder, ":;$") && !has_other_libraries(subject, folder))
+        && !strpbrk(folder, ":;$") && !has_other_libraries(subject, folder, arena))
         put_first(launch, "LD_LIBRARY_PATH", folder, arena);
 }
 

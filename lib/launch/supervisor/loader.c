@@ -9,6 +9,7 @@
 
 #include "launch/supervisor/inspect.h"
 #include "launch/supervisor/registers.h"
+#include "support/text.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -21,11 +22,6 @@ enum { STACK_WORDS = 16, FARTHEST_BUFFER = 512, CALL_SITE_BYTES = 96 };
 /* A thread announces its call just before it goes to sleep, and /proc describes the call only once
  * it sleeps. So /proc is read again and again, but not for ever. */
 enum { MOST_TRIES = 100000 };
-
-static bool starts_with(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
 
 /* Before glibc 2.34, ld-linux was a link to a name such as ld-2.31.so. */
 static bool is_glibc_name(const char *name)

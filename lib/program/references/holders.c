@@ -1,10 +1,11 @@
 /* What the pointers in a section are for, as far as its name tells. */
 #include "program/references/collector.h"
+#include "support/text.h"
 
 static bool starts_with_any(const char *name, const char *const *prefixes)
 {
     for (; *prefixes; prefixes++)
-        if (strncmp(name, *prefixes, strlen(*prefixes)) == 0)
+        if (starts_with(name, *prefixes))
             return true;
     return false;
 }

@@ -3,6 +3,7 @@
 #include "program/references/collector.h"
 #include "program/references/known_sections.h"
 #include "support/parallel.h"
+#include "support/text.h"
 
 #include <inttypes.h>
 
@@ -157,7 +158,7 @@ static BatchVec make_batches(const Image *image, RelocationGroup group, Arena *a
         const Section *section = &image->sections[image->sections[i].header->sh_info];
         /* The offsets into a compressed section count its expanded bytes. */
         if (group_of(section) != group || section->header->sh_flags & SHF_COMPRESSED
-            || strncmp(section->name, ".z", 2) == 0)
+            || starts_with(section->name, ".z"))
             continue;
         for (size_t first = 0; first < table.count; first += BATCH_SIZE)
             VEC_PUSH(arena, &batches,

@@ -11,6 +11,7 @@
  * A linker may fold a virtual function and an ordinary one into one piece of code. So a function
  * counts as virtual only if vtables are all that hold its address. */
 #include "program/references/collector.h"
+#include "support/text.h"
 
 enum { WORD = sizeof(uint64_t) };
 
@@ -19,11 +20,6 @@ typedef struct {
     const References *references;
     Bitmap slots, other_objects;
 } SlotSearch;
-
-static bool starts_with(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
-}
 
 static void add_named_vtables(const SlotSearch *search, const SymbolTable *table)
 {

@@ -56,7 +56,7 @@ static bool would_replace(const char *output, const char *input, Arena *arena)
         && read.st_ino == written.st_ino)
         return true;
     const char *place = place_of(output, arena), *other = place_of(input, arena);
-    if (!place || !other || strncmp(place, other, strlen(other)) != 0)
+    if (!place || !other || !starts_with(place, other))
         return false;
     char next = place[strlen(other)];
     return !next || (exists && next == '/');

@@ -2,6 +2,7 @@
  * a copy's. This marks the places that such data names; verify_copies objects to copies of the
  * instructions that lead to them. */
 #include "support/sort.h"
+#include "support/text.h"
 #include "verify/proof.h"
 
 /* Words that are this near are one table, whose entries may pair a label with a number. */
@@ -38,8 +39,8 @@ static bool holds_program_data(const Section *section)
 {
     return section_is_loaded(section) && section->header->sh_type == SHT_PROGBITS
            && !section_is_code(section)
-           && (section->name[0] != '.' || strncmp(section->name, ".data", strlen(".data")) == 0
-               || strncmp(section->name, ".rodata", strlen(".rodata")) == 0);
+           && (section->name[0] != '.' || starts_with(section->name, ".data")
+               || starts_with(section->name, ".rodata"));
 }
 
 /* How many words from a site on name ever later instructions of one function. */

@@ -9,6 +9,7 @@
 #include "verify/evidence/vtables.h"
 
 #include "support/sort.h"
+#include "support/text.h"
 #include "verify/words.h"
 
 typedef struct {
@@ -24,11 +25,6 @@ typedef struct {
     VEC(PointerPlace) places;
     IntMap has_place; /* by function */
 } VtableSearch;
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static void add_named_vtables(VtableSearch *search, const SymbolTable *table)
 {

@@ -1,4 +1,5 @@
 /* What x86-64 instructions do with addresses, from LLVM's names and operands. */
+#include "support/text.h"
 #include "verify/machine/x86_64/x86_64.h"
 
 /* LLVM's operands, in order. Memory takes five: base, scale, index, displacement and segment. */
@@ -42,7 +43,7 @@ static const OperationName NAMES[] = {
 static const OperationName *operation_named(const char *name)
 {
     for (const OperationName *known = NAMES; known < NAMES + COUNT_OF(NAMES); known++)
-        if (known->name[0] == name[0] && strncmp(name, known->name, strlen(known->name)) == 0)
+        if (known->name[0] == name[0] && starts_with(name, known->name))
             return known;
     return NULL;
 }
