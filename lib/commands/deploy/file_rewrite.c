@@ -1,5 +1,6 @@
 #include "commands/deploy/file_rewrite.h"
 
+#include "commands/deploy/binary_kind.h"
 #include "commands/deploy/root.h"
 #include "commands/inner_job.h"
 #include "elf/debug_symbols.h"

@@ -52,19 +52,4 @@ static inline bool is_same_inode(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* What a file is, as far as its own contents tell. */
-typedef enum {
-    BINARY_OPTIMIZED, /* an output of rivet's */
-    BINARY_PLAIN,     /* any other program or library */
-    BINARY_DAMAGED,   /* empty, or an ELF file that rivet cannot read */
-    BINARY_NONE,      /* missing, unreadable or of another kind */
-} BinaryKind;
-
-typedef struct {
-    BinaryKind kind;
-    const char *build_id, *original_build_id; /* in hexadecimal; "" for none */
-} BinaryIdentity;
-
-BinaryIdentity binary_identify(const char *path, Job *job);
-
 #endif

@@ -4,6 +4,7 @@
  * renaming them, another user could offer only files that pass the same checks. */
 #include "commands/deploy/output_folder.h"
 
+#include "commands/deploy/binary_kind.h"
 #include "commands/deploy/first_release.h"
 #include "commands/deploy/root.h"
 #include "support/files/rights.h"

@@ -1,5 +1,6 @@
 #include "commands/install/installed.h"
 
+#include "commands/deploy/binary_kind.h"
 #include "commands/deploy/root.h"
 #include "commands/inner_job.h"
 #include "support/text.h"
