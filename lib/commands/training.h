@@ -7,12 +7,7 @@
 #include "commands/steps.h"
 #include "launch/process.h"
 #include "rivet/auto.h"
-
-#if defined __x86_64__
-#define HOST_MACHINE EM_X86_64
-#elif defined __aarch64__
-#define HOST_MACHINE EM_AARCH64
-#endif
+#include "support/architectures.h"
 
 /* As step_try, but the warnings are kept, and a signal that waits for process_run ends the step. */
 const char *training_step_during_run(bool (*work)(Job *job, const void *argument),

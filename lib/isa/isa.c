@@ -1,12 +1,16 @@
 #include "isa/isa.h"
 
-#include "isa/aarch64/aarch64.h"
-#include "isa/x86_64/x86_64.h"
+#include "support/architectures.h"
 #include "support/reader.h"
+
+#define DECLARE_ISA(name, elf_name, llvm_name) extern const Isa elf_name;
+#define LIST_ISA(name, elf_name, llvm_name) &(elf_name),
+
+EACH_ARCHITECTURE(DECLARE_ISA)
 
 const Isa *isa_of_machine(uint16_t machine)
 {
-    static const Isa *const all[] = {&X86_64, &AARCH64};
+    static const Isa *const all[] = {EACH_ARCHITECTURE(LIST_ISA)};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         if (machine == all[i]->machine)
             return all[i];
@@ -19,7 +23,7 @@ const Isa *isa_of(const Image *image, Job *job)
     if (isa)
         return isa;
     job_fail(job,
-             "%s is for another architecture (ELF machine %u)\nrivet handles x86-64 and AArch64",
+             "%s is for another architecture (ELF machine %u)\nrivet handles " ARCHITECTURE_NAMES,
              image->path, image->header->e_machine);
     return NULL;
 }

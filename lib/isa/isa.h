@@ -87,6 +87,8 @@ typedef struct {
 
 typedef struct CountingIsa CountingIsa;
 
+/* An architecture fills this in by position, with no member's name in the initialiser. Only then
+ * does the compiler refuse a table that lacks a member. */
 struct Isa {
     const char *name;
     uint16_t machine;
@@ -172,18 +174,6 @@ struct Isa {
     /* Whether a far call, which is indirect, must arrive at a landing mark. NULL if none is far. */
     bool (*checks_landings)(const Image *image);
 };
-
-/* The members that no architecture can do without. Its table starts with this, and so does not
- * compile until it has a definition of each, named with its prefix. */
-#define ISA_FUNCTIONS(prefix)                                                               \
-    .register_role = prefix##_register_role, .decode = prefix##_decode,                     \
-    .operation = prefix##_operation, .adjust = prefix##_adjust, .encode = prefix##_encode,  \
-    .encode_through_slot = prefix##_encode_through_slot,                                    \
-    .encode_table_load = prefix##_encode_table_load, .fill_padding = prefix##_fill_padding, \
-    .fill_traps = prefix##_fill_traps, .stub_slot = prefix##_stub_slot,                     \
-    .relocation_name = prefix##_relocation_name, .dynamic_kind = prefix##_dynamic_kind,     \
-    .classify = prefix##_classify, .retarget = prefix##_retarget, .scan = prefix##_scan,    \
-    .may_branch_short = prefix##_may_branch_short, .counting = &prefix##_counting
 
 /* By e_machine. NULL for a machine that rivet does not handle. */
 const Isa *isa_of_machine(uint16_t machine);

@@ -1,5 +1,6 @@
 #include "llvm/mc.h"
 
+#include "support/architectures.h"
 #include "llvm/bad_alloc.h"
 
 #include <llvm-c/Target.h>
@@ -50,14 +51,14 @@ class FieldRecorder : public llvm::MCSymbolizer
     uint8_t offset = 0, size = 0;
 };
 
+#define REGISTER_TARGET(name, elf_name, llvm_name) \
+    LLVMInitialize##llvm_name##TargetInfo();       \
+    LLVMInitialize##llvm_name##TargetMC();         \
+    LLVMInitialize##llvm_name##Disassembler();
+
 void register_targets()
 {
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86Disassembler();
-    LLVMInitializeAArch64TargetInfo();
-    LLVMInitializeAArch64TargetMC();
-    LLVMInitializeAArch64Disassembler();
+    EACH_ARCHITECTURE(REGISTER_TARGET);
 }
 
 uint16_t properties_of(const llvm::MCInstrDesc &description)

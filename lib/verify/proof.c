@@ -1,20 +1,23 @@
 #include "verify/proof.h"
 
+#include "support/architectures.h"
 #include "verify/machine/disassembler.h"
 
 /* Each thread describes only this many differences, since a wrong file may have millions. The rest
  * are just counted. */
 enum { MAX_KEPT_DIFFERENCES = 1000 };
 
+#define LIST_MACHINE(name, elf_name, llvm_name) &verify_##name,
+
 bool proof_prepare(Proof *proof, Job *job)
 {
-    static const Machine *const machines[] = {&verify_x86_64, &verify_aarch64};
+    static const Machine *const machines[] = {EACH_ARCHITECTURE(LIST_MACHINE)};
     for (size_t i = 0; i < COUNT_OF(machines); i++)
         if (machines[i]->number == proof->input->header->e_machine)
             proof->machine = machines[i];
     if (!proof->machine)
         return job_fail(job,
-                        "%s is for another kind of processor\nrivet handles x86-64 and AArch64",
+                        "%s is for another kind of processor\nrivet handles " ARCHITECTURE_NAMES,
                         proof->input->path);
     proof_find_code(proof, job->arena);
     proof_find_bounds(proof, job->arena);

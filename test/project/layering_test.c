@@ -78,6 +78,15 @@ TEST(no_type_name_is_used_twice)
     assert_string_equal(type_names_used_twice(job, "verify"), "");
 }
 
+/* The compiler reports a missing member only in an initialiser that names none. */
+TEST(the_tables_of_architectures_are_filled_in_by_position)
+{
+    run(job, "find \"$SOURCE\"/lib -name '*.c' -exec "
+             "awk '/^const (Isa|CountingIsa|Machine) .* = [{]/,/[}];$/' {} + > tables");
+    assert_contains(run(job, "cat tables"), "EM_AARCH64");
+    assert_string_equal(run(job, "grep -E '[.][a-z_]+ =' tables || (($? == 1))"), "");
+}
+
 TEST(no_folder_has_over_40_files)
 {
     assert_string_equal(run(job, "cd \"$SOURCE\"; find docs include lib test tools utils -type f "
@@ -89,4 +98,5 @@ RUN_CASES(CASE(an_include_from_a_later_folder_is_found), CASE(folders_use_only_t
           CASE(every_folder_has_its_place_in_the_order),
           CASE(tools_and_public_headers_use_nothing_internal), CASE(only_the_llvm_shim_is_cxx),
           CASE(formats_write_no_summary_or_json), CASE(no_type_name_is_used_twice),
+          CASE(the_tables_of_architectures_are_filled_in_by_position),
           CASE(no_folder_has_over_40_files))

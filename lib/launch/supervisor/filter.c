@@ -1,10 +1,10 @@
 #include "launch/supervisor/filter.h"
 
+#include "launch/supervisor/registers.h"
 #include "runtime/ticket.h"
 #include "support/basics.h"
 
 #include <errno.h>
-#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
@@ -12,12 +12,6 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#if defined __x86_64__
-#define HOST_ARCHITECTURE AUDIT_ARCH_X86_64
-#elif defined __aarch64__
-#define HOST_ARCHITECTURE AUDIT_ARCH_AARCH64
-#endif
 
 #define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
 #define ALLOW BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)
@@ -33,7 +27,7 @@ static int install(void)
 {
     struct sock_filter steps[] = {
         LOAD(arch),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, HOST_ARCHITECTURE, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, HOST_AUDIT_ARCH, 1, 0),
         ALLOW,
         WATCH(SYS_read, 2, UINT32_MAX, GLIBC_HEADER_READ),
         WATCH(SYS_read, 2, UINT32_MAX, MUSL_HEADER_READ),

@@ -5,8 +5,18 @@
 
 #include "support/basics.h"
 
+#include <linux/audit.h>
 #include <sys/types.h>
 #include <sys/user.h>
+
+/* How seccomp names the system calls of native programs. */
+#if defined __x86_64__
+#define HOST_AUDIT_ARCH AUDIT_ARCH_X86_64
+#elif defined __aarch64__
+#define HOST_AUDIT_ARCH AUDIT_ARCH_AARCH64
+#else
+#error "the supervisor does not know the registers of this architecture"
+#endif
 
 /* The kernel's own results for a call that a signal interrupted. The first becomes EINTR if a
  * handler without SA_RESTART runs, the second if any handler does. Otherwise the call is made

@@ -3,6 +3,7 @@
 #ifndef RIVET_VERIFY_MACHINE_MACHINE_H
 #define RIVET_VERIFY_MACHINE_MACHINE_H
 
+#include "support/architectures.h"
 #include "support/map.h"
 #include "support/vec.h"
 #include "llvm/mc.h"
@@ -143,6 +144,8 @@ bool second_opinion_differs(SecondOpinion *opinion, Bytes code, const Instructio
 /* How to ask capstone about an architecture. */
 typedef struct CapstoneDialect CapstoneDialect;
 
+/* An architecture fills this in by position, with no member's name in the initialiser. Only then
+ * does the compiler refuse a table that lacks a member. */
 typedef struct {
     uint16_t number; /* e_machine */
     const char *triple, *features;
@@ -212,21 +215,10 @@ typedef struct {
     bool (*find_call)(Bytes code, uint64_t address, size_t *offset, FoundReference *found);
 } Machine;
 
-/* Each function of a Machine, by the name that it has for an architecture. So one that lacks any
- * of them does not compile. */
-#define MACHINE_FUNCTIONS(arch)                                                         \
-    .capstone = &arch##_capstone, .decode = arch##_decode, .writes = arch##_writes,     \
-    .operation = arch##_operation, .decode_expansion = arch##_decode_expansion,         \
-    .passes_on = arch##_passes_on, .padding_size = arch##_padding_size,                 \
-    .trap_size = arch##_trap_size, .landing_size = arch##_landing_size,                 \
-    .skippable_prefix_size = arch##_skippable_prefix_size,                              \
-    .is_plain_return = arch##_is_plain_return, .is_system_call = arch##_is_system_call, \
-    .stub_slot = arch##_stub_slot, .goes_where_stub_does = arch##_goes_where_stub_does, \
-    .reads_other_table = arch##_reads_other_table, .reference = arch##_reference,       \
-    .holds = arch##_holds, .read_field = arch##_read_field,                             \
-    .find_pc_address = arch##_find_pc_address, .find_call = arch##_find_call
+#define DECLARE_MACHINE(name, elf_name, llvm_name) \
+    extern const Machine verify_##name;            \
+    extern const CapstoneDialect name##_capstone;
 
-extern const Machine verify_x86_64, verify_aarch64;
-extern const CapstoneDialect x86_64_capstone, aarch64_capstone;
+EACH_ARCHITECTURE(DECLARE_MACHINE)
 
 #endif

@@ -392,24 +392,48 @@ static bool aarch64_find_call(Bytes code, uint64_t address, size_t *offset, Foun
 enum { DWARF_SP = 31 };
 static const uint8_t FRAME_ON_ENTRY[] = {DW_CFA_def_cfa, DWARF_SP, 0};
 
+static const char REGISTER_NAMES[] =
+    "X0 X1 X2 X3 X4 X5 X6 X7 X8 X9 X10 X11 X12 X13 X14 X15 X16 X17 X18 X19 X20 "
+    "X21 X22 X23 X24 X25 X26 X27 X28 FP LR SP ";
+
 const Machine verify_aarch64 = {
-    .number = EM_AARCH64,
-    .triple = "aarch64-linux-gnu",
-    .features = "+all",
-    .pc_name = "",
-    .flags_name = "NZCV",
-    .register_names = "X0 X1 X2 X3 X4 X5 X6 X7 X8 X9 X10 X11 X12 X13 X14 X15 X16 X17 X18 X19 X20 "
-                      "X21 X22 X23 X24 X25 X26 X27 X28 FP LR SP ",
-    .preserved_registers = 0x3ff80000, /* x19 to x29 */
-    .frame_on_entry = {FRAME_ON_ENTRY, sizeof FRAME_ON_ENTRY},
-    .stack_register = 31,
-    .link_register = 30,
-    .split_stack_register = ABSENT_REGISTER,
-    .splits_addresses = true,
-    .alignment = 4,
-    .relative_type = R_AARCH64_RELATIVE,
-    .pointer_type = R_AARCH64_ABS64,
-    .ifunc_type = R_AARCH64_IRELATIVE,
-    .jump_slot_type = R_AARCH64_JUMP_SLOT,
-    MACHINE_FUNCTIONS(aarch64),
+    EM_AARCH64,          /* number */
+    "aarch64-linux-gnu", /* triple */
+    "+all",              /* features */
+    "",                  /* pc_name */
+    "NZCV",              /* flags_name */
+    REGISTER_NAMES,
+    0x3ff80000,          /* preserved_registers: x19 to x29 */
+    31,                  /* stack_register */
+    30,                  /* link_register */
+    ABSENT_REGISTER,     /* split_stack_register */
+    true,                /* splits_addresses */
+    4,                   /* alignment */
+    0,                   /* first_field */
+    0,                   /* last_field */
+    R_AARCH64_RELATIVE,  /* relative_type */
+    R_AARCH64_ABS64,     /* pointer_type */
+    R_AARCH64_IRELATIVE, /* ifunc_type */
+    R_AARCH64_JUMP_SLOT, /* jump_slot_type */
+    &aarch64_capstone,
+    {FRAME_ON_ENTRY, sizeof FRAME_ON_ENTRY},
+    aarch64_decode,
+    aarch64_writes,
+    aarch64_operation,
+    aarch64_decode_expansion,
+    aarch64_passes_on,
+    aarch64_padding_size,
+    aarch64_trap_size,
+    aarch64_landing_size,
+    aarch64_skippable_prefix_size,
+    aarch64_is_plain_return,
+    aarch64_is_system_call,
+    aarch64_stub_slot,
+    aarch64_goes_where_stub_does,
+    aarch64_reads_other_table,
+    aarch64_reference,
+    aarch64_holds,
+    aarch64_read_field,
+    aarch64_find_pc_address,
+    aarch64_find_call,
 };
