@@ -99,11 +99,11 @@ static bool convert_for_binary(const RivetConvertOptions *options, Job *job)
         return false;
     if (is_yaml || options->yaml_output)
         put_in_bolts_terms(program, names, &named, job);
-    return (!output || !is_yaml
-            || profile_write(&named, RIVET_FORMAT_YAML, name, output, "output", job))
-           && (!options->yaml_output
-               || profile_write(&named, RIVET_FORMAT_YAML, name, options->yaml_output,
-                                "yaml_output", job));
+    if (output && is_yaml && !profile_write(&named, RIVET_FORMAT_YAML, name, output, "output", job))
+        return false;
+    return !options->yaml_output
+           || profile_write(&named, RIVET_FORMAT_YAML, name, options->yaml_output, "yaml_output",
+                            job);
 }
 
 static bool convert_for_application(const RivetConvertOptions *options, Job *job)

@@ -27,8 +27,11 @@ static void count_kept_addresses(const Program *program, const Bodies *bodies, c
     size_t counts[KEEP_COUNT] = {0};
     for (size_t i = 0; i < program->function_count; i++) {
         const Function *function = &program->functions[i];
-        if (!code->new_entries[i].value || code->address_moves[i]
-            || !(function->is_address_taken || function->is_exported))
+        if (!code->new_entries[i].value)
+            continue; /* it has no copy */
+        if (code->address_moves[i])
+            continue;
+        if (!function->is_address_taken && !function->is_exported)
             continue;
         Keep keep = address_kept(program, bodies->of_function[i], function);
         counts[keep ? keep : KEEP_FIXED_POINTER]++;

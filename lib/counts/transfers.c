@@ -264,8 +264,10 @@ static bool has_losses(const TransferTotals *tally)
         uint64_t outflow = tally->leaving[i];
         if (block->edge_count)
             outflow += tally->counts->edges[block->first_edge + block->edge_count - 1];
-        if ((tally->inflow[i] < count / 2 && !(block->flags & BLOCK_LANDING_PAD))
-            || (block->edge_count && outflow < count / 2))
+        /* A landing pad is entered by the unwinder, which leaves no record. */
+        if (tally->inflow[i] < count / 2 && !(block->flags & BLOCK_LANDING_PAD))
+            return true;
+        if (block->edge_count && outflow < count / 2)
             return true;
     }
     return false;

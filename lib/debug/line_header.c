@@ -26,9 +26,12 @@ LineHeader line_header_read(Reader *table, uint8_t offset_size)
     header.line_range = (uint8_t)read_le(&fields, 1);
     header.opcode_base = (uint8_t)read_le(&fields, 1);
     header.operand_counts = read_bytes(&fields, header.opcode_base - 1U);
-    if (fields.failed || version < 2 || version > 5 || !header.instruction_size
-        || !header.line_range || header.opcode_base <= DW_LNS_fixed_advance_pc)
+    if (fields.failed || version < 2 || version > 5)
         reader_fail(table);
+    if (!header.instruction_size || !header.line_range)
+        reader_fail(table); /* both are divisors */
+    if (header.opcode_base <= DW_LNS_fixed_advance_pc)
+        reader_fail(table); /* it lacks standard opcodes that every version has */
     return header;
 }
 

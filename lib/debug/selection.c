@@ -35,11 +35,14 @@ bool entry_is_static_variable(Unit *unit, uint32_t entry)
 {
     uint32_t parent = unit->entries.items[entry].parent;
     Attribute found;
-    return entry_shape(unit, entry)->tag == DW_TAG_variable
-           && (parent == 0 || tag_is_namespace(entry_shape(unit, parent)->tag))
-           && entry_find(unit, entry, DW_AT_location, &found)
-           && entry_find(unit, entry, DW_AT_name, &found)
-           && !entry_find(unit, entry, DW_AT_external, &found);
+    if (entry_shape(unit, entry)->tag != DW_TAG_variable)
+        return false;
+    if (parent != 0 && !tag_is_namespace(entry_shape(unit, parent)->tag))
+        return false; /* it belongs to a function or a type */
+    if (entry_find(unit, entry, DW_AT_external, &found))
+        return false; /* other files see it too */
+    return entry_find(unit, entry, DW_AT_location, &found)
+           && entry_find(unit, entry, DW_AT_name, &found);
 }
 
 bool entry_has_copies(Unit *unit, uint32_t entry, const Copies *copies, RangeVec *ranges)

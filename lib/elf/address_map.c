@@ -124,10 +124,13 @@ static void decode_spans(Reader *reader, Span *spans, Fragment *fragment)
             step = (step - (int64_t)old_size) / OLD_SIZES;
         }
         uint64_t old_address = old_end + (uint64_t)step;
-        if (!size || MAX(size, old_size) > MAX_SPAN_SIZE
-            || !range_contains(fragment->old, old_address)
-            || old_size > fragment->old.end - old_address || fragment->range.end > INT64_MAX)
+        if (!size || MAX(size, old_size) > MAX_SPAN_SIZE)
             reader_fail(reader);
+        if (!range_contains(fragment->old, old_address)
+            || old_size > fragment->old.end - old_address)
+            reader_fail(reader); /* it leaves its function */
+        if (fragment->range.end > INT64_MAX)
+            reader_fail(reader); /* further spans could wrap around */
         spans[i] = (Span){{fragment->range.end},    old_address,    (uint32_t)size,
                           old_size & MAX_SPAN_SIZE, (unsigned)kind, false};
         fragment->range.end += size;

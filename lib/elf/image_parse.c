@@ -304,9 +304,10 @@ static bool check_dynamic_tables(const Image *image, Job *job)
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         const Elf64_Dyn *address = image_dynamic_entry(image, tables[i].address_tag);
         const Elf64_Dyn *size = image_dynamic_entry(image, tables[i].size_tag);
-        if (address && size && size->d_un.d_val
-            && (image_bytes_from(image, address->d_un.d_ptr).size < size->d_un.d_val
-                || !image_section_at(image, address->d_un.d_ptr)))
+        if (!address || !size || !size->d_un.d_val)
+            continue; /* the file has no such table */
+        if (image_bytes_from(image, address->d_un.d_ptr).size < size->d_un.d_val
+            || !image_section_at(image, address->d_un.d_ptr))
             return image_damaged(image, job, "the table at %s is not inside the file",
                                  tables[i].name);
     }

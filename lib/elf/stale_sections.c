@@ -27,10 +27,11 @@ static Elf64_Section section_for(const Image *image, const Elf64_Sym *symbol)
         const Elf64_Shdr *header = image->sections[i].header;
         bool may_hold = is_thread_local ? header->sh_flags & SHF_TLS
                                         : section_takes_addresses(&image->sections[i]);
-        if (may_hold && header->sh_size
-            && (!found
-                || (header->sh_addr <= address
-                    && header->sh_addr > image->sections[found].header->sh_addr)))
+        if (!may_hold || !header->sh_size)
+            continue;
+        bool is_nearer =
+            header->sh_addr <= address && header->sh_addr > image->sections[found].header->sh_addr;
+        if (!found || is_nearer)
             found = i;
     }
     return found ? (Elf64_Section)found : SHN_ABS;

@@ -162,8 +162,8 @@ static void step(Walk *walk, const Insn *insn, uint64_t next)
     bool is_unfinished = is_recoded && span == next_span && next > insn->address;
     if (insn->flow == FLOW_RETURN)
         return;
-    if ((is_leaving && next_span->kind != SPAN_LATE_CALL && next_span != site)
-        || (span && span->kind == SPAN_RETURN_SITE))
+    bool skips_return_site = is_leaving && next_span->kind != SPAN_LATE_CALL && next_span != site;
+    if (skips_return_site || (span && span->kind == SPAN_RETURN_SITE))
         note_return(walk, next);
     else
         note_inlined_call(walk, span, next_span);
@@ -191,9 +191,12 @@ static bool follow_branch(Walk *walk, const BranchTrace *trace, bool *is_return)
     if (trace->from >= FROM_RETURN)
         return true;
     Insn insn;
-    if (!running_decode(walk->running, walk->decoder, trace->from, &insn) || insn.flow == FLOW_NEXT
-        || (insn.use == USE_CONTROL && insn_target(&insn) != trace->to))
+    if (!running_decode(walk->running, walk->decoder, trace->from, &insn))
         return false;
+    if (insn.flow == FLOW_NEXT)
+        return false; /* it cannot branch */
+    if (insn.use == USE_CONTROL && insn_target(&insn) != trace->to)
+        return false; /* it leads elsewhere */
     *is_return = insn.flow == FLOW_RETURN;
     step(walk, &insn, trace->to);
     return true;
@@ -290,12 +293,19 @@ static void find_jump_targets(Walk *walk, const TraceVec *traces)
         Insn insn;
         uint64_t to = arrival(walk->running, trace->to);
         const Span *span = address_map_find(&walk->running->map, (NewAddress){trace->from});
-        if (trace->from < FROM_RETURN && !(span && span->is_inlined) && to != OUTSIDE
-            && !starts_block(walk, to)
-            && running_decode(walk->running, walk->decoder, trace->from, &insn)
-            && insn_ends_block(&insn) && insn.flow != FLOW_RETURN
-            && running_origin(walk->running, trace->from) != to)
-            *int_map_slot(walk->arena, &walk->block_starts, to) = 0;
+        if (trace->from >= FROM_RETURN || to == OUTSIDE)
+            continue; /* one of its ends is not in the file */
+        if (span && span->is_inlined)
+            continue;
+        if (starts_block(walk, to))
+            continue;
+        if (!running_decode(walk->running, walk->decoder, trace->from, &insn))
+            continue;
+        if (!insn_ends_block(&insn) || insn.flow == FLOW_RETURN)
+            continue; /* it is no jump or branch */
+        if (running_origin(walk->running, trace->from) == to)
+            continue; /* it is a door, or a jump that the copy added */
+        *int_map_slot(walk->arena, &walk->block_starts, to) = 0;
     }
 }
 

@@ -196,9 +196,13 @@ RelocationFinding explain_relative(const RelocationSite *site, size_t size)
         return harmless(CLASS_STUB);
     if (has_lost_its_symbol(site) && size == 4)
         return explained(CLASS_DISCARDED, FORM_RELATIVE_32, place, reached);
+    if (!site_is_undefined(site))
+        return unexplained(expected, found);
+    /* Linkers leave the field of a missing symbol empty, or lead it to 0 or to itself. */
+    if (!found || !symbol || symbol == place)
+        return harmless(CLASS_UNDEFINED_WEAK);
     /* In a static PIE, GNU ld may give a missing symbol a stub whose slot is off by one. */
-    if (site_is_undefined(site)
-        && (!found || !symbol || symbol == place || slot_of_stub(site, symbol) % 8))
+    if (slot_of_stub(site, symbol) % 8)
         return harmless(CLASS_UNDEFINED_WEAK);
     return unexplained(expected, found);
 }

@@ -8,9 +8,11 @@
 bool profiled_path_is_plain(const char *path)
 {
     const char *name = base_name(path);
-    return path[0] == '/' && strlen(path) < PATH_MAX && !strstr(path, "/../")
-           && !strstr(path, "/./") && !strstr(path, "//") && name[0] && strcmp(name, ".") != 0
-           && strcmp(name, "..") != 0;
+    if (path[0] != '/' || strlen(path) >= PATH_MAX)
+        return false;
+    if (strstr(path, "/../") || strstr(path, "/./") || strstr(path, "//"))
+        return false;
+    return name[0] && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
 }
 
 int profiled_build_order(const ProfiledBuild *a, const ProfiledBuild *b)

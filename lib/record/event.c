@@ -136,9 +136,10 @@ bool event_choose(RivetRecordMethod method, unsigned frequency, bool is_attachin
                         MAX_FREQUENCY);
     int error = 0;
     for (const EventChoice *choice = CHOICES; choice < CHOICES + COUNT_OF(CHOICES); choice++) {
-        if ((method && choice->method != method)
-            || (choice->type == PERF_TYPE_RAW && !processor_is_amd()))
+        if (method && choice->method != method)
             continue;
+        if (choice->type == PERF_TYPE_RAW && !processor_is_amd())
+            continue; /* the event's number means something else there */
         unsigned usual = is_attaching ? choice->attach_frequency : choice->command_frequency;
         unsigned rate = frequency ? frequency : usual;
         /* An event costs time at every context switch, at any rate and even while it is off. In a

@@ -100,9 +100,11 @@ static bool was_preempted_at(const Ring *ring, const SampleStart *sample, uint64
 StandstillVerdict standstill_begin(Standstill *standstill, const RegisterSample *sample,
                                    uint64_t position)
 {
-    if (sample->start.header.size != sizeof *sample || sample->abi != ABI_64_BIT
-        || !was_preempted_at(standstill->own, &sample->start, position)
-        || monotonic_nanoseconds() - sample->start.time > LATEST_START)
+    if (sample->start.header.size != sizeof *sample || sample->abi != ABI_64_BIT)
+        return THREAD_RAN_ON; /* the sample lacks the registers of a 64-bit thread */
+    if (!was_preempted_at(standstill->own, &sample->start, position))
+        return THREAD_RAN_ON;
+    if (monotonic_nanoseconds() - sample->start.time > LATEST_START)
         return THREAD_RAN_ON;
     ThreadSnapshot *snapshot = &standstill->snapshot;
     standstill->snapshot = snapshot_of(sample);

@@ -2,6 +2,7 @@
 
 #include "profile/names.h"
 #include "support/parallel.h"
+#include "support/text.h"
 #include "llvm/demangle.h"
 
 #include <stdlib.h>
@@ -73,8 +74,8 @@ static bool is_name_in(const char *wanted, const char *readable)
 {
     size_t length = strlen(wanted), depth = 0;
     for (const char *at = readable; *at && *at != '('; at++) {
-        if (!depth && (at == readable || at[-1] == ' ') && !strncmp(at, wanted, length)
-            && (!at[length] || strchr("(<[", at[length])))
+        bool starts_word = !depth && (at == readable || at[-1] == ' ');
+        if (starts_word && starts_with(at, wanted) && (!at[length] || strchr("(<[", at[length])))
             return true;
         depth += (*at == '<') - (depth && *at == '>');
     }

@@ -198,12 +198,14 @@ bool folder_begin(const char *path, FolderDraft *draft, Job *job)
 bool folder_commit(const FolderDraft *draft, Job *job)
 {
     job_stop_if_cancelled(job);
-    return !rename(draft->folder, draft->destination)
-           || ((errno == ENOTEMPTY || errno == EEXIST)
-               && !renameat2(AT_FDCWD, draft->folder, AT_FDCWD, draft->destination,
-                             RENAME_EXCHANGE))
-           || fail_with_errno("replace", draft->destination,
-                              "name a folder that does not exist yet", job);
+    if (!rename(draft->folder, draft->destination))
+        return true;
+    /* The earlier folder goes to the draft's place, from which the job's end removes it. */
+    if ((errno == ENOTEMPTY || errno == EEXIST)
+        && !renameat2(AT_FDCWD, draft->folder, AT_FDCWD, draft->destination, RENAME_EXCHANGE))
+        return true;
+    return fail_with_errno("replace", draft->destination, "name a folder that does not exist yet",
+                           job);
 }
 
 const char *folder_commit_aside(const FolderDraft *draft, Job *job)

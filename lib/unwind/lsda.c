@@ -84,8 +84,11 @@ static bool read_sites(LsdaParser *parser, Reader *reader)
         uint64_t pad = read_encoded_number(reader, parser->site_encoding);
         site.landing_pad = pad ? parser->pad_base + pad : 0;
         site.action = read_uleb(reader);
-        if (site.start < covered || site.end < site.start || site.end > fde->end
-            || (pad && !is_code(parser->bases.image, site.landing_pad)))
+        if (site.start < covered)
+            return false; /* the sites overlap, or are not sorted */
+        if (site.end < site.start || site.end > fde->end)
+            return false;
+        if (pad && !is_code(parser->bases.image, site.landing_pad))
             return false;
         covered = site.end;
         /* Without a landing pad, the action is never read. */
@@ -140,9 +143,11 @@ static bool measure_actions(LsdaParser *parser, uint64_t action)
         int64_t filter = read_sleb(&reader);
         offset = reader.position;
         uint64_t next = read_leb(&reader, true);
-        if (!extend_table(&lsda->actions, parser->actions_start, &reader)
-            || (filter && !lsda->has_type_table)
-            || (filter < 0 && !measure_specification(parser, ~(uint64_t)filter)))
+        if (!extend_table(&lsda->actions, parser->actions_start, &reader))
+            return false;
+        if (filter && !lsda->has_type_table)
+            return false; /* the filter names a type that is not there */
+        if (filter < 0 && !measure_specification(parser, ~(uint64_t)filter))
             return false;
         if (filter > 0)
             lsda->type_count = MAX(lsda->type_count, (uint64_t)filter);
@@ -174,12 +179,14 @@ static bool read_types(LsdaParser *parser)
 static bool can_keep_encodings(const LsdaParser *parser)
 {
     uint8_t base = parser->type_encoding & POINTER_BASE_MASK;
-    return parser->pad_base_encoding == DW_EH_PE_omit
-           && (parser->site_encoding == DW_EH_PE_uleb128
-               || pointer_size(parser->site_encoding) >= 4)
-           && (!parser->lsda->type_count
-               || (pointer_size(parser->type_encoding) == 4
-                   && (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr)));
+    if (parser->pad_base_encoding != DW_EH_PE_omit)
+        return false; /* a new table never has a base for its landing pads */
+    if (parser->site_encoding != DW_EH_PE_uleb128 && pointer_size(parser->site_encoding) < 4)
+        return false; /* the new offsets may not fit */
+    if (!parser->lsda->type_count)
+        return true;
+    return pointer_size(parser->type_encoding) == 4
+           && (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr);
 }
 
 bool lsda_read(const Frames *frames, const Fde *fde, Arena *arena, Lsda *lsda)

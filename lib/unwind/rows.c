@@ -132,11 +132,14 @@ static bool execute(RowMachine *machine, const CfiInsn *insn)
 
 static bool execute_all(RowMachine *machine, CfiReader cfi)
 {
-    for (CfiInsn insn; cfi_next(&cfi, &insn);)
-        if (insn.reg >= MAX_REGISTER || !execute(machine, &insn)
-            || machine->table->rows.count + machine->remembered.count > MAX_ROWS
-            || machine->stored_rules > MAX_STORED_RULES)
+    for (CfiInsn insn; cfi_next(&cfi, &insn);) {
+        if (insn.reg >= MAX_REGISTER || !execute(machine, &insn))
             return false;
+        if (machine->table->rows.count + machine->remembered.count > MAX_ROWS)
+            return false;
+        if (machine->stored_rules > MAX_STORED_RULES)
+            return false;
+    }
     return !cfi.reader.failed;
 }
 

@@ -38,10 +38,12 @@ static bool compare_with_pointer(Checker *checker, const Instruction *original, 
         before = original->shape;
         after = copy.shape;
     }
-    return (memcmp(before, after, field) == 0
-            && memcmp(before + rest, after + rest, original->size - rest) == 0
-            && (original->use != USE_MEMORY || copy.target == original->target))
-           || proof_mismatch(checker, address, original->address);
+    if (memcmp(before, after, field) != 0
+        || memcmp(before + rest, after + rest, original->size - rest) != 0)
+        return proof_mismatch(checker, address, original->address);
+    if (original->use == USE_MEMORY && copy.target != original->target)
+        return proof_mismatch(checker, address, original->address);
+    return true;
 }
 
 /* The relocated pointer to code in an instruction, where decoding alone would not see it. */
@@ -195,10 +197,12 @@ static bool jump_leaves_function(const Checker *checker, const Span *span)
 {
     const Proof *proof = checker->proof;
     Instruction last;
-    return span->kind == SPAN_JUMP && proof_decode(checker, proof->input, span->old_address, &last)
-           && (proof_leads_to(checker, span->new_address.value, last.address + last.size)
-               || (last.flow == FLOW_BRANCH
-                   && proof_leads_to(checker, span->new_address.value, last.target)));
+    if (span->kind != SPAN_JUMP || !proof_decode(checker, proof->input, span->old_address, &last))
+        return false;
+    if (proof_leads_to(checker, span->new_address.value, last.address + last.size))
+        return true; /* the old code ran off its end */
+    return last.flow == FLOW_BRANCH
+           && proof_leads_to(checker, span->new_address.value, last.target);
 }
 
 static bool check_passage(Checker *checker, const Span *span)

@@ -162,9 +162,12 @@ static void check_resolver_use(const Proof *proof, Pair pair)
 {
     const Elf64_Dyn *table = image_dynamic_entry(proof->input, DT_RELA);
     RelocationTable before = section_relocations(pair.before);
-    if (!proof->resolver || !table || table->d_un.d_ptr != pair.before->header->sh_addr
-        || !before.count || before.items->r_info != proof->machine->relative_type)
+    if (!proof->resolver)
         return;
+    if (!table || table->d_un.d_ptr != pair.before->header->sh_addr)
+        return; /* the loader does not start with this section */
+    if (!before.count || before.items->r_info != proof->machine->relative_type)
+        return; /* only a relative relocation adds the load base */
     /* The loader may copy a thread's initial values before it runs any resolver. */
     const Elf64_Phdr *tls = image_segment_of_type(proof->input, PT_TLS);
     if (tls && before.items->r_offset - tls->p_vaddr < tls->p_filesz)

@@ -89,10 +89,13 @@ bool proof_branch_holds(const Proof *proof, uint64_t address, uint64_t original)
 bool proof_case_holds(const Proof *proof, uint64_t address, uint64_t original)
 {
     size_t (*landing_size)(Bytes) = proof->machine->landing_size;
-    if (address != original
-        && (!proof_is_code(proof, original)
-            || (landing_size(image_bytes_from(proof->input, original))
-                && !landing_size(image_bytes_from(proof->output, address)))))
+    if (address == original)
+        return proof_branch_holds(proof, address, original);
+    if (!proof_is_code(proof, original))
+        return false;
+    /* The jump is indirect, so it may need the landing mark that it had. */
+    if (landing_size(image_bytes_from(proof->input, original))
+        && !landing_size(image_bytes_from(proof->output, address)))
         return false;
     return proof_branch_holds(proof, address, original);
 }

@@ -38,11 +38,15 @@ static bool symbol_holds(Checker *checker, size_t index)
         return memcmp(symbol, &expected, sizeof expected) == 0;
     const Section *old = &proof->input->sections[expected.st_shndx];
     const Section *section = proof->counterparts[expected.st_shndx];
-    if (!section) /* it is not loaded, or has been rebuilt */
-        return symbol->st_name == expected.st_name && symbol->st_info == expected.st_info
-               && (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL
-                   || (symbol->st_value == expected.st_value
-                       && !(section_is_loaded(old) && proof_is_vacated(proof, expected.st_value))));
+    if (!section) { /* it is not loaded, or has been rebuilt */
+        if (symbol->st_name != expected.st_name || symbol->st_info != expected.st_info)
+            return false;
+        if (ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
+            return true; /* no name binds to it */
+        if (section_is_loaded(old) && proof_is_vacated(proof, expected.st_value))
+            return false; /* what it names is no longer there */
+        return symbol->st_value == expected.st_value;
+    }
     if (!section_is_code(section) || ELF64_ST_TYPE(expected.st_info) == STT_SECTION) {
         if (ELF64_ST_TYPE(expected.st_info) != STT_TLS)
             expected.st_value = proof_moved(proof, expected.st_value);
@@ -169,8 +173,10 @@ static void check_aliases(Checker *checker)
     const Section *versions = image_section_of_type(output, SHT_GNU_versym);
     for (size_t i = first_alias(checker->proof); i < output->dynsym.count; i++) {
         const Elf64_Sym *alias = &output->dynsym.items[i];
-        if (alias->st_info != ELF64_ST_INFO(STB_WEAK, STT_FUNC) || alias->st_shndx != SHN_UNDEF
-            || version_of(versions, i) != VER_NDX_GLOBAL
+        bool is_weak_import = alias->st_info == ELF64_ST_INFO(STB_WEAK, STT_FUNC)
+                              && alias->st_shndx == SHN_UNDEF
+                              && version_of(versions, i) == VER_NDX_GLOBAL;
+        if (!is_weak_import
             || (hash && !is_out_of_reach(checker->proof, hash->bytes, versions, alias)))
             differs(checker, symbol_site(output, i), "a name may bind to the added symbol %s",
                     symbol_name(&output->dynsym, alias));

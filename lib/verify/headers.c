@@ -256,9 +256,11 @@ static void check_mapping(Checker *checker)
             differs(checker, segment->p_vaddr, "program header %zu has the wrong file offset", i);
         if (segment->p_type != PT_LOAD)
             continue;
-        if (segment->p_vaddr >= checker->proof->input->loaded.end
-            && (page & (page - 1) || (segment->p_vaddr - segment->p_offset) % page
-                || segment->p_vaddr / SMALLEST_PAGE * SMALLEST_PAGE < last_end))
+        bool is_new = segment->p_vaddr >= checker->proof->input->loaded.end;
+        bool is_aligned =
+            !(page & (page - 1)) && (segment->p_vaddr - segment->p_offset) % page == 0;
+        bool shares_page = segment->p_vaddr / SMALLEST_PAGE * SMALLEST_PAGE < last_end;
+        if (is_new && (!is_aligned || shares_page))
             differs(checker, segment->p_vaddr, "segment %zu cannot have pages of its own", i);
         last_end = segment->p_vaddr + segment->p_memsz;
     }
@@ -296,12 +298,14 @@ static void check_gap(Checker *checker, Range gap)
     const Proof *proof = checker->proof;
     for (uint64_t address = gap.start; address < gap.end; address++) {
         uint64_t byte = proof_read(proof->output, address, 1);
-        if (byte != proof_read(proof->input, address, 1)
-            && image_bytes_from(proof->input, address).size
-            && (byte || !image_section_at(proof->input, address))) {
-            differs(checker, address, "a byte that is in no section has changed");
-            return;
-        }
+        if (byte == proof_read(proof->input, address, 1))
+            continue;
+        if (!image_bytes_from(proof->input, address).size)
+            continue; /* the input has no byte here */
+        if (!byte && image_section_at(proof->input, address))
+            continue; /* a section has left this place */
+        differs(checker, address, "a byte that is in no section has changed");
+        return;
     }
 }
 
@@ -328,9 +332,10 @@ static void check_sections(Checker *checker)
         const Elf64_Phdr *segment = segment_at(output, placed->address);
         const Elf64_Shdr *header = placed->section->header;
         bool may_run = segment && segment->p_flags & PF_X;
-        if (!segment || placed->address < last_end || (section_is_code(placed->section) && !may_run)
-            || (header->sh_offset < headers_end
-                && header->sh_offset + header->sh_size > output->header->e_phoff))
+        bool is_usable = segment && (may_run || !section_is_code(placed->section));
+        bool overlaps_headers = header->sh_offset < headers_end
+                                && header->sh_offset + header->sh_size > output->header->e_phoff;
+        if (!is_usable || placed->address < last_end || overlaps_headers)
             differs(checker, placed->address, "section %s overlaps another, or cannot be used",
                     placed->section->name);
         else if (last_end > segment->p_vaddr)

@@ -31,14 +31,22 @@ static bool is_old_call(const Checker *checker, const Span *span, Instruction *c
            && call->flow == FLOW_CALL && call->size == span->old_size;
 }
 
+static bool needs_frame(Checker *checker, const Instruction *copy)
+{
+    if (is_call(copy))
+        return true;
+    if (!falls_through(copy) && copy->flow != FLOW_JUMP)
+        return true; /* it returns, traps, or goes to an unknown place */
+    return proof_uses_stack(checker, copy);
+}
+
 static bool check_frameless(Checker *checker, const Span *span)
 {
     const Proof *proof = checker->proof;
     Instruction copy;
     for (uint64_t address = span->new_address.value; address < span_end(span); address += copy.size)
         if (span->kind > SPAN_PADDING || !proof_decode(checker, proof->output, address, &copy)
-            || is_call(&copy) || !(falls_through(&copy) || copy.flow == FLOW_JUMP)
-            || proof_uses_stack(checker, &copy))
+            || needs_frame(checker, &copy))
             return differs(checker, address, "%s was inlined, but needs its call",
                            proof_disassemble(checker, proof->output, address));
     return true;
@@ -71,11 +79,14 @@ bool verify_late_call(Checker *checker, const Span *span)
 {
     Instruction call, original;
     uint64_t address = span->new_address.value;
-    return (is_old_call(checker, span, &original)
-            && proof_decode_span(checker, span, address, &call) && call.size == span->new_size
-            && call.flow == FLOW_CALL && memcmp(call.shape, original.shape, sizeof call.shape) == 0
-            && proof_stands_for(checker->proof, address + call.size,
-                                original.address + original.size))
+    if (!is_old_call(checker, span, &original) || !proof_decode_span(checker, span, address, &call))
+        return proof_mismatch(checker, address, span->old_address);
+    bool is_same_call = call.size == span->new_size && call.flow == FLOW_CALL
+                        && memcmp(call.shape, original.shape, sizeof call.shape) == 0;
+    if (!is_same_call)
+        return proof_mismatch(checker, address, span->old_address);
+    /* It must return to where the old call did. */
+    return proof_stands_for(checker->proof, address + call.size, original.address + original.size)
            || proof_mismatch(checker, address, span->old_address);
 }
 
@@ -86,9 +97,13 @@ bool verify_link(Checker *checker, const Span *span)
     const Span *copy = address_map_find(&proof->map, (NewAddress){address + span->new_size});
     const Span *site = copy && copy->is_inlined ? address_map_return_site(&proof->map, copy) : NULL;
     Instruction link;
-    return (site && site->old_address == span->old_address
-            && proof_decode(checker, proof->output, address, &link) && link.size == span->new_size
-            && link.use == USE_ADDRESS && link.target == span_end(site)
-            && proof->machine->writes(checker->disassembler, &link, proof->machine->link_register))
-           || proof_mismatch(checker, address, span->old_address);
+    /* An inlined copy of the same call must follow. */
+    if (!site || site->old_address != span->old_address)
+        return proof_mismatch(checker, address, span->old_address);
+    if (!proof_decode(checker, proof->output, address, &link) || link.size != span->new_size)
+        return proof_mismatch(checker, address, span->old_address);
+    bool sets_return_address =
+        link.use == USE_ADDRESS && link.target == span_end(site)
+        && proof->machine->writes(checker->disassembler, &link, proof->machine->link_register);
+    return sets_return_address || proof_mismatch(checker, address, span->old_address);
 }

@@ -47,13 +47,12 @@ bool verify_start_up(Proof *proof, Job *job)
         return true;
     const size_t skipped = sizeof(HugePagesConfig);
     uint64_t address = section->header->sh_addr;
-    if (section->bytes.size != known.expected.size
-        || (code
-            && configured(proof, address, offsetof(HugePagesConfig, end))
-                   != section_range(code).end)
-        || memcmp(section->bytes.data + skipped, known.expected.data + skipped,
-                  known.expected.size - skipped)
-               != 0) {
+    bool has_same_code = section->bytes.size == known.expected.size
+                         && memcmp(section->bytes.data + skipped, known.expected.data + skipped,
+                                   known.expected.size - skipped)
+                                == 0;
+    uint64_t end = configured(proof, address, offsetof(HugePagesConfig, end));
+    if (!has_same_code || (code && end != section_range(code).end)) {
         differs(proof_own_checker(proof), address,
                 "this is not the start-up code that this version of rivet writes");
         return true;

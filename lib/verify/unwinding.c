@@ -66,10 +66,14 @@ static bool same_handlers(Checker *checker, const FrameRecord *record, const Fra
     if (!original->lsda || !proof_is_vacated(proof, original->lsda))
         return record->lsda == original->lsda;
     Handlers own, old;
-    if (!record->lsda || !original->common->reads_any_encoding
-        || !handlers_read(proof->output, record, checker->arena, &own)
-        || !handlers_read(proof->input, original, checker->arena, &old)
-        || own.ranges.count != old.ranges.count)
+    if (!record->lsda)
+        return false;
+    if (!original->common->reads_any_encoding)
+        return false; /* its routine may read the table in some other way */
+    if (!handlers_read(proof->output, record, checker->arena, &own)
+        || !handlers_read(proof->input, original, checker->arena, &old))
+        return false;
+    if (own.ranges.count != old.ranges.count)
         return false;
     AddressVec actions = {0};
     for (size_t i = 0; i < old.ranges.count; i++) {
@@ -184,9 +188,10 @@ static void check_index(Checker *checker, const FrameList *list)
     store_le(header, sizeof header, read_le(&cursor.reader, sizeof header));
     uint64_t start = cursor_pointer(&cursor, header[1]);
     uint64_t count = cursor_pointer(&cursor, header[2]);
-    if (header[0] != VERSION || header[3] != SEARCH_TABLE || cursor.reader.failed
-        || (header[1] | header[2]) & DW_EH_PE_indirect || start != frames->header->sh_addr
-        || count * ENTRY_SIZE != reader_left(&cursor.reader))
+    bool has_usual_form = !cursor.reader.failed && header[0] == VERSION && header[3] == SEARCH_TABLE
+                          && !((header[1] | header[2]) & DW_EH_PE_indirect);
+    bool fills_segment = count * ENTRY_SIZE == reader_left(&cursor.reader);
+    if (!has_usual_form || !fills_segment || start != frames->header->sh_addr)
         differs(checker, segment->p_vaddr, "the header of the unwind index is wrong");
     else
         check_index_entries(checker, &cursor, list);

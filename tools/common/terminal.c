@@ -52,10 +52,13 @@ bool is_standard_output(const char *path)
     struct stat named, standard;
     if (!path)
         return false;
-    return strcmp(path, "-") == 0
-           || (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0
-               && !S_ISCHR(named.st_mode) && named.st_dev == standard.st_dev
-               && named.st_ino == standard.st_ino);
+    if (strcmp(path, "-") == 0)
+        return true;
+    if (stat(path, &named) || fstat(STDOUT_FILENO, &standard))
+        return false;
+    if (S_ISCHR(named.st_mode))
+        return false; /* /dev/null or a terminal may well be both */
+    return named.st_dev == standard.st_dev && named.st_ino == standard.st_ino;
 }
 
 static bool shows_progress(const Console *console)

@@ -173,8 +173,11 @@ static bool compare_files(Job *job, const void *argument)
     RewriteNote note;
     if (!image_open(request->input_path, &pair.original, job)
         || !image_open(request->output_path, &pair.output, job)
-        || !rewrite_note_read_origin(&pair.output, &note, job) || image_is_rewritten(&pair.original)
-        || !text_equal(note.original_build_id, pair.original.build_id))
+        || !rewrite_note_read_origin(&pair.output, &note, job))
+        return false;
+    if (image_is_rewritten(&pair.original))
+        return false; /* rivet does not rewrite its own outputs */
+    if (!text_equal(note.original_build_id, pair.original.build_id))
         return false;
     pair.new_code = (Range){pair.original.loaded.end, pair.output.loaded.end};
     return have_same_times(&pair) || have_same_contents(&pair, job) || verify_rewrite(request, job);

@@ -27,9 +27,10 @@ static void search_folder(LinkSearch *search, const char *folder)
     struct stat status;
     Arena *arena = search->job->arena;
     const char *outer = root_outer_path(search->root, folder, arena);
+    if (lstat(outer, &status) || !S_ISDIR(status.st_mode))
+        return;
     /* What lies in a folder such as /tmp is anybody's, and no part of an application. */
-    if (lstat(outer, &status) || !S_ISDIR(status.st_mode)
-        || (status.st_mode & S_ISVTX && search->entries))
+    if (status.st_mode & S_ISVTX && search->entries)
         return;
     FolderEntryVec entries;
     if (folder_read(outer, &entries, search->job->arena))

@@ -80,8 +80,9 @@ static bool kills_flags(const Opcode *opcode)
     unsigned operation = first < 0x40 ? first >> 3 : extension(opcode);
     if ((first < 0x40 && (first & 7) < 6) || (first & 0xfc) == 0x80)
         return operation != 2 && operation != 3;
-    return (first & 0xfe) == 0x84 || (first & 0xfe) == 0xa8
-           || ((first & 0xfe) == 0xf6 && (operation == 0 || operation == 3));
+    if ((first & 0xfe) == 0xf6)
+        return operation == 0 || operation == 3;             /* test, neg */
+    return (first & 0xfe) == 0x84 || (first & 0xfe) == 0xa8; /* test */
 }
 
 static bool is_padding(const Opcode *opcode)

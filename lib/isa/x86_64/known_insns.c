@@ -9,9 +9,13 @@ enum { MAX_KEY_SIZE = 7 };
 static bool surely_lacks_modrm(const uint8_t *opcode)
 {
     uint8_t first = opcode[0];
-    return (first & 0xf0) == 0x50 || (first & 0xf0) == OP_JCC_SHORT || (first & 0xf0) == 0xb0
-           || (first & 0xfc) == OP_CALL || first == OP_RET || first == OP_NOP || first == OP_INT3
-           || (first == OP_ESCAPE && (opcode[1] & 0xf0) == OP_JCC_NEAR);
+    if (first == OP_ESCAPE)
+        return (opcode[1] & 0xf0) == OP_JCC_NEAR;
+    if ((first & 0xf0) == 0x50 || (first & 0xf0) == 0xb0)
+        return true; /* push, pop, or mov of an immediate to a register */
+    if ((first & 0xf0) == OP_JCC_SHORT || (first & 0xfc) == OP_CALL)
+        return true; /* a direct branch, call or jump */
+    return first == OP_RET || first == OP_NOP || first == OP_INT3;
 }
 
 /* The bytes before the displacement and the immediate, and their number; or 0 if they do not fit a

@@ -32,9 +32,13 @@ size_t x86_encode_table_load(const TableRedirection *redirection, uint8_t out[MA
     Opcode opcode = x86_opcode(redirection->bytes, size);
     bool is_load = opcode.first == OP_MOV_LOAD && opcode.rex & REX_W;
     bool is_jump = opcode.first == OP_INDIRECT && (opcode.second >> 3 & 7) == EXTENSION_JMP;
-    if ((!is_load && !is_jump) || opcode.has_rex2 || (opcode.second & MOD_AND_RM) != HAS_SIB
-        || (opcode.modrm[1] & SCALE_AND_BASE) != TIMES_8_WITH_NO_BASE)
+    if (!is_load && !is_jump)
         return 0;
+    if (opcode.has_rex2)
+        return 0;
+    if ((opcode.second & MOD_AND_RM) != HAS_SIB
+        || (opcode.modrm[1] & SCALE_AND_BASE) != TIMES_8_WITH_NO_BASE)
+        return 0; /* its operand is not table(,%index,8) */
     int64_t table = redirection->distance + sign_extend(load_le(opcode.modrm + 2, FIELD_SIZE), 32);
     if (!fits_signed(table, 32))
         return 0;

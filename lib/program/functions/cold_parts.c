@@ -66,9 +66,12 @@ static bool branches_to(const Program *program, const Function *from, Range targ
 /* `part` has the FDE that follows that of `function`. */
 static bool is_part_of(const Program *program, const Function *part, const Function *function)
 {
-    if (part->symbol != NO_INDEX || part->fde->cie->is_signal_frame || function->is_continuation
-        || function->parent != NO_INDEX)
-        return false;
+    if (part->symbol != NO_INDEX)
+        return false; /* one that has a name is paired by that */
+    if (part->fde->cie->is_signal_frame)
+        return false; /* it is returned to, and belongs to no function */
+    if (function->is_continuation || function->parent != NO_INDEX)
+        return false; /* a cold part has no cold part of its own */
     if (part->is_continuation)
         return true;
     /* With no frame it looks like a function, and the next in the section most likely is one. */

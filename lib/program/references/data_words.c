@@ -193,8 +193,11 @@ static void read_every_way(const WordWalk *walk, uint64_t site, uint64_t word)
             leads_to_code |= i < USUAL_COUNT;
         }
     }
-    if (!leads_to_code || bitmap_has(&collector->shared->holds_code, site)
-        || (!is_relocated && is_shifted_number(site, word)))
+    if (!leads_to_code)
+        return;
+    if (bitmap_has(&collector->shared->holds_code, site))
+        return; /* it is known to be a pointer */
+    if (!is_relocated && is_shifted_number(site, word))
         return;
     /* An unaligned reading that overlaps a known table or pointer is just a piece of that. */
     if (!is_relocated && site % 4

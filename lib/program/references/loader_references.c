@@ -28,13 +28,17 @@ static void collect_relocation(Collector *collector, Holder holder,
         if (holder != HOLDER_UNWIND)
             collect_reference(collector, holder, can_change ? FORM_ABSOLUTE_64 : FORM_FIXED, site,
                               target);
-    } else if (symbol && symbol->st_shndx != SHN_UNDEF && kind != DYNAMIC_TLS
-               && (rela->r_addend || holder == HOLDER_LOOKUP)) {
+        return;
+    }
+    if (!symbol || symbol->st_shndx == SHN_UNDEF)
+        return; /* it leads to another file */
+    if (kind == DYNAMIC_TLS)
+        return; /* the symbol's value is an offset, and not an address */
+    if (rela->r_addend || holder == HOLDER_LOOKUP) {
         collect_keep(collector, symbol->st_value, KEEP_NEARBY_POINTER);
         collect_reference(collector, holder, FORM_FIXED, site,
                           symbol->st_value + (uint64_t)rela->r_addend);
-    } else if (symbol && symbol->st_shndx != SHN_UNDEF && kind == DYNAMIC_SYMBOL
-               && range_contains(program->code, symbol->st_value)) {
+    } else if (kind == DYNAMIC_SYMBOL && range_contains(program->code, symbol->st_value)) {
         bitmap_add(&collector->shared->holds_code, site);
         bitmap_add(&collector->shared->named, symbol->st_value);
     }

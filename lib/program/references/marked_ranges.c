@@ -106,8 +106,11 @@ static void weigh_marker(const MarkerSearch *search, const Elf64_Sym *symbol)
 static bool is_label(const Image *image, const SymbolTable *table, const Elf64_Sym *symbol)
 {
     unsigned type = ELF64_ST_TYPE(symbol->st_info);
-    return (type == STT_NOTYPE || type == STT_OBJECT) && symbol->st_shndx != SHN_UNDEF
-           && symbol->st_shndx < image->section_count && symbol_name(table, symbol)[0] != '$';
+    if (type != STT_NOTYPE && type != STT_OBJECT)
+        return false;
+    if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= image->section_count)
+        return false;                            /* it is in no section */
+    return symbol_name(table, symbol)[0] != '$'; /* Arm's mapping symbols are not the program's */
 }
 
 static void pair_by_name(Collector *collector, const SymbolTable *table)

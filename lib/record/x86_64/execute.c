@@ -97,9 +97,14 @@ static OperationEffect execute_string(ThreadState *state, const EmulatedInsn *op
     ScalarValue count = operation->is_repeated ? state->gprs[GPR_CX] : known_scalar(1);
     bool copies = operation->kind == DO_COPY_STRING;
     unsigned size = operation->variant;
-    if (!scalar_is_known(count) || !scalar_is_known(*to) || (copies && !scalar_is_known(*from))
-        || count.bits > MAX_STRING_SIZE / size || state->flags & FLAG_DIRECTION)
+    if (!scalar_is_known(count) || !scalar_is_known(*to))
+        return EFFECT_STUCK; /* it might write anywhere */
+    if (copies && !scalar_is_known(*from))
         return EFFECT_STUCK;
+    if (count.bits > MAX_STRING_SIZE / size)
+        return EFFECT_STUCK;
+    if (state->flags & FLAG_DIRECTION)
+        return EFFECT_STUCK; /* going backwards is not modelled */
     for (; count.bits; count.bits--) {
         ScalarValue value = copies ? load_scalar(state, *from, size) : state->gprs[GPR_AX];
         overlay_store(state->memory, to->bits, size, &value.bits, value.known);

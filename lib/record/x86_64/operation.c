@@ -228,10 +228,12 @@ static bool adapt_to_evex(const ZydisDecodedInstruction *insn, EmulatedInsn *ope
         operation->kind = DO_MASK_COMPARE;
         operation->immediate = kind == DO_VECTOR_EQUAL ? IS_EQUAL : IS_GREATER;
     }
-    return !insn->raw.evex.b
-           && (kind == DO_VECTOR_MOVE || kind == DO_VECTOR_BROADCAST
-               || (kind == DO_VECTOR_MOVE_LOW && !operation->mask)
-               || (kind >= DO_MASK_COMPARE && kind < DO_DOUBLE_ADD));
+    if (insn->raw.evex.b)
+        return false; /* it broadcasts an operand, or has a rounding of its own */
+    if (kind == DO_VECTOR_MOVE_LOW)
+        return !operation->mask;
+    return kind == DO_VECTOR_MOVE || kind == DO_VECTOR_BROADCAST
+           || (kind >= DO_MASK_COMPARE && kind < DO_DOUBLE_ADD);
 }
 
 static bool take_operands(const ZydisDecodedInstruction *insn, const ZydisDecodedOperand *operands,

@@ -96,9 +96,11 @@ static mode_t with_common_bits(mode_t mode)
 int rights_apply(int descriptor, const Rights *rights)
 {
     struct stat status;
-    if (fchown(descriptor, rights->owner, rights->group)
-        && (!is_refusal(errno)
-            || (fchown(descriptor, (uid_t)-1, rights->group) && !is_refusal(errno))))
+    int refused = fchown(descriptor, rights->owner, rights->group);
+    /* A caller who may not give the file away may still be in its group. */
+    if (refused && is_refusal(errno))
+        refused = fchown(descriptor, (uid_t)-1, rights->group);
+    if (refused && !is_refusal(errno))
         return errno;
     if (fstat(descriptor, &status))
         return errno;

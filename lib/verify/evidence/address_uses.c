@@ -52,9 +52,12 @@ static void check_taker(Checker *checker, const FoundReference *taker)
     const Proof *proof = checker->proof;
     bool has_moved = proof_marked(proof, MARK_MOVED, taker->target);
     Instruction holders[MOST_READINGS];
-    if (taker->form == FORM_PAGE || !proof_marked(proof, MARK_FUNCTION, taker->target)
-        || (!has_moved && !proof_has_changed(proof, taker->target, 1)))
+    if (taker->form == FORM_PAGE)
+        return; /* the address is followed from its second half */
+    if (!proof_marked(proof, MARK_FUNCTION, taker->target))
         return;
+    if (!has_moved && !proof_has_changed(proof, taker->target, 1))
+        return; /* neither its address nor its first byte is new */
     size_t count = find_holders(checker, taker, holders);
     if (!count || (count > 1 && taker->form != FORM_PC_ADDRESS))
         return;

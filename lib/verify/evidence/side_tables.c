@@ -37,10 +37,12 @@ void proof_note_word(Checker *checker, uint64_t site, uint64_t target)
  * unwinder and the loader. Only .data and .rodata are the program's own. */
 static bool holds_program_data(const Section *section)
 {
-    return section_is_loaded(section) && section->header->sh_type == SHT_PROGBITS
-           && !section_is_code(section)
-           && (section->name[0] != '.' || starts_with(section->name, ".data")
-               || starts_with(section->name, ".rodata"));
+    if (!section_is_loaded(section) || section_is_code(section))
+        return false;
+    if (section->header->sh_type != SHT_PROGBITS)
+        return false;
+    return section->name[0] != '.' || starts_with(section->name, ".data")
+           || starts_with(section->name, ".rodata");
 }
 
 /* How many words from a site on name ever later instructions of one function. */

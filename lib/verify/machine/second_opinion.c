@@ -139,7 +139,11 @@ bool second_opinion_differs(SecondOpinion *opinion, Bytes code, const Instructio
                      || is_in_group(detail, CS_GRP_BRANCH_RELATIVE);
     bool must_transfer = instruction->use == USE_CONTROL || instruction->flow == FLOW_INDIRECT_JUMP;
     bool may_transfer = instruction->flow != FLOW_NEXT;
-    return opinion->read.size != instruction->size || (transfers ? !may_transfer : must_transfer)
-           || has_target != (instruction->use != USE_NONE)
-           || (has_target && target != instruction->target);
+    if (opinion->read.size != instruction->size)
+        return true;
+    if (transfers ? !may_transfer : must_transfer)
+        return true;
+    if (has_target != (instruction->use != USE_NONE))
+        return true;
+    return has_target && target != instruction->target;
 }

@@ -127,10 +127,11 @@ static bool is_tied_to_its_address(uint32_t word)
 static bool others_disagree(Disassembler *disassembler, Bytes code, const Instruction *instruction)
 {
     McInsn decoded;
-    return (instruction->flow == FLOW_NEXT && !instruction->use
-            && mc_decode(disassembler->mc, code.data, 4, 0, &decoded)
-            && decoded.properties & (MC_BRANCH | MC_RETURN))
-           || second_opinion_differs(disassembler->second_opinion, code, instruction);
+    bool seems_plain = instruction->flow == FLOW_NEXT && !instruction->use;
+    if (seems_plain && mc_decode(disassembler->mc, code.data, 4, 0, &decoded)
+        && decoded.properties & (MC_BRANCH | MC_RETURN))
+        return true; /* LLVM knows a branch that this file does not */
+    return second_opinion_differs(disassembler->second_opinion, code, instruction);
 }
 
 static bool aarch64_decode(Disassembler *disassembler, Bytes code, uint64_t address,
@@ -214,8 +215,11 @@ static bool aarch64_decode_expansion(Bytes code, uint64_t address, Instruction *
     for (size_t i = 1; i < code.size / 4; i++) {
         word = word_at(code, i);
         uint64_t offset = low_12(word);
-        if (!is_adr(shape) || base(word) != result || destination(word) != result
-            || !(is_add(word) || as_literal_load(word, &shape, &offset)))
+        if (!is_adr(shape))
+            return false; /* nothing may follow the load */
+        if (base(word) != result || destination(word) != result)
+            return false;
+        if (!is_add(word) && !as_literal_load(word, &shape, &offset))
             return false;
         target += offset;
     }

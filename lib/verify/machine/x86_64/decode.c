@@ -133,15 +133,16 @@ static void apply_pattern(const InstructionPattern *pattern, size_t skipped, Byt
     memset(field, 0, pattern->target_size);
 }
 
-/* capstone 4 gets the length of these wrong, so it is not asked: ud1, which it reads without
- * operands; an operand size among other prefixes; and AVX-512's embedded rounding. */
+/* capstone 4 gets the length of these wrong, so it is not asked. */
 static bool is_misread_by_capstone(const uint8_t *bytes, size_t prefixes, X86Opcode opcode,
                                    const InstructionPattern *pattern)
 {
     const uint8_t *evex = bytes + prefixes;
-    return opcode.value == 0x0fb9
-           || (prefixes > 1 && memchr(bytes, OPERAND_SIZE, prefixes) && pattern->use != USE_CONTROL)
-           || (opcode.value == 0x62 && evex[3] & 0x10 && evex[5] >= 0xc0);
+    if (opcode.value == 0x0fb9)
+        return true; /* ud1, which it reads without operands */
+    if (prefixes > 1 && memchr(bytes, OPERAND_SIZE, prefixes) && pattern->use != USE_CONTROL)
+        return true; /* an operand size among other prefixes */
+    return opcode.value == 0x62 && evex[3] & 0x10 && evex[5] >= 0xc0; /* AVX-512's own rounding */
 }
 
 /* Returns the size of the head, or 0 if there is no instruction. */
