@@ -81,7 +81,7 @@ static bool calls_for_more_stack(Checker *checker, const Instruction *before, ui
 {
     const Machine *machine = checker->proof->machine;
     Instruction after;
-    return machine->split_stack_register != ABSENT_REGISTER && before->size
+    return machine->split_stack_register != NO_REGISTER && before->size
            && machine->writes(checker->disassembler, before, machine->split_stack_register)
            && proof_decode(checker, checker->proof->input, next, &after)
            && machine->is_plain_return(&after);

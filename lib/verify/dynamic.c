@@ -139,12 +139,13 @@ static void check_relocation(Checker *checker, const Elf64_Rela *rela, const Elf
     uint64_t type = ELF64_R_TYPE(original->r_info);
     uint64_t addend = (uint64_t)rela->r_addend;
     check_renumbered(checker, rela, original, site);
-    if (type == proof->machine->relative_type) {
+    if (type == proof->machine->relative_relocation) {
         check_pointer(checker, "a relocation's addend", site, addend, (uint64_t)original->r_addend);
         proof_note_word(checker, original->r_offset, (uint64_t)original->r_addend);
-    } else if (type == proof->machine->ifunc_type)
+    } else if (type == proof->machine->ifunc_relocation)
         check_entry(checker, "an ifunc's resolver", site, addend, (uint64_t)original->r_addend);
-    else if (type != proof->machine->jump_slot_type) /* whose addend, if any, names its stub */
+    else if (type
+             != proof->machine->jump_slot_relocation) /* whose addend, if any, names its stub */
         check_symbolic(checker, original, site);
 
     /* Some linkers also store the address, and a lazy slot starts as one into the PLT. */
@@ -166,7 +167,7 @@ static void check_resolver_use(const Proof *proof, Pair pair)
         return;
     if (!table || table->d_un.d_ptr != pair.before->header->sh_addr)
         return; /* the loader does not start with this section */
-    if (!before.count || before.items->r_info != proof->machine->relative_type)
+    if (!before.count || before.items->r_info != proof->machine->relative_relocation)
         return; /* only a relative relocation adds the load base */
     /* The loader may copy a thread's initial values before it runs any resolver. */
     const Elf64_Phdr *tls = image_segment_of_type(proof->input, PT_TLS);
@@ -174,7 +175,7 @@ static void check_resolver_use(const Proof *proof, Pair pair)
         return;
     const Elf64_Rela *first = section_relocations(pair.after).items;
     uint64_t resolver = proof->output->dynsym.section->header->sh_info - 1;
-    if (first->r_info == ELF64_R_INFO(resolver, proof->machine->pointer_type))
+    if (first->r_info == ELF64_R_INFO(resolver, proof->machine->pointer_relocation))
         explain(proof, address_in(pair.after, &first->r_info), sizeof first->r_info);
 }
 

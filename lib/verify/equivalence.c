@@ -55,7 +55,7 @@ static bool claimed_origin(const Proof *proof, uint64_t address, uint64_t *origi
     if (span->is_inlined) {
         const Fragment *copy = address_map_fragment_of(&proof->map, span);
         *origin = fragment_return_site(&proof->map, copy)->old_address;
-        return proof->machine->link_register == ABSENT_REGISTER
+        return proof->machine->link_register == NO_REGISTER
                && address == proof_settle(proof, proof->output, copy->range.start);
     }
     *origin = span_origin(span, (NewAddress){address});
@@ -225,7 +225,7 @@ static bool is_stack_register(const Checker *checker, uint32_t mc_number)
 {
     const Machine *machine = checker->proof->machine;
     unsigned number = checker->disassembler->registers[mc_number];
-    return number != ABSENT_REGISTER
+    return number != NO_REGISTER
            && (number == machine->stack_register || number == machine->link_register);
 }
 

@@ -36,8 +36,8 @@ static IntMap find_own_slots(const Proof *proof, Arena *arena)
         RelocationTable relocations = section_relocations(section);
         VEC_EACH (rela, &relocations) {
             uint32_t index = ELF64_R_SYM(rela->r_info);
-            bool adds =
-                rela->r_addend && ELF64_R_TYPE(rela->r_info) != proof->machine->jump_slot_type;
+            bool adds = rela->r_addend
+                        && ELF64_R_TYPE(rela->r_info) != proof->machine->jump_slot_relocation;
             if (index < image->dynsym.count && !adds
                 && image->dynsym.items[index].st_shndx != SHN_UNDEF
                 && ELF64_ST_TYPE(image->dynsym.items[index].st_info) == STT_FUNC)

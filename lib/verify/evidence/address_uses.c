@@ -11,7 +11,7 @@ enum { READS = 1, COMPUTES = 2, PUBLISHES = 4 /* stores it in a global variable 
 static unsigned follow_address(Checker *checker, uint64_t address, RegisterSet held)
 {
     const Machine *machine = checker->proof->machine;
-    uint64_t offsets[GENERAL_REGISTERS] = {0}; /* of those that are held, from the address */
+    uint64_t offsets[REGISTER_COUNT] = {0}; /* of those that are held, from the address */
     unsigned uses = 0;
     /* Past a branch lies the path for a pointer to a virtual member, which does arithmetic. */
     bool has_branched = false;
@@ -25,7 +25,7 @@ static unsigned follow_address(Checker *checker, uint64_t address, RegisterSet h
             uses |= PUBLISHES;
         bool is_used =
             operation.kind != OPERATION_OTHER && !is_store && registers_of(&operation.sum) & held;
-        bool is_fixed = is_used && operation.sum.index == ABSENT_REGISTER;
+        bool is_fixed = is_used && operation.sum.index == NO_REGISTER;
         uint64_t offset = is_fixed ? offsets[operation.sum.base] + operation.sum.offset : 0;
         held = registers_kept(checker, &next, held);
         has_branched |= next.flow == FLOW_BRANCH;
@@ -103,7 +103,7 @@ static bool uses_return_address(Checker *checker, uint64_t address)
 {
     const Machine *machine = checker->proof->machine;
     RegisterSet stack = register_bit(machine->stack_register);
-    if (machine->link_register != ABSENT_REGISTER)
+    if (machine->link_register != NO_REGISTER)
         return follow_address(checker, address, register_bit(machine->link_register)) & READS;
     Instruction next = {.flow = FLOW_NEXT};
     for (unsigned steps = 0; stack && steps < MOST_STEPS / 6 && falls_through(&next)

@@ -166,7 +166,7 @@ bool leads_to_dispatch(Checker *checker, const Instruction *holder, const Dispat
     Operation operation = operation_of(checker, holder);
     /* The low half of an address is added to a register that holds its page. */
     if (operation.sum.offset != table->start)
-        operation.sum = (LinearSum){table->start, ABSENT_REGISTER, ABSENT_REGISTER};
+        operation.sum = (LinearSum){table->start, NO_REGISTER, NO_REGISTER};
     if (step(&search, holder, operation, (Holders){0}) || run_queue(&search))
         return true;
     if (reach == SEARCH_NEARBY || holds_nothing(&search.at_other_jumps))

@@ -10,7 +10,7 @@ typedef uint32_t RegisterSet;
 
 static inline RegisterSet register_bit(unsigned number)
 {
-    return number < GENERAL_REGISTERS ? UINT32_C(1) << number : 0;
+    return number < REGISTER_COUNT ? UINT32_C(1) << number : 0;
 }
 
 static inline RegisterSet registers_of(const LinearSum *sum)

@@ -98,7 +98,7 @@ static void add_symbolic_pointers(VtableSearch *search)
     VEC_EACH (entry, &search->words.relocations) {
         size_t index = ELF64_R_SYM((*entry)->r_info);
         if (index && index < table->count && table->items[index].st_shndx != SHN_UNDEF
-            && ELF64_R_TYPE((*entry)->r_info) != proof->machine->jump_slot_type
+            && ELF64_R_TYPE((*entry)->r_info) != proof->machine->jump_slot_relocation
             && proof_marked(proof, MARK_MOVED, table->items[index].st_value))
             add_place(search, (*entry)->r_offset, table->items[index].st_value);
     }

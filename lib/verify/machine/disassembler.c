@@ -19,7 +19,7 @@ static uint32_t register_named(const McDecoder *mc, const char *name, size_t len
 static const uint8_t *number_registers(const Machine *machine, const McDecoder *mc, Arena *arena)
 {
     uint8_t *numbers = ARENA_NEW(arena, uint8_t, mc_register_count(mc));
-    memset(numbers, ABSENT_REGISTER, mc_register_count(mc));
+    memset(numbers, NO_REGISTER, mc_register_count(mc));
     const char *name = machine->register_names;
     for (unsigned number = 0; *name; number++) {
         size_t length = strcspn(name, " ");
@@ -65,5 +65,5 @@ uint64_t written_by(const Disassembler *disassembler, const McInsn *decoded)
             written |= UINT64_C(1) << disassembler->registers[decoded->operands[i]];
     for (unsigned i = 0; i < decoded->implicit_def_count; i++)
         written |= UINT64_C(1) << disassembler->registers[decoded->implicit_defs[i]];
-    return written & ~(UINT64_C(1) << ABSENT_REGISTER);
+    return written & ~(UINT64_C(1) << NO_REGISTER);
 }

@@ -47,8 +47,8 @@ static inline bool is_call(const Instruction *instruction)
     return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
 }
 
-/* The general registers have the numbers that encode them, below GENERAL_REGISTERS. */
-enum { GENERAL_REGISTERS = 32, FLAGS_REGISTER = GENERAL_REGISTERS, ABSENT_REGISTER };
+/* The general registers have the numbers that encode them, below REGISTER_COUNT. */
+enum { REGISTER_COUNT = 32, FLAGS_REGISTER = REGISTER_COUNT, NO_REGISTER };
 
 /* base + some multiple of index + offset */
 typedef struct {
@@ -153,12 +153,13 @@ typedef struct {
     const char *register_names;       /* of the general ones in order, each ended by a space */
     uint32_t preserved_registers;     /* by calls: a bit for each */
     uint8_t stack_register;
-    uint8_t link_register;           /* ABSENT_REGISTER if calls push the return address */
+    uint8_t link_register;           /* NO_REGISTER if calls push the return address */
     uint8_t split_stack_register;    /* it takes the last argument of __morestack; or absent */
     bool splits_addresses;           /* over two instructions, which only relocations pair */
     uint8_t alignment;               /* of instructions */
     uint8_t first_field, last_field; /* the offsets in an instruction at which a field may start */
-    uint32_t relative_type, pointer_type, ifunc_type, jump_slot_type; /* of dynamic relocations */
+    uint32_t relative_relocation, pointer_relocation, ifunc_relocation,
+        jump_slot_relocation; /* of dynamic relocations */
     const CapstoneDialect *capstone;
     Bytes frame_on_entry; /* the call frame instructions for a function that has just been called */
 

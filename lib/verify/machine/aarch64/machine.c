@@ -410,15 +410,15 @@ const Machine verify_aarch64 = {
     0x3ff80000,          /* preserved_registers: x19 to x29 */
     31,                  /* stack_register */
     30,                  /* link_register */
-    ABSENT_REGISTER,     /* split_stack_register */
+    NO_REGISTER,         /* split_stack_register */
     true,                /* splits_addresses */
     4,                   /* alignment */
     0,                   /* first_field */
     0,                   /* last_field */
-    R_AARCH64_RELATIVE,  /* relative_type */
-    R_AARCH64_ABS64,     /* pointer_type */
-    R_AARCH64_IRELATIVE, /* ifunc_type */
-    R_AARCH64_JUMP_SLOT, /* jump_slot_type */
+    R_AARCH64_RELATIVE,  /* relative_relocation */
+    R_AARCH64_ABS64,     /* pointer_relocation */
+    R_AARCH64_IRELATIVE, /* ifunc_relocation */
+    R_AARCH64_JUMP_SLOT, /* jump_slot_relocation */
     &aarch64_capstone,
     {FRAME_ON_ENTRY, sizeof FRAME_ON_ENTRY},
     aarch64_decode,

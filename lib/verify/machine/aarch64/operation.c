@@ -11,12 +11,12 @@ static uint8_t register_at(uint32_t word, unsigned shift)
 /* For operands in which 31 is the zero register. */
 static uint8_t general_at(uint32_t word, unsigned shift)
 {
-    return register_at(word, shift) == ZERO_OR_STACK ? ABSENT_REGISTER : register_at(word, shift);
+    return register_at(word, shift) == ZERO_OR_STACK ? NO_REGISTER : register_at(word, shift);
 }
 
 static LinearSum register_plus(uint8_t base, uint64_t offset)
 {
-    return (LinearSum){offset, base, ABSENT_REGISTER};
+    return (LinearSum){offset, base, NO_REGISTER};
 }
 
 static Operation sum_into(uint8_t result, LinearSum sum)
@@ -67,9 +67,9 @@ Operation aarch64_operation(const Disassembler *disassembler, const Instruction 
     (void)disassembler;
     uint32_t word = (uint32_t)load_le(instruction->shape, 4);
     if (instruction->use == USE_ADDRESS || instruction->use == USE_PAGE)
-        return sum_into(general_at(word, 0), register_plus(ABSENT_REGISTER, instruction->target));
+        return sum_into(general_at(word, 0), register_plus(NO_REGISTER, instruction->target));
     if (instruction->flow == FLOW_INDIRECT_JUMP)
         return (Operation){OPERATION_TRANSFER, register_plus(general_at(word, 5), 0),
-                           .result = ABSENT_REGISTER};
+                           .result = NO_REGISTER};
     return (word & 0x3e000000) == 0x38000000 ? read_load(word) : read_arithmetic(word);
 }

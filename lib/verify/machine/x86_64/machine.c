@@ -19,16 +19,16 @@ const Machine verify_x86_64 = {
     REGISTER_NAMES,
     0xf028,             /* preserved_registers: rbx, rbp, r12 to r15 */
     4,                  /* stack_register */
-    ABSENT_REGISTER,    /* link_register */
+    NO_REGISTER,        /* link_register */
     11,                 /* split_stack_register */
     false,              /* splits_addresses */
     1,                  /* alignment */
     1,                  /* first_field: after the opcode */
     5,                  /* last_field: after a prefix, REX, the opcode, ModRM and SIB */
-    R_X86_64_RELATIVE,  /* relative_type */
-    R_X86_64_64,        /* pointer_type */
-    R_X86_64_IRELATIVE, /* ifunc_type */
-    R_X86_64_JUMP_SLOT, /* jump_slot_type */
+    R_X86_64_RELATIVE,  /* relative_relocation */
+    R_X86_64_64,        /* pointer_relocation */
+    R_X86_64_IRELATIVE, /* ifunc_relocation */
+    R_X86_64_JUMP_SLOT, /* jump_slot_relocation */
     &x86_64_capstone,
     {FRAME_ON_ENTRY, sizeof FRAME_ON_ENTRY},
     x86_64_decode,

@@ -59,7 +59,7 @@ static uint8_t register_at(const X86Operands *all, int index)
     return index >= 0 && index < all->decoded.operand_count
                    && all->decoded.register_operands >> index & 1
                ? all->disassembler->registers[all->decoded.operands[index]]
-               : ABSENT_REGISTER;
+               : NO_REGISTER;
 }
 
 /* False if a segment makes the address another. */
@@ -119,8 +119,7 @@ Operation x86_64_operation(const Disassembler *disassembler, const Instruction *
         operation_named(mc_opcode_name(disassembler->mc, all.decoded.opcode));
     if (!known)
         return (Operation){0};
-    Operation operation = {.kind = known->kind,
-                           .sum = {0, ABSENT_REGISTER, ABSENT_REGISTER},
-                           .result = register_at(&all, 0)};
+    Operation operation = {
+        .kind = known->kind, .sum = {0, NO_REGISTER, NO_REGISTER}, .result = register_at(&all, 0)};
     return read_operands(&all, known, &operation) ? operation : (Operation){0};
 }
