@@ -1,5 +1,7 @@
 #include "emit/runtime_image.h"
 
+#include "support/architectures.h"
+
 /* lib/runtime/build.cmake makes the files. */
 #define EMBED(name)                                                                   \
     __asm__(".pushsection .rodata\n.balign 16\n" #name ":\n"                          \
@@ -7,10 +9,14 @@
     extern __attribute__((visibility("hidden"))) const uint8_t name[], name##_end[]
 #define EMBEDDED(name) ((Bytes){name, (uintptr_t)name##_end - (uintptr_t)name})
 
-EMBED(runtime_x86_64);
-EMBED(runtime_aarch64);
-EMBED(huge_pages_x86_64);
-EMBED(huge_pages_aarch64);
+#define EMBED_RUNTIMES(name, elf_name, llvm_name) \
+    EMBED(runtime_##name);                        \
+    EMBED(huge_pages_##name);
+#define LIST_RUNTIMES(name, elf_name, llvm_name)                 \
+    {EM_##elf_name, RUNTIME_COUNTING, EMBEDDED(runtime_##name)}, \
+        {EM_##elf_name, RUNTIME_HUGE_PAGES, EMBEDDED(huge_pages_##name)},
+
+EACH_ARCHITECTURE(EMBED_RUNTIMES)
 
 static bool open_embedded(Bytes bytes, Image *image, Job *job)
 {
@@ -63,18 +69,13 @@ bool runtime_add_frames(const Runtime *runtime, Frames *frames, Job *job)
 bool runtime_open(uint16_t machine, RuntimeKind kind, Runtime *runtime, Job *job)
 {
     const struct {
+        uint16_t machine;
         RuntimeKind kind;
         Bytes file;
-    } runtimes[] = {{RUNTIME_COUNTING, EMBEDDED(runtime_x86_64)},
-                    {RUNTIME_COUNTING, EMBEDDED(runtime_aarch64)},
-                    {RUNTIME_HUGE_PAGES, EMBEDDED(huge_pages_x86_64)},
-                    {RUNTIME_HUGE_PAGES, EMBEDDED(huge_pages_aarch64)}};
+    } runtimes[] = {EACH_ARCHITECTURE(LIST_RUNTIMES)};
     *runtime = (Runtime){0};
-    /* Each file says what it is for. */
     for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        if (runtimes[i].kind == kind
-            && load_le(runtimes[i].file.data + offsetof(Elf64_Ehdr, e_machine), sizeof machine)
-                   == machine)
+        if (runtimes[i].machine == machine && runtimes[i].kind == kind)
             return open_embedded(runtimes[i].file, &runtime->image, job);
     return job_fail(job, "this rivet was built without its runtime for ELF machine %u\nreport this",
                     machine);
