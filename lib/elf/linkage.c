@@ -84,16 +84,10 @@ const Elf64_Sym *linkage_symbol(const Linkage *linkage, const Elf64_Rela *rela)
 
 bool linkage_is_stub(const Linkage *linkage, uint64_t address)
 {
-    VEC_EACH (range, &linkage->stubs)
-        if (range_contains(*range, address))
-            return true;
-    return false;
+    return ranges_contain(linkage->stubs.items, linkage->stubs.count, address);
 }
 
 bool linkage_is_slot(const Linkage *linkage, uint64_t address)
 {
-    VEC_EACH (range, &linkage->slots)
-        if (range_contains(*range, address))
-            return true;
-    return false;
+    return ranges_contain(linkage->slots.items, linkage->slots.count, address);
 }

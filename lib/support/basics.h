@@ -30,6 +30,15 @@ static inline bool range_contains(Range range, uint64_t address)
     return address >= range.start && address < range.end;
 }
 
+/* Tries each in turn, so it is for short lists. */
+static inline bool ranges_contain(const Range *ranges, size_t count, uint64_t address)
+{
+    for (size_t i = 0; i < count; i++)
+        if (range_contains(ranges[i], address))
+            return true;
+    return false;
+}
+
 /* Whether `size` bytes at `offset` lie within `limit` bytes, without overflow. */
 static inline bool fits_within(uint64_t offset, uint64_t size, uint64_t limit)
 {

@@ -127,10 +127,7 @@ static void pair_sections(Proof *proof, Checker *checker)
 
 bool proof_is_vacated(const Proof *proof, uint64_t address)
 {
-    VEC_EACH (range, &proof->vacated)
-        if (range_contains(*range, address))
-            return true;
-    return false;
+    return ranges_contain(proof->vacated.items, proof->vacated.count, address);
 }
 
 uint64_t proof_moved(const Proof *proof, uint64_t address)
