@@ -133,22 +133,27 @@ static void leave_place_alone(const Lifter *lifter, uint64_t address)
         lifter_leave_in_place(lifter, insn);
 }
 
-/* Of numbers that lie together, either all are places or none is. Several in a table may be the
- * bounds of ranges, and then all that lies between them matters too. */
+/* Of numbers that lie together, either all are places or none is. Two different ones in a table may
+ * be the bounds of a range, and then all that lies between them matters too. */
 static void weigh_weak_words(const Lifter *lifter, const LabelWord *words, size_t count)
 {
-    size_t in_table_count = 0;
+    const LabelWord *last_in_table = NULL;
+    bool may_bound_range = false;
     for (size_t i = 0, next; i < count; i = next) {
-        bool is_place = false, is_in_a_table = false;
+        bool is_place = false;
         for (next = i; next < count && words[next].site == words[i].site; next++) {
-            is_place |= lifter_is_place(lifter, words[next].target);
-            is_in_a_table |= count > 1 && fits_a_table(lifter, &words[next]);
+            const LabelWord *word = &words[next];
+            is_place |= lifter_is_place(lifter, word->target);
+            if (count == 1 || !fits_a_table(lifter, word))
+                continue;
+            may_bound_range |= last_in_table && last_in_table->site != word->site
+                               && last_in_table->target != word->target;
+            last_in_table = word;
         }
         if (!is_place)
             return;
-        in_table_count += is_in_a_table;
     }
-    if (in_table_count > 1)
+    if (may_bound_range)
         lifter_pin(lifter, PIN_SIDE_TABLE);
     for (const LabelWord *word = words; word < words + count; word++)
         leave_place_alone(lifter, word->target);
