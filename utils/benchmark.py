@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
 """Measure rivet beside BOLT, and print Markdown tables.
 
-`rivet compare` does the timing. A ratio is the median over the rounds, with a 95% interval if there
-are six or more.
+A ratio is the median over the rounds, with a 95% interval if there are six or more.
 Workloads, profiles, recordings and the peer's outputs are kept and reused; rivet's are made anew.
 The exit status is 1 if one of rivet's outputs misbehaves.
 """
@@ -22,6 +21,7 @@ PARTS: dict[str, Callable[[Bench], bool]] = {
     "outputs": parts.outputs,
     "misses": parts.misses,
     "speed": parts.speed,
+    "best-speed": parts.best_speed,
     "control": parts.control,
     "start-up": parts.start_up,
     "samples": parts.samples,
@@ -29,6 +29,7 @@ PARTS: dict[str, Callable[[Bench], bool]] = {
     "instrument": parts.instrument,
     "scaling": scaling.scaling,
     "installed": installed.installed,
+    "small-compile": installed.small_compile,
     "recorded": installed.recorded,
 }
 KEPT_FOLDERS = {
@@ -42,14 +43,14 @@ KEPT_FOLDERS = {
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="parts:\n" + "\n".join(f"  {name:13}{part.__doc__}" for name, part in PARTS.items()))
+        epilog="parts:\n" + "\n".join(f"  {name:15}{part.__doc__}" for name, part in PARTS.items()))
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help="default: all, unless --passes is given")
     add("--only", default=",".join(WORKLOADS), metavar="NAME,...", help="default: %(default)s")
     add("--passes", metavar="NAME,no-NAME,...", help="measure each of these settings alone")
     add("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build", metavar="DIR")
     add("--peer", type=Path, metavar="DIR", help="holds llvm-bolt and perf2bolt")
-    add("--rounds", type=int, default=30, help="for run times; default: %(default)s")
+    add("--rounds", type=int, default=12, help="for run times; default: %(default)s")
     add("--tool-rounds", type=int, default=6, help="for the tools' own costs; default: %(default)s")
     add("--branch-recorder", default="perf record -e cycles:u -j any,u", metavar="COMMAND",
         help="is followed by -o FILE -- PROGRAM; default: %(default)s")

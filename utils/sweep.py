@@ -50,7 +50,8 @@ class Result:
 
 
 def linked_files(folder: Path, most_bytes: int) -> Iterator[Path]:
-    for path in sorted(folder.resolve().rglob("*")):
+    place = folder.resolve()
+    for path in sorted(place.rglob("*")) if place.is_dir() else [place]:
         if path.is_symlink() or not path.is_file() or "debug" in path.parts:
             continue
         status = path.stat()
@@ -169,7 +170,7 @@ def print_slow_files(results: list[Result]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rivet")
-    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("folders", nargs="+", type=Path, help="or single files")
     parser.add_argument("--keep", type=Path, metavar="DIR")
     parser.add_argument("--most-mib", type=float, default=1024, help="pass over larger files")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth file")

@@ -2,14 +2,16 @@
 # Trains on one job of each real program, runs another with and without `rivet run`, and compares
 # what the two print. README.md says more.
 #
-# usage: utils/applications/run.sh RIVET [NAME...]
-#        utils/applications/run.sh --shares RIVET [NAME...]
+# usage: utils/applications/run.sh [--shares] [--instructions] [--time] [--cost] RIVET [NAME...]
 #        utils/applications/run.sh --without-rivet [NAME...]
 #        utils/applications/run.sh --packages [NAME...]
 set -uo pipefail
 here=$(realpath "$(dirname "$0")")
-compares_shares=
-[[ ${1-} == --shares ]] && compares_shares=yes && shift
+checks=()
+while [[ ${1-} =~ ^--(shares|instructions|time|cost)$ ]]; do
+    checks+=("check_${1#--}")
+    shift
+done
 mode=${1:?give the path of rivet, --without-rivet or --packages}
 names=("${@:2}")
 ((${#names[@]})) || mapfile -t names < <(basename -s .sh "$here"/jobs/*/*.sh | sort)
@@ -43,27 +45,63 @@ repeat_without_rivet() {
     diff train.plain train.again && diff check.plain check.again
 }
 
-repeat_with_rivet() {
+train() {
     # shellcheck disable=SC2016 # the status is the inner shell's
     local train='dash train.sh >train.rivet 2>&1; printf "\nexit %d\n" $? >>train.rivet'
-    if ! timeout -k 5 "$TRAINING_LIMIT" "$rivet" auto --all -o fast -- dash -c "$train" >auto.log 2>&1; then
-        tail -n 3 auto.log
-        return 1
-    fi
-    record check.rivet check.sh "$rivet" run fast --
-    [[ ${KEEP_OUTPUTS-} ]] || rm -rf fast
-    ! grep 'not a faithful' auto.log && diff train.plain train.rivet && diff check.plain check.rivet
+    timeout -k 5 "$TRAINING_LIMIT" "$rivet" auto --all --json -o fast -- dash -c "$train" >auto.json 2>auto.log ||
+        { tail -n 3 auto.log && false; }
 }
 
-# The outputs do the work that they were trained on, since that is what the shares are of.
-compare_shares() {
-    if ! timeout -k 5 "$TRAINING_LIMIT" "$rivet" auto --all --json -o fast -- dash train.sh >auto.json 2>auto.log; then
-        tail -n 3 auto.log
-        return 1
-    fi
+check_behaviour() {
+    record check.rivet check.sh "$rivet" run fast --
+    ! grep -o 'not a faithful.*' auto.json auto.log && diff train.plain train.rivet && diff check.plain check.rivet
+}
+
+# In the other checks, the outputs do the work that they were trained on.
+check_shares() {
     record train.recorded train.sh "$rivet" run fast -- "$rivet" record --method timer -o recording --
     "$here/compare_shares.py" "$rivet" fast auto.json recording 2>shares.log
-    local status=$?
+}
+
+# Prints nothing if the script does not run under Valgrind as it does alone.
+count_instructions() { # [PREFIX...]
+    rm -rf counts && mkdir -m 777 counts
+    record train.counted train.sh "$@" valgrind --tool=cachegrind --cache-sim=no --trace-children=yes \
+        --fair-sched=yes --log-file=/dev/null --cachegrind-out-file="$PWD/counts/%p"
+    cmp -s train.plain train.counted && awk '/^summary:/ { sum += $2 } END { printf "%.0f\n", sum }' counts/*
+    rm -rf counts
+}
+
+check_instructions() {
+    local before after
+    before=$(count_instructions)
+    [[ $before ]] || { echo "instructions: Valgrind cannot run this job" && return; }
+    after=$(count_instructions "$rivet" run fast --)
+    awk -v before="$before" -v after="$after" 'BEGIN {
+        printf "instructions: %.4f times the original\047s %.0f million\n", after / before, before / 1e6
+        exit !(after && after <= 1.01 * before)
+    }'
+}
+
+check_time() {
+    local verdict
+    verdict=$("$rivet" compare fast --rounds "${ROUNDS:-12}" -- sh -c 'dash train.sh >train.timed 2>&1' 2>&1 |
+        grep 'times as fast.* rounds$')
+    echo "time: $verdict"
+    [[ $verdict && $verdict != slower* ]]
+}
+
+# The files are swept together at the end, since each is judged against the others.
+check_cost() {
+    (cd fast && find . -mindepth 2 -type f) | cut -c2- >>"$WORK/.optimized"
+}
+
+repeat_with_rivet() {
+    local status=0
+    train || return
+    for check in check_behaviour "${checks[@]}"; do
+        "$check" || status=1
+    done
     [[ ${KEEP_OUTPUTS-} ]] || rm -rf fast
     return "$status"
 }
@@ -73,8 +111,6 @@ run_job() ( # NAME
     set_up "$1" || exit "$NOT_SET_UP"
     if [[ $mode == --without-rivet ]]; then
         repeat_without_rivet || exit "$WRONG"
-    elif [[ $compares_shares ]]; then
-        compare_shares || exit "$WRONG"
     else
         repeat_with_rivet || exit "$WRONG"
     fi
@@ -102,6 +138,7 @@ unset DEBUGINFOD_URLS
 mkdir -p "$WORK/.bin" && cp "$here/scrub.sh" "$WORK/.bin/scrub" || exit 2
 export PATH=$WORK/.bin:/usr/sbin:/usr/bin:$PATH LC_ALL=C.UTF-8
 ulimit -c 0
+rm -f "$WORK/.optimized"
 
 same=0 wrong=() not_set_up=()
 for name in "${names[@]}"; do
@@ -113,7 +150,10 @@ for name in "${names[@]}"; do
     *) verdict=wrong wrong+=("$name") ;;
     esac
     echo "$name: $verdict ($((SECONDS - started)) s)"
-    [[ -z $said ]] || head -n 8 <<<"$said" | cut -c1-200 | sed 's/^/    /'
+    [[ -z $said ]] || head -n 12 <<<"$said" | cut -c1-200 | sed 's/^/    /'
 done
+if [[ -s $WORK/.optimized ]]; then
+    sort -u "$WORK/.optimized" | xargs -d '\n' "$here/../sweep.py" --edit-every 0 "$rivet" || wrong+=(sweep)
+fi
 echo "$same the same; ${#wrong[@]} wrong (${wrong[*]}); ${#not_set_up[@]} could not be set up (${not_set_up[*]})"
 ((same && ${#wrong[@]} + ${#not_set_up[@]} == 0))

@@ -29,7 +29,7 @@ def run(command: Command, **environment: str) -> str:
 
 @dataclass
 class Cost:
-    """The median time, or the median of the seconds that the command printed; and peak memory."""
+    """The median time, and the peak memory."""
 
     seconds: float
     mebibytes: float
@@ -63,7 +63,6 @@ class Comparer:
 
     rivet: Path
     rounds: int
-    prints_seconds: bool = False  # the command times itself, and prints nothing else
 
     def files(self, old: Path, new: Path, command: Command) -> Comparison:
         """Each file stands for {} in the command."""
@@ -74,21 +73,19 @@ class Comparer:
 
     def commands(self, old: Command, new: Command) -> Comparison:
         """Two commands that need not print the same."""
-        silence = "2>/dev/null" if self.prints_seconds else ">/dev/null 2>&1"
         with tempfile.TemporaryDirectory() as folder:
             scripts = Path(folder, "old"), Path(folder, "new")
             for script, command in zip(scripts, (old, new)):
-                script.write_text(f"exec {shlex.join(map(str, command))} {silence}\n")
+                script.write_text(f"exec {shlex.join(map(str, command))} >/dev/null 2>&1\n")
             return self.files(*scripts, ["sh", "{}"])
 
     def _compare(self, operands: Command, command: Command) -> Comparison:
-        figure = ["--figure", "^([0-9.e-]+)$", "--lower-is-better"] if self.prints_seconds else []
         result = json.loads(run([self.rivet, "compare", *operands, "--json", "--quiet",
-                                 f"--rounds={self.rounds}", *figure, "--", *command]))
+                                 f"--rounds={self.rounds}", "--", *command]))
         for warning in result["warnings"]:
             if "exited with status" in warning:
                 raise Failed(f"{shlex.join(map(str, command))}: {warning}")
-        old, new = (Cost(side.get("figure", side["seconds"]), side["peak_bytes"] / 2**20)
+        old, new = (Cost(side["seconds"], side["peak_bytes"] / 2**20)
                     for side in (result["original"], result["optimized"]))
         return Comparison(old, new, [result["ratio"], *result.get("interval", [])])
 

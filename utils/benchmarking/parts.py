@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarking.setting import Bench, Misses
@@ -107,20 +108,33 @@ def misses(bench: Bench) -> bool:
 
 def time_ratio(bench: Bench, name: str, binary: Path | None) -> str:
     """Against the original."""
-    return bench.compare(name, bench.target(name), binary).share_of_time() if binary else "-"
+    return bench.race(name, [bench.target(name), binary]).ratio(1, 0) if binary else "-"
+
+
+def race_tools(bench: Bench, title: str, our_output: Callable[[str], Path],
+               peer_output: Callable[[str], Path | None]) -> bool:
+    print_heading(title, "workload", "original, s", "rivet / original", "peer / original",
+                  "rivet / peer")
+    all_well = True
+    for name in bench.names:
+        ours, peer = our_output(name), peer_output(name)
+        all_well &= bench.behaves(name, ours)
+        times = bench.race(name, [bench.target(name), ours, *([peer] if peer else [])])
+        print_row(name, f"{times.seconds(0):.2f}", times.ratio(1, 0),
+                  *((times.ratio(2, 0), times.ratio(1, 2)) if peer else ("-", "-")))
+    return all_well
 
 
 def speed(bench: Bench) -> bool:
-    """Run time, with each tool's own profile and best settings."""
-    print_heading("Run time", "workload", "original, s", "rivet / original", "peer / original",
-                  "rivet / peer")
-    for name in bench.names:
-        ours, peer = bench.best(name), bench.peer_best(name)
-        gain = bench.compare(name, bench.target(name), ours)
-        print_row(name, f"{gain.old.seconds:.2f}", gain.share_of_time(),
-                  time_ratio(bench, name, peer),
-                  bench.compare(name, peer, ours).share_of_time() if peer else "-")
-    return True
+    """Run time with rivet's defaults and the peer's usual flags, each with its own profile."""
+    return race_tools(bench, "Run time with the usual settings",
+                      lambda name: bench.optimized(name, profile=bench.own_profile(name)),
+                      bench.peer_optimized)
+
+
+def best_speed(bench: Bench) -> bool:
+    """The same with each tool's best settings."""
+    return race_tools(bench, "Run time with the best settings", bench.best, bench.peer_best)
 
 
 def control(bench: Bench) -> bool:
@@ -215,11 +229,11 @@ def passes(bench: Bench, settings: list[str]) -> bool:
     print_heading("One pass at a time, as ratios to the defaults", "workload", *settings)
     all_well = True
     for name in bench.names:
-        binaries = {setting: bench.optimized(name, f"--passes={setting}",
-                                             profile=bench.own_profile(name))
-                    for setting in settings}
-        binaries["defaults"] = bench.optimized(name, profile=bench.own_profile(name))
-        all_well &= all(bench.behaves(name, binary) for binary in binaries.values())
-        print_row(name, *(bench.compare(name, binaries["defaults"], binaries[setting])
-                          .share_of_time() for setting in settings))
+        profile = bench.own_profile(name)
+        binaries = [bench.optimized(name, profile=profile)]
+        binaries += [bench.optimized(name, f"--passes={setting}", profile=profile)
+                     for setting in settings]
+        all_well &= all(bench.behaves(name, binary) for binary in binaries)
+        times = bench.race(name, binaries)
+        print_row(name, *(times.ratio(rival, 0) for rival in range(1, len(binaries))))
     return all_well

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchmarking.measure import Command, Comparer, Comparison, Failed, note, run
+from benchmarking.measure import Command, Failed, note, run
+from benchmarking.race import Race, race
 
 SCRIPTS = Path(__file__).resolve().parents[1] / "workloads"
 WORKLOADS = ("clang", "postgres", "python", "libpython", "perl", "tcl", "sqlite", "lua", "crypto",
@@ -137,15 +138,17 @@ class Bench:
         return self.peer_output(name, ".best" if best else "", make)
 
     def best(self, name: str) -> Path:
-        return self.optimized(name, "--huge-pages", profile=self.own_profile(name))
+        return self.optimized(name, "--move-addresses", "--huge-pages",
+                              profile=self.own_profile(name))
 
     def peer_best(self, name: str) -> Path | None:
         """With its usual flags, where its best ones give a program that fails."""
         return self.peer_optimized(name, best=True) or self.peer_optimized(name)
 
-    def compare(self, name: str, old: Path, new: Path) -> Comparison:
-        """Two forms of a workload's target, on its evaluation."""
-        return Comparer(self.rivet, self.rounds).files(old, new, self.evaluation(name, Path("{}")))
+    def race(self, name: str, binaries: Sequence[Path]) -> Race:
+        """Several forms of a workload's target, on its evaluation."""
+        return race([["env", f"RIVAL={rival}", *self.evaluation(name, binary)]
+                     for rival, binary in enumerate(binaries)], self.rounds)
 
     def behaves(self, name: str, binary: Path) -> bool:
         expected = made(self.scratch / f"{name}.expected",

@@ -1,15 +1,18 @@
 #!/bin/bash
 # Starts a server, gives it work, and stops it. The server and its client share a processor, which
 # keeps the rate steady.
+# With RIVAL set, it serves a copy of the data that has that name, so that several can run at once.
 # usage: postgres.sh init|train|eval SERVER...
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
-export PATH=$here/install/bin:$PATH PGDATA=$here/data PGHOST=$here PGDATABASE=postgres PGUSER=bench
+data=$here/data${RIVAL-}
+export PATH=$here/install/bin:$PATH PGDATA=$data PGHOST=$data PGDATABASE=postgres PGUSER=bench
 
 [[ $1 != init ]] || initdb -A trust --locale=C -U bench >/dev/null
+[[ -d $data ]] || cp -a "$here/data" "$data"
 taskset -pc "$(($(nproc --all) - 1))" $$ >/dev/null
-"${@:2}" -k "$here" -c listen_addresses= -c fsync=off -c synchronous_commit=off \
-    -c autovacuum=off 2>"$here/log" &
+"${@:2}" -k "$data" -c listen_addresses= -c fsync=off -c synchronous_commit=off \
+    -c autovacuum=off 2>"$data.log" &
 trap 'kill -INT "$(head -n 1 "$PGDATA/postmaster.pid")"; wait' EXIT
 until pg_isready -q; do
     kill -0 $!
