@@ -15,6 +15,9 @@
  * lengthen the last chain, where each comes after its export. A lookup may pass over an export that
  * has a version, so such an export of that chain gets no aliases.
  *
+ * Nothing in the dynamic section gives the number of symbols, so some programs take .dynsym to end
+ * where .dynstr starts. The strings therefore move along with the table.
+ *
  * The resolver of emit/huge_data.c is a local symbol. Those come before all others, so it moves
  * the others up by one. */
 #include "elf/exports.h"
@@ -60,8 +63,21 @@ static uint64_t entry_offset(const Section *section, uint64_t symbol)
     return (first_bucket(section) + word_of(section, BUCKET_COUNT) + symbol - unhashed) * WORD;
 }
 
+/* .dynstr, if it comes after .dynsym; else NULL. */
+static const Section *following_names(const Image *image)
+{
+    const Section *symbols = image->dynsym.section;
+    const Section *names = symbols ? &image->sections[symbols->header->sh_link] : NULL;
+    const Elf64_Dyn *entry = image_dynamic_entry(image, DT_STRTAB);
+    if (!names || !entry || entry->d_un.d_ptr != names->header->sh_addr)
+        return NULL;
+    return names->header->sh_addr > symbols->header->sh_addr ? names : NULL;
+}
+
 bool is_export_table(const Image *image, const Section *section)
 {
+    if (section->header->sh_type == SHT_STRTAB)
+        return section == following_names(image);
     for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
         if (section->header->sh_type != TABLES[i].type || !section_is_loaded(section))
             continue;
@@ -279,9 +295,16 @@ Elf64_Sym *exports_extend(Output *output)
     const Image *image = output->image;
     drop_reachable_aliases(output);
     Elf64_Sym *symbols = (Elf64_Sym *)extend_table(output, image->dynsym.section);
+    const Section *names = following_names(image);
+    if (names)
+        output_add_section(output, (NewSection){.name = names->name,
+                                                .area = AREA_READ_ONLY,
+                                                .type = SHT_STRTAB,
+                                                .alignment = 1,
+                                                .bytes = names->bytes});
     for (const Section *section = image->sections; section < image->sections + image->section_count;
          section++)
-        if (section != image->dynsym.section && is_export_table(image, section))
+        if (section != image->dynsym.section && section != names && is_export_table(image, section))
             extend_table(output, section);
     return symbols;
 }

@@ -19,10 +19,11 @@ static inline uint32_t exports_resolver_index(const Image *image)
     return MAX(image->dynsym.section->header->sh_info, 1);
 }
 
-/* Whether a section is .dynsym, or has an entry for each dynamic symbol. */
+/* Whether a section is .dynsym, or moves with it: .dynstr, and those with an entry for each symbol.
+ */
 bool is_export_table(const Image *image, const Section *section);
 
-/* Whether it is, and the output has a longer one. */
+/* Whether it is, and the output has a new one. */
 static inline bool is_extended_table(const Output *output, const Section *section)
 {
     return output->exports && is_export_table(output->image, section);

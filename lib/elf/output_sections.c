@@ -142,6 +142,10 @@ static void add_exports_early(SectionTable *table)
     else if (!longer && !writer->new_index[index]
              && header_room_move_of(output->room, old->header->sh_offset))
         add_old(table, index);
+    const Section *old_names = &table->image->sections[old->header->sh_link];
+    const NewSection *names = new_section_named(output, old_names->name, true);
+    if (names && !writer->added_index[names - output->sections.items])
+        add_new(table, names);
 }
 
 /* Without a section here, patchelf 0.14 takes the room for a program's .dynamic, although it is not
@@ -267,9 +271,8 @@ static void follow_links(const FileWriter *writer, Elf64_Shdr *header)
 {
     const Output *output = writer->output;
     const Section *linked = &output->image->sections[header->sh_link];
-    const NewSection *exports = output->exports && linked == output->image->dynsym.section
-                                    ? new_section_named(output, linked->name, true)
-                                    : NULL;
+    const NewSection *exports =
+        is_extended_table(output, linked) ? new_section_named(output, linked->name, true) : NULL;
     /* llvm-strip refuses a static program whose loaded relocations name .symtab. */
     if (linked == output->image->symtab.section && header->sh_type == SHT_RELA)
         header->sh_link = 0;

@@ -59,7 +59,6 @@ static void check_word(Checker *checker, const char *what, uint64_t site)
 static bool holds_table_address(int64_t tag)
 {
     switch (tag) {
-    case DT_STRTAB:
     case DT_RELA:
     case DT_JMPREL:
     case DT_RELR:

@@ -10,6 +10,7 @@ int64_t proof_export_tag(const Section *section)
 {
     switch (section_is_loaded(section) ? section->header->sh_type : SHT_NULL) {
     case SHT_DYNSYM: return DT_SYMTAB;
+    case SHT_STRTAB: return DT_STRTAB;
     case SHT_GNU_versym: return DT_VERSYM;
     case SHT_HASH: return DT_HASH;
     case SHT_GNU_HASH: return DT_GNU_HASH;
@@ -224,8 +225,10 @@ static bool table_holds(const Proof *proof, const Section *before, const Section
     Bytes own = after->bytes;
     if (before->header->sh_type == SHT_DYNSYM)
         return after == proof->output->dynsym.section;
-    if (proof->output->dynsym.count == proof->input->dynsym.count && own.size == old.size
-        && memcmp(own.data, old.data, own.size) == 0)
+    bool is_same = own.size == old.size && memcmp(own.data, old.data, own.size) == 0;
+    if (before->header->sh_type == SHT_STRTAB)
+        return is_same;
+    if (is_same && proof->output->dynsym.count == proof->input->dynsym.count)
         return true;
     if (before->header->sh_type == SHT_GNU_versym)
         return extends_versions(proof, before, after);

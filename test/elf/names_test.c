@@ -206,6 +206,24 @@ TEST(verify_rejects_an_added_symbol_that_a_name_could_bind_to)
     }
 }
 
+TEST(a_host_may_take_the_symbols_of_a_library_to_end_at_their_strings)
+{
+    write_text(job, "in.c", WORK);
+    write_text(job, "host.c",
+               "#define _GNU_SOURCE\n#include <dlfcn.h>\n#include <link.h>\n#include <stdio.h>\n"
+               "int main(int count, char **words) { Elf64_Sym *symbol; char *names;\n"
+               "struct link_map *map = dlopen(words[1], RTLD_NOW);\n"
+               "for (Elf64_Dyn *d = map->l_ld; d->d_tag; d++) {\n"
+               "if (d->d_tag == DT_SYMTAB) symbol = (void *)d->d_un.d_ptr;\n"
+               "if (d->d_tag == DT_STRTAB) names = (void *)d->d_un.d_ptr; }\n"
+               "for (; (char *)symbol < names; symbol++)\n"
+               "if (symbol->st_shndx) puts(names + symbol->st_name); }");
+    run(job, "gcc host.c -o host && gcc -O2 -shared -fPIC in.c -o in && "
+             "rivet optimize in -o out " SHUFFLE);
+    assert_contains(run(job, "./host ./out"), "work");
+    assert_string_equal(run(job, "./host ./out"), run(job, "./host ./in"));
+}
+
 RUN_CASES(CASE(dladdr_names_the_copy_and_the_old_body), CASE(no_lookup_finds_a_piece),
           CASE(a_library_has_the_exports_that_it_had_and_links_without_a_warning),
           CASE(a_program_that_lists_its_exports_by_name_alone_finds_each_once),
@@ -213,4 +231,5 @@ RUN_CASES(CASE(dladdr_names_the_copy_and_the_old_body), CASE(no_lookup_finds_a_p
           CASE(a_suppression_still_matches_a_cold_block),
           CASE(a_breakpoint_by_name_fires_once_for_each_call),
           CASE(a_breakpoint_by_name_damages_no_door), CASE(the_first_symbol_of_a_name_is_the_entry),
-          CASE(verify_rejects_an_added_symbol_that_a_name_could_bind_to))
+          CASE(verify_rejects_an_added_symbol_that_a_name_could_bind_to),
+          CASE(a_host_may_take_the_symbols_of_a_library_to_end_at_their_strings))
