@@ -124,12 +124,20 @@ static void write_cie(FrameTable *table, const Cie *cie)
     end_record(table, start);
 }
 
+/* A program that has no index registers its records as it starts, all but that of its entry point.
+ * Its backtraces end there for want of a record, and would gain a frame if the index had one. */
+static void add_to_index(FrameWriter *writer, const Fde *old, uint64_t code)
+{
+    const Image *image = writer->frames->image;
+    if (old->start != image->header->e_entry || image_segment_of_type(image, PT_GNU_EH_FRAME))
+        writer->index[writer->index_count++] = (IndexEntry){code, writer->records.bytes.size};
+}
+
 /* Writes all but the instructions, and returns the record's offset. */
 static size_t begin_fde(FrameWriter *writer, FrameTable *table, const Cie *cie, Range code,
                         uint64_t lsda)
 {
     size_t start = table->bytes.size;
-    writer->index[writer->index_count++] = (IndexEntry){code.start, start};
     put_word(table, 0);
     put_word(table, table->bytes.size - writer->cie_offsets[cie->index]);
     put_pointer(table, code.start);
@@ -163,6 +171,7 @@ static void write_frames(FrameWriter *writer)
     }
     for (size_t i = 0; i < frames->fde_count; i++) {
         const Fde *fde = &frames->fdes[i];
+        add_to_index(writer, fde, fde->start);
         size_t start = begin_fde(writer, table, fde->cie, (Range){fde->start, fde->end}, fde->lsda);
         cfi_copy(&table->bytes, frames, fde);
         end_record(table, start);
@@ -171,6 +180,7 @@ static void write_frames(FrameWriter *writer)
         const FragmentTables *tables = &writer->tables[i];
         if (!tables->old)
             continue;
+        add_to_index(writer, tables->old, writer->map->fragments[i].range.start);
         size_t start = begin_fde(writer, table, tables->old->cie, writer->map->fragments[i].range,
                                  tables->old->lsda);
         if (tables->old->lsda) {

@@ -136,14 +136,25 @@ static bool lists_record(const FrameList *list, size_t first, uint64_t address)
     return false;
 }
 
-/* The index need not list the records of code that the linker has dropped. */
-static size_t skip_dropped(const Proof *proof, const FrameList *list, size_t next, uint64_t listed)
+static bool may_be_unlisted(const Proof *proof, uint64_t code)
 {
-    for (; next < list->records.count && list->records.items[next].start < listed; next++) {
-        const Section *section = image_section_at(proof->output, list->records.items[next].start);
-        if (section && section_is_code(section))
-            break;
-    }
+    const Section *section = image_section_at(proof->output, code);
+    if (!section || !section_is_code(section))
+        return true; /* the linker has dropped this code */
+    if (image_segment_of_type(proof->input, PT_GNU_EH_FRAME))
+        return false;
+    /* Without an index, the unwinder never found the entry point's record. */
+    const AddressMap *map = &proof->map;
+    size_t at = LOWER_BOUND(map->fragments, map->fragment_count, range.start, code);
+    bool is_copy = at < map->fragment_count && map->fragments[at].range.start == code;
+    return (is_copy ? map->fragments[at].old.start : code) == proof->input->header->e_entry;
+}
+
+static size_t skip_unlisted(const Proof *proof, const FrameList *list, size_t next, uint64_t listed)
+{
+    while (next < list->records.count && list->records.items[next].start < listed
+           && may_be_unlisted(proof, list->records.items[next].start))
+        next++;
     return next;
 }
 
@@ -155,7 +166,7 @@ static void check_index_entries(Checker *checker, Cursor *cursor, const FrameLis
         uint64_t site = cursor_address(cursor);
         uint64_t code = cursor->address + (uint64_t)sign_extend(read_le(&cursor->reader, 4), 32);
         uint64_t record = cursor->address + (uint64_t)sign_extend(read_le(&cursor->reader, 4), 32);
-        next = skip_dropped(checker->proof, list, next, code);
+        next = skip_unlisted(checker->proof, list, next, code);
         size_t first = next && code == last ? first_at(list, code) : next;
         if (first == list->records.count || list->records.items[first].start != code
             || !lists_record(list, first, record)) {
@@ -167,7 +178,7 @@ static void check_index_entries(Checker *checker, Cursor *cursor, const FrameLis
         for (last = code; next < list->records.count && list->records.items[next].start == code;)
             next++;
     }
-    next = skip_dropped(checker->proof, list, next, UINT64_MAX);
+    next = skip_unlisted(checker->proof, list, next, UINT64_MAX);
     if (next < list->records.count)
         differs(checker, list->records.items[next].start, "the unwind index lacks this code");
 }
