@@ -107,7 +107,9 @@ static bool judge(const Loader *loader, const char *subject, Job *job)
                         "profile this binary, or give the one that was profiled",
                         subject, 100 * share, binary);
     if (!profile->transfers.count && !profile->samples.count)
-        return job_fail(job, "%s has no counts for %s\nprofile this binary while it does its work",
+        return job_fail(job,
+                        "%s has no counts for %s\nprofile this binary while it does its work; "
+                        "`rivet check` lists the functions that cannot be counted",
                         subject, binary);
     if (share < loader->request->min_match)
         return job_fail(job,

@@ -47,9 +47,12 @@ static uint64_t end_of_slack(const Image *image, const Elf64_Phdr *segment)
 {
     uint64_t old_end = segment->p_offset + segment->p_filesz;
     const Elf64_Phdr *next = segment + 1;
-    if (segment->p_filesz != segment->p_memsz || next == image->segments + image->segment_count
-        || next->p_type != PT_LOAD || next->p_offset < old_end || !next->p_filesz)
-        return old_end;
+    if (segment->p_filesz != segment->p_memsz)
+        return old_end; /* zeroed data follows in memory */
+    if (next == image->segments + image->segment_count || next->p_type != PT_LOAD)
+        return old_end; /* no later segment bounds the slack */
+    if (next->p_offset < old_end || !next->p_filesz)
+        return old_end; /* the next segment's offset is no bound */
     uint64_t end = MIN(align_up(old_end, SMALLEST_PAGE), next->p_offset);
     for (size_t i = 0; i < image->section_count; i++)
         if (image->sections[i].bytes.size && image->sections[i].header->sh_offset >= old_end)
@@ -63,6 +66,15 @@ static bool may_be_overwritten(const OutputRequest *request, const Section *sect
     const Image *image = request->image;
     return !request->is_known[section - image->sections] && is_export_table(image, section)
            && (request->adds_resolver || exports_can_be_extended(image));
+}
+
+static bool can_give_way(const OutputRequest *request, const Section *section, bool is_note)
+{
+    if (!section_is_loaded(section) || section->header->sh_addralign > MOVE_ALIGNMENT)
+        return false;
+    if (request->is_known[section - request->image->sections])
+        return false; /* the program may refer into it */
+    return is_note || is_loader_table(request->image, section->header->sh_type);
 }
 
 static void find_neighbours(RoomPlanner *planner, uint64_t table_end, Arena *arena)
@@ -81,11 +93,9 @@ static void find_neighbours(RoomPlanner *planner, uint64_t table_end, Arena *are
             continue;
         next.is_note =
             header->sh_type == SHT_NOTE || (interpreter && interpreter->p_offset == next.start);
-        next.can_move = section_is_loaded(section) && next.start >= table_end
-                        && next.start < table_end + HEADER_ROOM_REACH && next.end <= segment_end
-                        && header->sh_addralign <= MOVE_ALIGNMENT
-                        && (next.is_note || is_loader_table(image, header->sh_type))
-                        && !planner->request->is_known[i];
+        bool is_near = next.start >= table_end && next.start < table_end + HEADER_ROOM_REACH
+                       && next.end <= segment_end;
+        next.can_move = is_near && can_give_way(planner->request, section, next.is_note);
         VEC_PUSH(arena, &planner->neighbours, next);
     }
     uint64_t limit = end_of_slack(image, segment);
@@ -188,9 +198,9 @@ static void find_overwritten(const RoomPlanner *planner, size_t entries)
             freed_until = MAX(freed_until, section->header->sh_offset + section->bytes.size);
     }
     bool notes_follow_table = shifted.start < table.end + MOVE_ALIGNMENT;
-    uint64_t taken_until = notes_follow_table ? MAX(table.end, shifted.end) : table.end;
-    if (freed_until > taken_until || end_if_any(room->evicted.from))
-        room->unused = (Range){taken_until, MAX(taken_until, freed_until)};
+    uint64_t used_until = notes_follow_table ? MAX(table.end, shifted.end) : table.end;
+    if (freed_until > used_until || end_if_any(room->evicted.from))
+        room->unused = (Range){used_until, MAX(used_until, freed_until)};
 }
 
 static bool notes_leave_first_page(const RoomPlanner *planner)

@@ -128,14 +128,14 @@ static void follow(Opener *opener, uint32_t index)
     const Block *block = &body->blocks[index];
     if (opener->states[index] & HAS_COPY && open_block(opener, block, opener->copies[index]))
         return;
-    bool is_taken_away = false;
+    bool is_retargeted = false;
     bool may_patch = block->flags & BLOCK_PROVED && !(block->flags & BLOCK_STAYS);
     for (const Insn *insn = &body->insns[block->first_insn]; insn <= block_last_insn(body, block);
          insn++)
-        is_taken_away = may_patch && insn->use == USE_CONTROL && retarget(opener, block, insn);
+        is_retargeted = may_patch && insn->use == USE_CONTROL && retarget(opener, block, insn);
     for (const Edge *edge = &body->edges[block->first_edge];
          edge < &body->edges[block->first_edge + block->edge_count]; edge++)
-        if (edge->kind != EDGE_TAKEN || !is_taken_away)
+        if (edge->kind != EDGE_TAKEN || !is_retargeted)
             reach(opener, edge->to);
 }
 
@@ -171,9 +171,10 @@ void doors_open(const Doors *doors, const Body *body, PatchVec *patches, Worker 
     follow(&opener, body->entry);
     for (uint32_t i = 0; i < body->block_count; i++) {
         uint32_t flags = body->blocks[i].flags;
-        if (!(flags & BLOCK_PADDING)
-            && (!opener.copies[i].value || flags & ways_in || !(flags & BLOCK_PROVED)
-                || body->computes_jumps))
+        if (flags & BLOCK_PADDING)
+            continue;
+        bool has_unseen_way_in = flags & ways_in || !(flags & BLOCK_PROVED) || body->computes_jumps;
+        if (has_unseen_way_in || !opener.copies[i].value)
             reach(&opener, i);
     }
     while (opener.pending.count)

@@ -168,7 +168,7 @@ static const Insn *first_replaceable(const Body *body)
     const Block *entry = &body->blocks[body->entry];
     const Insn *first = &body->insns[entry->first_insn];
     if (first->traits & INSN_LANDING) {
-        /* One that also signs the return address must run just once. */
+        /* A landing mark that also signs the return address must run just once. */
         if (first->traits != INSN_LANDING || entry->insn_count == 1)
             return NULL;
         first++;

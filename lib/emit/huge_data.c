@@ -28,7 +28,6 @@ enum {
     LEAST_GLIBC = 24
 };
 
-/* With text relocations, the resolver may not be executable in time. Packed ones come before it. */
 static bool loader_runs_resolver_first(const Image *image)
 {
     const Elf64_Dyn *flags = image_dynamic_entry(image, DT_FLAGS);
@@ -36,11 +35,11 @@ static bool loader_runs_resolver_first(const Image *image)
         return false;
     if (image_dynamic_entry(image, DT_TEXTREL) || (flags && flags->d_un.d_val & DF_TEXTREL))
         return false; /* the code may not be executable while it is relocated */
-    return !image_dynamic_entry(image,
-                                DT_RELR); /* those relocations are applied before all others */
+    /* Packed relocations are applied before all others. */
+    return !image_dynamic_entry(image, DT_RELR);
 }
 
-/* Those with which the loader starts; none if DT_RELACOUNT takes others for relative too. */
+/* The relative relocations with which the loader starts; none if DT_RELACOUNT counts others too. */
 static RelocationTable relative_relocations(const Isa *isa, const Image *image)
 {
     const Elf64_Dyn *start = image_dynamic_entry(image, DT_RELA);

@@ -18,7 +18,7 @@
 #include "support/sort.h"
 #include "unwind/lsda.h"
 
-/* The position of the stubs themselves. */
+/* The position of the stubs, which come after every other fragment. */
 #define AFTER_ALL UINT64_MAX
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include "emit/symbols.h"
 #include "support/parallel.h"
 
+/* Large enough to be worth a thread's while, and small enough to share the work evenly. */
 enum { BODIES_PER_BATCH = 64, POINTERS_PER_BATCH = 1 << 15 };
 
 typedef struct {

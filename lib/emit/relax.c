@@ -1,5 +1,6 @@
 #include "emit/relax.h"
 
+#include "program/addresses.h"
 #include "support/parallel.h"
 
 /* Past the reach of short branches on every architecture, and within that of plain jumps. */
@@ -153,6 +154,20 @@ static void avoid_page_ends(const Program *program, Cluster *cluster, Job *job)
     }
 }
 
+/* The room that a cluster takes. A program may write a hook at a function's new address, and counts
+ * on the room that compilers leave by aligning each function. */
+static uint32_t room_of(const Program *program, const Cluster *cluster)
+{
+    enum { LONGEST_HOOK = 16 };
+    const FragmentDraft *first = cluster->fragments.items;
+    if (cluster->size >= LONGEST_HOOK || !cluster->fragments.count || !first->body)
+        return cluster->size;
+    const Function *function = &program->functions[first->function];
+    return function_is_hookable(function) && !address_kept(program, first->body, function)
+               ? LONGEST_HOOK
+               : cluster->size;
+}
+
 uint64_t assembly_relax(const Program *program, Assembly *assembly, uint64_t address, Job *job)
 {
     parallel_for(job, assembly->cluster_count, size_cluster, &(Relaxation){program, assembly});
@@ -166,7 +181,7 @@ uint64_t assembly_relax(const Program *program, Assembly *assembly, uint64_t add
             relax_cluster(program, cluster);
         if (program->isa->is_page_end_hazard)
             avoid_page_ends(program, cluster, job);
-        address = cluster->address + cluster->size;
+        address = cluster->address + room_of(program, cluster);
     }
     return address;
 }

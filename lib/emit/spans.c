@@ -49,8 +49,9 @@ static void add_span(MapBuilder *map, Fragment *fragment, Span span)
 {
     Span *last = fragment->span_count ? VEC_LAST(&map->spans) : NULL;
     fragment->range.end = span_end(&span);
-    if (last && last->kind == span.kind && last->old_address + last->old_size == span.old_address
-        && (span.kind == SPAN_COPY || span.kind == SPAN_ADDED)) {
+    bool adjoins = last && last->old_address + last->old_size == span.old_address;
+    bool can_be_joined = span.kind == SPAN_COPY || span.kind == SPAN_ADDED;
+    if (adjoins && can_be_joined && last->kind == span.kind) {
         last->new_size += span.new_size;
         last->old_size += span.old_size;
         return;
@@ -104,19 +105,19 @@ static void absorb(MapBuilder *map, MapBuilder *part, Code *code)
 void code_find_spans(const Program *program, Code *code, Job *job)
 {
     MapBuilder map = {.arena = job->arena};
-    MapBuilder parts[8];
+    MapBuilder builders[8];
     const Cluster *next = code->assembly->clusters;
     for (size_t left = code->assembly->cluster_count; left;) {
         size_t count = 0;
-        for (; count < COUNT_OF(parts) && left; count++) {
-            size_t taken = MIN(left, CLUSTERS_PER_BATCH);
-            parts[count] = (MapBuilder){program, next, .end = next + taken};
-            next += taken;
-            left -= taken;
+        for (; count < COUNT_OF(builders) && left; count++) {
+            size_t size = MIN(left, CLUSTERS_PER_BATCH);
+            builders[count] = (MapBuilder){program, next, .end = next + size};
+            next += size;
+            left -= size;
         }
-        parallel_for(job, count, map_batch, parts);
+        parallel_for(job, count, map_batch, builders);
         for (size_t i = 0; i < count; i++)
-            absorb(&map, &parts[i], code);
+            absorb(&map, &builders[i], code);
     }
     code->map = (AddressMap){map.spans.items,
                              map.spans.count,

@@ -62,6 +62,7 @@ typedef struct {
 typedef struct {
     uint64_t site, target;
     Form form;
+    bool is_guess; /* it counts only if a function starts at the target */
 } Candidate;
 
 typedef VEC(Candidate) CandidateVec;

@@ -3,8 +3,11 @@
 
 enum { LINE_LOG2 = 6, LINE_SIZE = 1 << LINE_LOG2 };
 
+/* Padding before an entry never runs, and that before a loop does. A loop of over three lines gains
+ * little from losing one. */
 enum { MAX_ENTRY_PADDING = LINE_SIZE - 1, MAX_LOOP_PADDING = 24, MAX_LOOP_SIZE = 192 };
 
+/* A block that runs in this share of the calls is on the main path, whose lines are counted. */
 static const double MAIN_PATH_SHARE = 0.3;
 /* Padding before a loop is executed, so the loop must turn this often each time. */
 static const double MIN_LOOP_TRIPS = 8;

@@ -7,11 +7,12 @@
 
 enum {
     TIER_RATIO = 32, /* each tier of a body runs this many times less often than the one before */
-    TIER_COUNT = 3,
-    MIN_TIER_SIZE = 64,  /* a smaller one is not worth a fragment and its long branches */
-    CLUSTER_SIZE = 2048, /* then it ends at the next jump, so that callees can come between */
-    MAX_DUPLICATE_SIZE = 24,
+    TIER_COUNT = 3,  /* the last holds what runs in about one call of a thousand */
+    MIN_TIER_SIZE = 64,      /* a smaller one is not worth a fragment and its long branches */
+    CLUSTER_SIZE = 2048,     /* then it ends at the next jump, so that callees can come between */
+    MAX_DUPLICATE_SIZE = 24, /* enough for an epilogue, or for the jump through a table */
 };
+/* A jump that is taken in fewer of the calls is not worth the bytes of a duplicate. */
 static const double MIN_DUPLICATE_SHARE = 0.25;
 
 /* Blocks that fall through one into the next. */

@@ -18,10 +18,14 @@ typedef struct {
 static bool is_self_contained(const Program *program, const Body *body)
 {
     const Function *function = &program->functions[body->function];
-    if (body->pin || body->has_data || body->computes_jumps || body->table_count || body->is_far
-        || function->next_part != NO_INDEX || !function->fde || function->fde->lsda
-        || insn_falls_through(&body->insns[body->insn_count - 1]))
-        return false;
+    if (body->pin || body->is_far)
+        return false; /* it gets no copy, or needs a whole one of its own */
+    if (body->has_data || body->computes_jumps || body->table_count)
+        return false; /* data decides where it goes */
+    if (function->next_part != NO_INDEX || insn_falls_through(&body->insns[body->insn_count - 1]))
+        return false; /* some of its instructions lie outside its range */
+    if (!function->fde || function->fde->lsda)
+        return false; /* it may unwind otherwise than its twin */
     for (uint32_t i = 0; i < body->block_count; i++)
         if (body->blocks[i].flags & (BLOCK_STAYS | BLOCK_ADDRESS_TAKEN))
             return false;

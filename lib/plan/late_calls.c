@@ -18,14 +18,19 @@
 #include "support/parallel.h"
 #include "unwind/rows.h"
 
-/* As shares of the callee's entries. More runs than MOST_RUNS are a loop, which dwarfs the call. */
+/* As shares of the callee's entries. A rarer block is not worth its bytes in each caller. With
+ * fewer returns, the jumps around the late calls cost what the others save. More runs than
+ * MOST_RUNS are a loop, which dwarfs the call. */
 static const double LEAST_RUNS = 0.15, MOST_RUNS = 2, LEAST_RETURNS = 0.6;
 
 /* Each copy needs its own cache lines and branch history, so each of its bytes must save this share
  * of all the program's calls. */
 static const double LEAST_SAVING_PER_BYTE = 2.5e-7;
 
-enum { MAX_BLOCKS = 16, MAX_SIZE = 160, LATE_CALL_SIZE = 8 };
+/* Beside more code than this, a call and a return cost little. */
+enum { MAX_BLOCKS = 16, MAX_SIZE = 160 };
+
+enum { LATE_CALL_SIZE = 8 }; /* about that of a call and the jump back */
 
 typedef struct {
     const Program *program;
@@ -43,10 +48,16 @@ static bool can_be_inlined(const Callee *callee, const Block *block)
     const Insn *last = block_last_insn(callee->body, block);
     Range range = {block->address, last->flow == FLOW_RETURN ? last->address : insn_end(last)};
     Range own = function_range(&callee->program->functions[callee->body->function]);
-    if (block->flags & BLOCK_STAYS || block->function != callee->body->function
-        || (insn_falls_through(last) && insn_end(last) == own.end)
-        || !rows_are_frameless(&callee->rows, range) || program_names_code(callee->program, range))
+    if (block->flags & BLOCK_STAYS)
         return false;
+    if (block->function != callee->body->function)
+        return false; /* a cold part has unwind rules of its own */
+    if (insn_falls_through(last) && insn_end(last) == own.end)
+        return false; /* it runs off the function's end */
+    if (!rows_are_frameless(&callee->rows, range))
+        return false;
+    if (program_names_code(callee->program, range))
+        return false; /* a pointer in it may have to be moved */
     for (const Insn *insn = block_first_working_insn(callee->body, block); insn <= last; insn++) {
         bool is_plain =
             insn->flow == FLOW_NEXT || insn->flow == FLOW_BRANCH || insn->flow == FLOW_JUMP;
@@ -125,11 +136,15 @@ static const InlinedBlocks *find_blocks(Callee *callee, Worker *worker)
     const Frames *frames = &callee->program->frames;
     const Block *entry = &body->blocks[body->entry];
     const Fde *fde = frames_find(frames, entry->address);
-    if (!starts_with_work(body, entry) || !fde || fde->lsda || fde->cie->personality.address
-        || fde->end < function_range(&callee->program->functions[body->function]).end
-        || block_first_working_insn(body, entry)->traits & INSN_USES_STACK
-        || !rows_read(frames, fde, &worker->scratch, &callee->rows)
-        || !is_wanted(callee, body->entry))
+    if (!starts_with_work(body, entry))
+        return NULL;
+    if (!fde || fde->end < function_range(&callee->program->functions[body->function]).end)
+        return NULL; /* nothing shows that it has no frame */
+    if (fde->lsda || fde->cie->personality.address)
+        return NULL; /* its handlers would be lost in the caller's frame */
+    if (block_first_working_insn(body, entry)->traits & INSN_USES_STACK)
+        return NULL; /* true of most functions, and quicker to see than their rules */
+    if (!rows_read(frames, fde, &worker->scratch, &callee->rows) || !is_wanted(callee, body->entry))
         return NULL;
     for (uint32_t block = body->entry; block != NO_INDEX && callee->count < MAX_BLOCKS;
          block = next_block(callee))
@@ -152,8 +167,8 @@ typedef struct {
 #define ANY_BLOCK (NO_INDEX - 1)
 
 /* A function's copy must start with its own code, so where a start does no work, only that block
- * may take copies. A function with landing pads takes none: each copy cuts it into two more
- * fragments, and each of those would need an exception table of its own. */
+ * may have callees inlined into it. A function with landing pads gets none: each inlined copy cuts
+ * it into two more fragments, and each of those would need an exception table of its own. */
 static uint32_t find_host_block(const Body *body)
 {
     uint32_t host = ANY_BLOCK;
@@ -175,10 +190,15 @@ static void examine_callee(void *context, size_t index, Worker *worker)
                      .counts = &search->counts->of_body[index]};
     const Body *body = callee.body;
     late_calls->host_blocks[body->function] = find_host_block(body);
-    if (!body->pin && !address_must_be_entered(callee.program, body) && !body->is_far
-        && !body->has_data && !body->computes_jumps && !callee.counts->is_guessed
-        && callee.counts->entries >= MAX(late_calls->least_calls, 1U))
-        late_calls->of_function[body->function] = find_blocks(&callee, worker);
+    if (body->pin || body->is_far)
+        return; /* a late call could not lead into its copy */
+    if (function_needs_its_entry(callee.program, body))
+        return;
+    if (body->has_data || body->computes_jumps)
+        return; /* its graph may be incomplete */
+    if (callee.counts->is_guessed || callee.counts->entries < MAX(late_calls->least_calls, 1U))
+        return; /* it is not known to be hot */
+    late_calls->of_function[body->function] = find_blocks(&callee, worker);
 }
 
 const LateCalls *late_calls_prepare(const Program *program, const Bodies *bodies,
@@ -219,12 +239,11 @@ const InlinedBlocks *late_calls_choose(const LateCalls *late_calls, const Body *
     bool is_worthwhile = call->count >= late_calls->least_calls
                          && (double)call->count * inlined->returning_share
                                 >= size * late_calls->least_calls_per_byte;
-    return is_worthwhile
-                   && insn_end(insn)
-                          < function_range(&late_calls->program->functions[block->function]).end
-                   && can_take_copy(late_calls, body, call)
-               ? inlined
-               : NULL;
+    if (!is_worthwhile)
+        return NULL;
+    if (insn_end(insn) >= function_range(&late_calls->program->functions[block->function]).end)
+        return NULL; /* a call that ends its function has nowhere to return to */
+    return can_take_copy(late_calls, body, call) ? inlined : NULL;
 }
 
 /* What ran still has a count, so that the callee keeps a whole copy of its own. */

@@ -13,11 +13,11 @@
 #include "support/parallel.h"
 #include "support/sort.h"
 
-/* Half of the 1% that a program may run more, since the sums are estimates. That much is repaid
- * by fewer taken branches and cache misses. */
+/* An output may run 1% more instructions than its input, which fewer taken branches and cache
+ * misses repay. The sums are estimates, so only half of that is allowed here. */
 static const double MOST_GROWTH = 0.005;
 
-/* Merely loading a program takes a hundred times as many instructions. */
+/* So few added instructions are ignored: merely loading a program takes a hundred times as many. */
 static const double NEGLIGIBLE_INSTRUCTIONS = 1000;
 
 typedef struct {
@@ -30,6 +30,14 @@ typedef struct {
     double *repaid;       /* by body: jumps of a new order, which spare more branches than that */
 } Ledger;
 
+static bool goes_to_copy(const Ledger *ledger, const Body *body, const CallCount *call)
+{
+    if (call->callee == NO_INDEX || body->insns[call->insn].use != USE_CONTROL)
+        return false; /* it goes to another file, or through a pointer */
+    bool goes_through_stub = call->target != ledger->program->functions[call->callee].address;
+    return !goes_through_stub || ledger->plan->binds_calls;
+}
+
 static void count_direct_calls(const Ledger *ledger)
 {
     for (size_t i = 0; i < ledger->bodies->all.count; i++) {
@@ -37,9 +45,7 @@ static void count_direct_calls(const Ledger *ledger)
         const BodyCounts *counts = &ledger->plan->counts->of_body[i];
         for (const CallCount *call = counts->calls; call < counts->calls + counts->call_count;
              call++)
-            if (call->callee != NO_INDEX && !body->pin && body->insns[call->insn].use == USE_CONTROL
-                && (ledger->plan->binds_calls
-                    || call->target == ledger->program->functions[call->callee].address))
+            if (!body->pin && goes_to_copy(ledger, body, call))
                 ledger->direct_calls[call->callee] += (double)call->count;
     }
 }

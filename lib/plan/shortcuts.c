@@ -15,7 +15,7 @@ typedef struct {
     ShortcutVec *chosen;
 } ShortcutSearch;
 
-/* One body's turn. */
+/* The state while one body's shortcuts are chosen. */
 typedef struct {
     const ShortcutSearch *work;
     const Body *body;

@@ -27,6 +27,15 @@ static inline bool address_must_be_entered(const Program *program, const Body *b
     return function_is_hookable(function) && address_kept(program, body, function);
 }
 
+/* Whether no call may bypass the function's entry, old or new. A program can also hook a virtual
+ * function, at the address that it finds in a vtable. */
+static inline bool function_needs_its_entry(const Program *program, const Body *body)
+{
+    return program->address_policy == ADDRESSES_MOVE
+               ? address_must_be_entered(program, body)
+               : function_is_hookable(&program->functions[body->function]);
+}
+
 /* A name for JSON. */
 const char *keep_name(Keep keep);
 

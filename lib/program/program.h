@@ -25,6 +25,7 @@ typedef enum {
     PIN_MARKED_RANGE,
     PIN_RETURN_ADDRESS,
     PIN_PATCH_SITE,
+    PIN_LOOPS_TO_ENTRY,
     PIN_WATCHED,
     PIN_V8,
     PIN_OCAML,

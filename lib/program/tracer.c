@@ -576,8 +576,12 @@ static bool traces_oddly(const Program *program, Decoder *decoder, uint64_t addr
     uint8_t link = program->isa->convention.link;
     *(link == NO_REGISTER ? &path->slots[0].value : &path->registers[link]) = subject;
     run(&tracer);
+    if (tracer.trace.uses & (TRACE_READS | TRACE_JUMPS_PAST))
+        return true;
+    if (tracer.trace.uses & TRACE_ORDERS)
+        return true; /* it looks its caller up in some range or table */
     bool is_by_hand = !function || !function->fde;
-    return tracer.trace.uses & (TRACE_READS | TRACE_JUMPS_PAST | (is_by_hand ? TRACE_RETURNS : 0));
+    return is_by_hand && tracer.trace.uses & TRACE_RETURNS;
 }
 
 bool callee_returns_oddly(const Program *program, Decoder *decoder, uint64_t address)

@@ -179,7 +179,7 @@ bool proof_field_holds(Checker *checker, const FoundReference *reference, uint64
 
 bool proof_mismatch(Checker *checker, uint64_t address, uint64_t original)
 {
-    return differs(checker, address, "%s stands in for %s at " HEX,
+    return differs(checker, address, "%s is in the place of %s at " HEX,
                    proof_disassemble(checker, checker->proof->output, address),
                    proof_disassemble(checker, checker->proof->input, original), original);
 }

@@ -220,6 +220,61 @@ TEST(a_tiny_function_that_is_called_by_pointer_is_not_worth_a_door)
     assert_lacks(optimize_trained(job, "", "--move-addresses"), "unprofitable");
 }
 
+TEST(a_hook_holds_for_a_jump_to_the_functions_own_entry)
+{
+    build(
+        job, "gcc",
+        "#include <string.h>\n" HOOKING "int again(int), hooks; void *volatile entry;\n"
+        "void poll(int left) { if (hooks && left == 500) hook(entry); }\n" MAIN
+        "{ hooks = count > 1, entry = again; printf(\"%d\", again(1000)); }",
+        "function again\n push %rdi; call poll; pop %rdi; mov $7, %eax; dec %edi; jnz again; ret");
+    assert_behaves_by_default(job);
+    assert_string_equal(run(job, "./out more"), "0");
+    assert_pinned(job, "again", "loops_to_entry");
+}
+
+/* The hook takes 12 bytes: `movabs $42, %rax`, a no-op and `ret`. */
+TEST(a_hook_that_is_set_through_a_vtable_holds_and_spares_the_neighbours)
+{
+    write_text(job, "in.cc",
+               "#include <cstdio>\n#include <cstring>\n#include <sys/mman.h>\n"
+               "#define APART __attribute__((noipa))\n"
+               "struct Clock { long t = 5; virtual long now(), zone(); };\n"
+               "APART long Clock::now() { return t; } APART long Clock::zone() { return t + 1; }\n"
+               "__attribute__((used)) APART long next(long n) { return n + 1; }\n"
+               "int main(int count, char **) { Clock *volatile clock = new Clock; long sum = 0;\n"
+               "  void *volatile at = **(void ***)clock;\n"
+               "  if (count > 1) mprotect((void *)((long)at & -4096), 4096, 7),\n"
+               "    memcpy(at, \"\\x48\\xb8\\x2a\\0\\0\\0\\0\\0\\0\\0\\x90\\xc3\", 12);\n"
+               "  for (int i = 0; i < 5000; i++)\n"
+               "    sum += clock->now() + clock->Clock::now() + next(clock->Clock::zone());\n"
+               "  printf(\"%ld\", sum); }\n");
+    run(job, "g++ -O2 -fno-devirtualize in.cc -o in");
+    assert_true(json_field(optimize_trained(job, "", ""), "moved_addresses") >= 1);
+    assert_string_equal(run(job, "timeout 20 ./out more"), "455000");
+}
+
+/* Both ways to take the address escape a scan that pairs each `add` with the latest `adrp`. */
+TEST(an_aarch64_address_is_seen_in_four_pieces_or_with_a_hoisted_page)
+{
+    static const char *const takers[] = {
+        "movz x0, #:abs_g0_nc:now; movk x0, #:abs_g1_nc:now; movk x0, #:abs_g2_nc:now\n"
+        "movk x0, #:abs_g3:now; ret",
+        "adrp x1, now; cbz x0, 1f; adrp x1, stdout; ret\n1: add x0, x1, :lo12:now; ret"};
+    for (size_t i = 0; i < COUNT_OF(takers); i++) {
+        build(job, AARCH64_GCC " -no-pie -fno-pie",
+              "#include <sys/mman.h>\nint now(void); unsigned *take(long);\n" MAIN
+              "{ unsigned *volatile at = take(0); long sum = 0;\n"
+              "  if (count > 1) { mprotect((void *)((long)at & -4096), 4096, 7);\n"
+              "    at[0] = 0x52800000, at[1] = 0xd65f03c0; /* mov w0, #0; ret */\n"
+              "    __builtin___clear_cache(at, at + 2); }\n"
+              "  for (int i = 0; i < 2000; i++) sum += now();\n  printf(\"%ld\", sum); }",
+              arena_format(job->arena, "function now\n mov w0, #1; ret\nfunction take\n %s",
+                           takers[i]));
+        assert_behaves_with(job, QEMU, "");
+    }
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -230,4 +285,7 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(an_address_is_seen_to_be_taken_in_code_that_lies_after_the_got),
           CASE(a_function_that_another_jumps_to_is_still_entered_through_its_address),
           CASE(a_function_that_is_looked_up_by_its_address_stays),
-          CASE(a_tiny_function_that_is_called_by_pointer_is_not_worth_a_door))
+          CASE(a_tiny_function_that_is_called_by_pointer_is_not_worth_a_door),
+          CASE(a_hook_holds_for_a_jump_to_the_functions_own_entry),
+          CASE(a_hook_that_is_set_through_a_vtable_holds_and_spares_the_neighbours),
+          CASE(an_aarch64_address_is_seen_in_four_pieces_or_with_a_hoisted_page))

@@ -171,6 +171,69 @@ TEST(a_function_with_no_door_at_its_entry_is_still_counted)
         run(job, "merge-fdata counts | awk '$2 == \"work\" && $8 > 1 { print $8 }'"), "499\n");
 }
 
+TEST(the_end_of_the_text_is_seen_in_the_large_code_model_of_aarch64)
+{
+    static const char *const compilers[] = {AARCH64_GCC, AARCH64_CLANG};
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        build(job, arena_format(job->arena, "%s -fno-pic -no-pie -mcmodel=large", compilers[i]),
+              TESTING_BOUNDS("__executable_start", "etext") "int inside(void) { return where(); }",
+              "");
+        assert_refused(job, "bounds of its own code");
+    }
+}
+
+TEST(a_function_that_is_copied_out_of_a_table_has_no_door)
+{
+    static const char *const links[] = {"gcc -s", STRIPPED_FIXED, RELOCATED};
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        build(job, links[i],
+              "#include <sys/mman.h>\ntypedef long Kernel(long);\n"
+              "static long add(long n) { return n + 1001; }\n"
+              "static long mul(long n) { return n * 3003; }\n"
+              "Kernel *kernels[] = {add, mul};\n" MAIN "{ for (volatile int i = 0; i < 2; i++) {\n"
+              "    void *copy = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);\n"
+              "    memcpy(copy, kernels[i], 16);\n"
+              "    printf(\"%ld \", kernels[i](1) + ((Kernel *)copy)(count)); } }",
+              "");
+        assert_behaves_by_default(job);
+    }
+}
+
+TEST(a_return_address_that_is_compared_by_order_keeps_its_value)
+{
+    build(job, "gcc",
+          "char anchor, *volatile limit = &anchor;\n"
+          "__attribute__((noipa)) int is_below(void) {\n"
+          "  return (char *)__builtin_return_address(0) < limit; }\n" MAIN
+          "{ printf(\"%d\", is_below()); }",
+          "");
+    assert_behaves(job, "");
+    assert_pinned(job, "main", "return_address");
+}
+
+/* The bytes of "GRP" and its terminator are the number 0x505247. */
+TEST(a_number_that_is_repeated_bounds_no_range)
+{
+    build(
+        job, FIXED " -Wl,--section-start=far.text=0x505240",
+        "const char names[][8] = {\"aGRP\\0z\", \"bGRP\\0z\", \"cGRP\\0z\"}; int work(void);\n" MAIN
+        "{ printf(\"%s %d\", names[count], work()); }",
+        ".section far.text, \"ax\"\nfunction work\n mov $1, %eax; inc %eax; inc %eax; ret");
+    assert_behaves(job, "");
+    assert_lacks(run(job, "rivet check in"), "work:");
+}
+
+TEST(a_static_programs_backtrace_has_the_frames_that_it_had)
+{
+    build(job, "gcc -static",
+          "#include <unwind.h>\n"
+          "_Unwind_Reason_Code add(struct _Unwind_Context *frame, void *depth) {\n"
+          "  return ++*(int *)depth, _URC_NO_REASON; }\n" MAIN
+          "{ int depth = 0; _Unwind_Backtrace(add, &depth); printf(\"%d\", depth); }",
+          "");
+    assert_behaves_by_default(job);
+}
+
 RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_door_does_not_cover_what_an_unaligned_word_leads_to),
           CASE(return_addresses_are_found_in_a_packed_table),
@@ -182,4 +245,9 @@ RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(the_bounds_of_the_text_may_be_in_data_or_be_those_of_the_whole_file),
           CASE(a_file_with_a_checksum_beside_it_is_refused),
           CASE(images_of_runtimes_are_refused_even_when_stripped),
-          CASE(a_function_with_no_door_at_its_entry_is_still_counted))
+          CASE(a_function_with_no_door_at_its_entry_is_still_counted),
+          CASE(the_end_of_the_text_is_seen_in_the_large_code_model_of_aarch64),
+          CASE(a_function_that_is_copied_out_of_a_table_has_no_door),
+          CASE(a_return_address_that_is_compared_by_order_keeps_its_value),
+          CASE(a_number_that_is_repeated_bounds_no_range),
+          CASE(a_static_programs_backtrace_has_the_frames_that_it_had))

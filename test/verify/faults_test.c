@@ -76,7 +76,7 @@ TEST(changed_operand_is_named_with_its_original)
     const char *said = complaint_after(job, &subject, bytes_at(&subject.output, constant), 1, 0x35);
     assert_contains(said, arena_format(job->arena,
                                        AT " (the copy of add+0x0): `leaq 0x1235(%%rdi), %%rax` "
-                                          "stands in for `leaq 0x1234(%%rdi), %%rax` " AT,
+                                          "is in the place of `leaq 0x1234(%%rdi), %%rax` " AT,
                                        symbol_of(&subject.output, "add")->st_value,
                                        symbol_of(&subject.input, "add")->st_value));
 
@@ -89,7 +89,7 @@ TEST(branch_inverted_without_its_successors_is_rejected)
 {
     Subject subject = small_subject(job);
     const uint8_t *branch = bytes_at(&subject.output, find_bytes(&subject.output, "sign", "\x78"));
-    assert_contains(complaint_after(job, &subject, branch, 1, 0x79), "stands in for `js");
+    assert_contains(complaint_after(job, &subject, branch, 1, 0x79), "is in the place of `js");
 }
 
 TEST(door_to_another_function_or_to_itself_is_rejected)

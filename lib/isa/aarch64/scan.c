@@ -50,16 +50,83 @@ uint64_t a64_veneer_target(Bytes code, uint64_t address)
     return second == jump ? literal : 0;
 }
 
-/* Pairs an `add` or a load with the latest `adrp` into its base, whatever lies between. */
-static Candidate with_page(uint32_t word, uint64_t site, const uint64_t *pages)
+/* What an `add` or a load names, if its base holds `page`. */
+static Candidate with_page(uint32_t word, uint64_t site, uint64_t page)
 {
-    uint64_t page = pages[bits_of(word, 5, 5)];
     uint64_t offset = bits_of(word, 10, 12);
     if (page != UINT64_MAX && a64_is_add_immediate(word))
-        return (Candidate){site, page + offset, FORM_PAGE_OFFSET};
+        return (Candidate){site, page + offset, .form = FORM_PAGE_OFFSET};
     if (page != UINT64_MAX && a64_is_offset_access(word) && !bits_of(word, 26, 1))
-        return (Candidate){site, page + (offset << (word >> 30)), FORM_MEMORY};
+        return (Candidate){site, page + (offset << (word >> 30)), .form = FORM_MEMORY};
     return (Candidate){0};
+}
+
+static void add_candidate(const ScanRequest *request, Candidate candidate, CandidateVec *found,
+                          Arena *arena)
+{
+    if (candidate.form && range_contains(request->reach, candidate.target))
+        VEC_PUSH(arena, found, candidate);
+}
+
+/* The large code model makes a fixed address with a `movz` and three `movk`, in any order and with
+ * other instructions between them, or else loads it from a word beside the function. */
+static void scan_whole_addresses(const ScanRequest *request, CandidateVec *found, Arena *arena)
+{
+    enum { MOVZ = 0x1a5, MOVK = 0x1e5, PIECE_BITS = 16, ALL_PIECES = 0xf };
+    Range own = request->own;
+    uint64_t values[REGISTER_COUNT] = {0};
+    uint8_t pieces[REGISTER_COUNT] = {0};
+    for (uint64_t site = align_up(own.start, A64_WORD); site + A64_WORD <= own.end;
+         site += A64_WORD) {
+        uint32_t word = word_at(request->code, site - own.start);
+        if (site % sizeof(uint64_t) == 0 && site + sizeof(uint64_t) <= own.end) {
+            uint64_t literal = load_le(request->code.data + (site - own.start), sizeof literal);
+            add_candidate(request, (Candidate){site, literal, .form = FORM_ABSOLUTE_64}, found,
+                          arena);
+        }
+        uint32_t opcode = bits_of(word, 23, 9), number = bits_of(word, 0, 5);
+        uint32_t piece = bits_of(word, 21, 2);
+        if (opcode == MOVZ)
+            values[number] = pieces[number] = 0;
+        else if (opcode != MOVK)
+            continue;
+        values[number] |= (uint64_t)bits_of(word, 5, PIECE_BITS) << piece * PIECE_BITS;
+        pieces[number] |= (uint8_t)(1 << piece);
+        if (pieces[number] == ALL_PIECES)
+            add_candidate(request, (Candidate){site, values[number], .form = FORM_FIXED}, found,
+                          arena);
+    }
+}
+
+/* An `add` is paired with the latest `adrp` into its base, whatever lies between. But a compiler
+ * may hoist the `adrp`, and use the register for others in the blocks that it lays between the two.
+ * So each other page that the register ever holds gives a guess. */
+static void scan_hoisted_pages(const ScanRequest *request, CandidateVec *found, Arena *arena)
+{
+    /* This keeps the scan linear. A register that keeps a page across other code holds few. */
+    enum { MOST_PAGES = 8 };
+    Range own = request->own;
+    uint64_t pages[REGISTER_COUNT][MOST_PAGES];
+    uint8_t counts[REGISTER_COUNT] = {0};
+    uint64_t first = align_up(own.start, A64_WORD);
+    for (uint64_t site = first; site + A64_WORD <= own.end; site += A64_WORD) {
+        uint32_t word = word_at(request->code, site - own.start), number = bits_of(word, 0, 5);
+        if (a64_shape(word) != SHAPE_ADRP)
+            continue;
+        unsigned at = 0;
+        while (at < counts[number] && pages[number][at] != a64_target(word, site))
+            at++;
+        if (at == counts[number] && at < MOST_PAGES)
+            pages[number][counts[number]++] = a64_target(word, site);
+    }
+    for (uint64_t site = first; site + A64_WORD <= own.end; site += A64_WORD) {
+        uint32_t word = word_at(request->code, site - own.start), base = bits_of(word, 5, 5);
+        for (unsigned i = 0; a64_is_add_immediate(word) && i < counts[base]; i++) {
+            Candidate candidate = with_page(word, site, pages[base][i]);
+            candidate.is_guess = true;
+            add_candidate(request, candidate, found, arena);
+        }
+    }
 }
 
 void a64_scan(const ScanRequest *request, CandidateVec *found, Arena *arena)
@@ -75,19 +142,22 @@ void a64_scan(const ScanRequest *request, CandidateVec *found, Arena *arena)
         if (shape == SHAPE_ADRP && request->lacks_relocations) {
             pages[bits_of(word, 0, 5)] = a64_target(word, site);
         } else if (shape == SHAPE_OTHER && request->lacks_relocations) {
-            candidate = with_page(word, site, pages);
+            candidate = with_page(word, site, pages[bits_of(word, 5, 5)]);
             if (candidate.form && bits_of(word, 0, 5) == bits_of(word, 5, 5))
                 pages[bits_of(word, 0, 5)] = UINT64_MAX;
         } else if (shape == SHAPE_ADR) {
-            candidate = (Candidate){site, a64_target(word, site), FORM_FIXED};
+            candidate = (Candidate){site, a64_target(word, site), .form = FORM_FIXED};
         } else if (shape != SHAPE_OTHER && shape != SHAPE_ADRP
                    && !range_contains(own, a64_target(word, site))) {
             candidate = (Candidate){site, a64_target(word, site),
-                                    shape_is_branch(shape) ? FORM_BRANCH : FORM_MEMORY};
+                                    .form = shape_is_branch(shape) ? FORM_BRANCH : FORM_MEMORY};
         }
-        if (candidate.form && range_contains(request->reach, candidate.target))
-            VEC_PUSH(arena, found, candidate);
+        add_candidate(request, candidate, found, arena);
     }
+    if (request->lacks_relocations)
+        scan_hoisted_pages(request, found, arena);
+    if (request->lacks_relocations && request->is_at_fixed_address)
+        scan_whole_addresses(request, found, arena);
 }
 
 /* There are no short branches to look for, since a64_scan finds every branch. */

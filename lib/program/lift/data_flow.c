@@ -60,7 +60,8 @@ uint32_t data_flow_before(const DataFlow *flow, uint32_t insn)
     if (!insn || insn_end(&insns[insn - 1]) != insns[insn].address
         || !insn_falls_through(&insns[insn - 1]))
         return NO_INDEX;
-    /* A call that is followed by a label may never return, and then knows nothing of the label. */
+    /* A call that is followed by a label may never return, so it says nothing of the registers at
+     * that label. */
     bool is_label = flow->first_source[insn] != NO_INDEX
                     || *lifter_marks(flow->lifter, insns[insn].address)
                            & (BLOCK_LANDING_PAD | BLOCK_FUNCTION_START);

@@ -44,6 +44,15 @@ static uint64_t bound_of_result(const Operation *operation)
     return 0;
 }
 
+static bool compares_with_constant(const Operation *operation, uint8_t index)
+{
+    /* No table is so large that the upper half of a register could matter. */
+    if (operation->kind != OPERATION_COMPARE || operation->width < 4)
+        return false;
+    return term_is_register(&operation->left) && operation->left.base == index
+           && term_is_constant(&operation->right);
+}
+
 uint64_t prove_index_bound(DataFlow *flow, uint32_t insn, uint8_t index)
 {
     /* Compilers put the check next to the jump, and schedule only a little between them. */
@@ -61,10 +70,7 @@ uint64_t prove_index_bound(DataFlow *flow, uint32_t insn, uint8_t index)
             return 0;
         if (decoded->flow == FLOW_BRANCH)
             slack = slack_of(operation.condition, is_taken);
-        /* No table is so large that the upper half of a register could matter. */
-        if (slack >= 0 && operation.kind == OPERATION_COMPARE && operation.width >= 4
-            && term_is_register(&operation.left) && operation.left.base == index
-            && term_is_constant(&operation.right))
+        if (slack >= 0 && compares_with_constant(&operation, index))
             return operation.right.offset + (uint64_t)slack;
         if (operation.written & ROLE_FLAGS)
             slack = -1;

@@ -87,9 +87,10 @@ static void prove_entries(const Lifter *lifter, const Dispatch *dispatch, JumpTa
            && is_relocated(program,
                            table->address + (uint64_t)table->proved_count * table->entry_size))
         table->proved_count++;
-    if (!program->has_relocations && !table->proved_count && is_constant && dispatch->is_checked
-        && dispatch->bound == table->count
-        && bitmap_has(&program->references->named, table->address))
+    if (program->has_relocations || table->proved_count)
+        return;
+    bool is_bounded = dispatch->is_checked && dispatch->bound == table->count;
+    if (is_constant && is_bounded && bitmap_has(&program->references->named, table->address))
         table->proved_count = unnamed_count;
 }
 
@@ -123,10 +124,11 @@ static bool read_table(const TableSearch *search, const Dispatch *dispatch, Jump
         .is_checked = dispatch->is_checked,
         .targets = arena_copy(search->arena, targets.items, targets.count, sizeof(uint64_t))};
     prove_entries(lifter, dispatch, table);
-    /* A word past the end, read as a distance, might lead into data that would then pass for code.
+    if (table->proved_count || table->form == FORM_ABSOLUTE_64 || dispatch->bound == table->count)
+        return true;
+    /* A word past the end, read as a distance, might lead into data, and make that pass for code.
      */
-    return table->proved_count || table->form == FORM_ABSOLUTE_64 || dispatch->bound == table->count
-           || !lifter->body->has_data || program->marks_its_data;
+    return !lifter->body->has_data || program->marks_its_data;
 }
 
 static bool has_table(const IndirectJump *jump, uint32_t table)

@@ -201,7 +201,7 @@ static void store(LabelFlow *flow, LabelState *state, const LabelStep *step, Con
                   unsigned skip)
 {
     const Operation *operation = &step->operation;
-    /* What is pushed is an argument. */
+    /* A pushed value counts as an argument, and so gets no slot. */
     uint64_t slot =
         operation->base_step ? 0 : slot_of(flow, state, &operation->left, skip, content != NOTHING);
     escape_if(flow, content && !slot);
@@ -496,14 +496,6 @@ static void run_body(LabelFlow *flow)
     }
 }
 
-static bool has_open_jump(const Lifter *lifter)
-{
-    VEC_EACH (jump, &lifter->jumps)
-        if (!jump->is_sure)
-            return true;
-    return false;
-}
-
 /* With retpolines, an indirect jump is a jump to a thunk, which starts with a call. */
 static bool jumps_to_thunk(const Lifter *lifter)
 {
@@ -536,7 +528,7 @@ static bool entry_may_be_label(const Lifter *lifter)
         program->isa->operation(lifter->decoder, first, insn_bytes(program, entry, first));
     if (operation.base_step || operation.result == program->isa->convention.stack)
         return false;
-    return has_open_jump(lifter) || jumps_to_thunk(lifter);
+    return lifter_has_open_jump(lifter) || jumps_to_thunk(lifter);
 }
 
 static void find_takers(LabelFlow *flow)
@@ -574,7 +566,7 @@ static void find_label_blocks(LabelFlow *flow)
 
 static bool sets_frame_pointer(const Lifter *lifter)
 {
-    /* It is set in the prologue, if at all. */
+    /* The frame pointer is set in the prologue, if at all. */
     enum { MAX_PROLOGUE = 16 };
     const Body *body = lifter->body;
     const Convention *convention = &lifter->program->isa->convention;
@@ -614,7 +606,8 @@ void follow_labels(const Lifter *lifter, Arena *arena)
         run_body(&flow);
     }
     /* A sum may reach its jump by way of memory, or jump in a thunk that is another function. */
-    body->computes_jumps |= flow.computes_labels && (!lifter->jumps.count || has_open_jump(lifter));
+    body->computes_jumps |=
+        flow.computes_labels && (!lifter->jumps.count || lifter_has_open_jump(lifter));
     VEC_EACH (table, &flow.tables)
         flow.has_escaped |= !is_private(lifter, table);
     if (flow.has_escaped)

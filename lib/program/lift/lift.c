@@ -94,6 +94,14 @@ void lifter_leave_in_place(const Lifter *lifter, const Insn *insn)
     lifter_mark_leader(lifter, insn_end(insn), BLOCK_ENTERED);
 }
 
+static bool jumps_to_own_entry(const Body *body)
+{
+    for (const Edge *edge = body->edges; edge < body->edges + body->edge_count; edge++)
+        if (edge->to == body->entry && edge->kind == EDGE_TAKEN)
+            return true;
+    return false;
+}
+
 Body *body_lift(const Program *program, uint32_t function, Arena *arena, Worker *worker)
 {
     if (program->functions[function].parent != NO_INDEX)
@@ -132,6 +140,9 @@ Body *body_lift(const Program *program, uint32_t function, Arena *arena, Worker 
     follow_labels(&lifter, arena);
     if (!body->keep && !address_kept_by_references(program, &program->functions[function]))
         body->keep = find_signs_of_arithmetic(&lifter);
+    /* In a copy this jump would either miss a hook, or pay for a door at each turn of a loop. */
+    if (address_must_be_entered(program, body) && jumps_to_own_entry(body))
+        lifter_pin(&lifter, PIN_LOOPS_TO_ENTRY);
     return body;
 }
 

@@ -75,6 +75,15 @@ static inline bool lifter_is_place(const Lifter *lifter, uint64_t address)
     return marks ? *marks & MARK_INSN : lifter_marks(lifter, address - 1) != NULL;
 }
 
+/* Whether some indirect jump may lead elsewhere than through its tables. */
+static inline bool lifter_has_open_jump(const Lifter *lifter)
+{
+    VEC_EACH (jump, &lifter->jumps)
+        if (!jump->is_sure)
+            return true;
+    return false;
+}
+
 /* The call or system call that returns to an address, or NULL. */
 const Insn *lifter_call_before(const Lifter *lifter, uint64_t address);
 

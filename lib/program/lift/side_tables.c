@@ -30,14 +30,6 @@ static bool is_in_table(const Lifter *lifter, uint64_t site)
     return false;
 }
 
-static bool has_open_jump(const Lifter *lifter)
-{
-    VEC_EACH (jump, &lifter->jumps)
-        if (!jump->is_sure)
-            return true;
-    return false;
-}
-
 static void add_guessed_table(Lifter *lifter, uint64_t address, uint8_t entry_size,
                               const AddressVec *targets, Arena *arena)
 {
@@ -67,9 +59,10 @@ static void weigh_own_distances(Lifter *lifter, const TableUse *use, Arena *aren
         if (lifter_is_place(lifter, target))
             VEC_PUSH(lifter->scratch, &targets, target);
     }
-    if (has_open_jump(lifter) && targets.count
-        && (targets.count == use->own_count || !program->has_relocations)
-        && !lifter->body->has_data)
+    /* Without relocations, the words after a table may lead into the function by chance. */
+    bool are_labels =
+        targets.count && (targets.count == use->own_count || !program->has_relocations);
+    if (are_labels && lifter_has_open_jump(lifter) && !lifter->body->has_data)
         add_guessed_table(lifter, use->address, 4, &targets, arena);
     else if (program->has_relocations || targets.count > 1)
         lifter_pin(lifter, PIN_SIDE_TABLE);
@@ -114,7 +107,7 @@ static bool is_array_of_labels(const Lifter *lifter, const LabelWord *words, siz
             return false;
         has_own_block |= insn != NO_INDEX && lifter_is_unreached(lifter, insn);
     }
-    return count > 1 && has_own_block && has_open_jump(lifter);
+    return count > 1 && has_own_block && lifter_has_open_jump(lifter);
 }
 
 static void leave_call_in_place(const Lifter *lifter, uint64_t return_address)
@@ -237,7 +230,7 @@ static void guess_tables(Lifter *lifter, size_t explained_count)
 }
 
 /* A number, or the half of an address, that no relocation marks. Decoding does not show these. */
-static void mark_taken_labels(const Lifter *lifter, const Part *part)
+static void mark_address_taken_labels(const Lifter *lifter, const Part *part)
 {
     ReferenceVec takers =
         references_within(&lifter->program->references->takers, function_range(part->function));
@@ -257,7 +250,7 @@ void mark_labels(Lifter *lifter, Arena *arena)
         weigh_own_distances(lifter, &uses->items[i], arena);
     VEC_EACH (part, &lifter->parts)
         if (!lifter->program->has_relocations)
-            mark_taken_labels(lifter, part);
+            mark_address_taken_labels(lifter, part);
     weigh_loose_words(lifter, arena);
     guess_tables(lifter, explained_count);
     VEC_EACH (table, &lifter->tables)

@@ -57,16 +57,38 @@ static void restrict_by_trace(Collector *collector, uint64_t site, const Trace *
                           .is_entered_anywhere = trace->uses & (TRACE_INDEXES | TRACE_JUMPS_PAST)});
 }
 
+/* A table ends where the next object is named. */
+static uint64_t end_of_table(const Collector *collector, uint64_t table)
+{
+    const Section *section = image_section_at(collector->program->image, table);
+    return bitmap_next(&collector->shared->named, table + 1,
+                       section ? section_range(section).end : table + 1);
+}
+
 /* Code adds something to an entry of this table before it jumps. So each entry is the address of a
  * function less that amount, and may by chance equal the address of another function. */
 static void keep_biased_table(Collector *collector, uint64_t table)
 {
     const References *references = collector->shared;
-    uint64_t end =
-        bitmap_next(&references->named, table + 1, collector->program->image->loaded.end);
+    uint64_t end = end_of_table(collector, table);
     for (uint64_t site = table; site < end; site += sizeof(uint64_t))
         if (bitmap_has(&references->holds_code, site))
             keep_neighbours(collector, program_pointer_at(collector->program, references, site));
+}
+
+/* Code reads through a word of this table. The tracer cannot tell which word, so that is a sign
+ * only if none of them leads to data. */
+static void pin_read_table(Collector *collector, uint64_t table)
+{
+    const Program *program = collector->program;
+    uint64_t end = end_of_table(collector, table);
+    for (uint64_t site = table; site < end; site += sizeof(uint64_t))
+        if (!bitmap_has(&collector->shared->holds_code, site)
+            && (program_word_at(program, site) || linkage_relocation_at(&program->linkage, site)))
+            return;
+    for (uint64_t site = table; site < end; site += sizeof(uint64_t))
+        collect_pin(collector, program_pointer_at(program, collector->shared, site),
+                    PIN_READ_AS_DATA);
 }
 
 static bool is_edge_of_function(const Program *program, uint64_t address)
@@ -104,14 +126,14 @@ static void pair_bounds(Collector *collector, const Reference *taker, const Trac
     }
 }
 
-/* Without relocations, no address moves in a program at a fixed address. What is done with its
- * tables then has no bearing, nor has what is done with code that lies far from every function. */
+/* Without relocations, no address moves in a program at a fixed address. What is done with code
+ * that lies far from every function then has no bearing. */
 static bool is_worth_tracing(const Program *program, const Reference *taker, uint64_t table)
 {
     if (program->has_relocations || !program_is_fixed(program))
         return true;
     if (table || taker->form == FORM_MEMORY)
-        return !table;
+        return true;
     uint64_t target = reference_target(taker);
     uint32_t next = program_function_after(program, target - MIN(target, MAX_PREFIX_SIZE));
     return next < program->function_count
@@ -132,7 +154,9 @@ static void trace_batch(void *context, size_t index, Worker *worker)
                                           program->decoders[worker->index], &takers->items[i]);
         if (table && trace.uses & TRACE_JUMPS_PAST)
             keep_biased_table(collector, table);
-        else if (!table && trace.uses)
+        if (table && trace.uses & TRACE_READS)
+            pin_read_table(collector, table);
+        if (!table && trace.uses)
             restrict_by_trace(collector, takers->items[i].site, &trace);
         if (!table && is_compared_as_it_is(&trace) && takers->items[i].form != FORM_MEMORY)
             pair_bounds(collector, &takers->items[i], &trace);

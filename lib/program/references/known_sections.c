@@ -9,6 +9,7 @@
 #include "program/references/known_sections.h"
 
 #include "elf/header_room.h"
+#include "support/text.h"
 
 enum {
     WATCHED_BYTES = 256, /* more than the four program headers that may be added can take */
@@ -27,8 +28,7 @@ static bool is_table(const Section *section)
 
 static bool is_toolchains_note(const Section *section)
 {
-    return strncmp(section->name, ".note.gnu.", strlen(".note.gnu.")) == 0
-           || strcmp(section->name, ".note.ABI-tag") == 0;
+    return starts_with(section->name, ".note.gnu.") || strcmp(section->name, ".note.ABI-tag") == 0;
 }
 
 static Range watched_range(const Program *program, const Section *section)
@@ -56,10 +56,7 @@ void watch_tables(const Program *program, References *references, Arena *arena)
 
 bool is_watched(const References *references, uint64_t address)
 {
-    VEC_EACH (range, &references->watched)
-        if (range_contains(*range, address))
-            return true;
-    return false;
+    return ranges_contain(references->watched.items, references->watched.count, address);
 }
 
 /* The tables that are near enough to the program headers to be in their way. */
@@ -174,11 +171,11 @@ static void scan_unrelocated(const NearTables *near, const Section *section)
     input_forget(image->file, section->bytes);
 }
 
-/* Linkers make the others, and they say nothing of where they are. */
+/* Other sections are made by the linker, and hold no reference to a table. */
 static bool holds_program_bytes(const Section *section)
 {
     return section_is_loaded(section) && section->header->sh_type == SHT_PROGBITS
-           && strncmp(section->name, ".eh_frame", strlen(".eh_frame")) != 0
+           && !starts_with(section->name, ".eh_frame")
            && strcmp(section->name, ".gcc_except_table") != 0;
 }
 
@@ -210,7 +207,7 @@ static bool is_named_by_code(const References *references, Range range)
     return false;
 }
 
-/* What is sure, whatever the symbols say. */
+/* The references that relocations prove, whatever the symbols say. */
 static void note_relocated_tables(const NearTables *near)
 {
     const Program *program = near->program;

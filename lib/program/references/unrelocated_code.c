@@ -203,6 +203,12 @@ static void weigh_branch(const Collector *collector, uint64_t target)
         bitmap_add(&collector->shared->reached, callee);
 }
 
+static void weigh_guess(const Collector *collector, uint64_t target)
+{
+    if (program_function_starting_at(collector->program, target) != NO_INDEX)
+        bitmap_add(&collector->shared->named, target);
+}
+
 /* Each function, and each gap between two, is scanned by itself. */
 static Range next_function_or_gap(const Program *program, uint64_t start, uint64_t limit)
 {
@@ -238,6 +244,8 @@ static void scan_code(Collector *collector, const ScanBatch *batch)
         VEC_EACH (candidate, &found) {
             if (candidate->form == FORM_BRANCH)
                 weigh_branch(collector, candidate->target);
+            else if (candidate->is_guess)
+                weigh_guess(collector, candidate->target);
             else
                 weigh_address(collector, candidate, &stretch);
         }
