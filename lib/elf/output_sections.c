@@ -320,6 +320,7 @@ void write_sections(FileWriter *writer)
     else if (output->adds_symbol_table)
         add_symbols(&table, &symbols);
     add_names(&table);
+    input_forget(table.image->file, table.image->file->bytes); /* the old symbols and names */
 
     Buffer headers = {.arena = table.arena};
     VEC_EACH (entry, &table.entries) {

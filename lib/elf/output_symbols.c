@@ -132,6 +132,7 @@ static void extend_symbol_table(const FileWriter *writer, SymbolTableBytes *buil
     const SymbolTable *table = &output->image->symtab;
     size_t locals = MAX(table->section->header->sh_info, 1), globals = table->count - locals;
     Elf64_Sym *symbols = updated_copy(writer, table, false, output->symbols.count);
+    input_forget(output->image->file, table->section->bytes);
     Elf64_Sym *next = symbols;
     for (const Elf64_Sym *symbol = symbols; symbol < symbols + locals; symbol++)
         if (ELF64_ST_TYPE(symbol->st_info) != STT_SECTION || symbol->st_shndx != SHN_ABS)

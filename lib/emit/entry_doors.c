@@ -38,8 +38,8 @@ EntryDoors entry_doors_prepare(const Program *program, const Bodies *bodies, Job
     EntryDoors doors = {program, bodies,
                         bitmap_create(job->arena, (Range){0, program->function_count})};
     bool has_unnamed = false;
-    for (size_t i = 0; i < program->function_count; i++)
-        has_unnamed |= function_is_unnamed(&program->functions[i]);
+    VEC_EACH (body, &bodies->all)
+        has_unnamed |= function_is_unnamed(&program->functions[(*body)->function]);
     if (has_unnamed)
         parallel_for(job, bodies->all.count, note_calls, &doors);
     return doors;

@@ -63,8 +63,8 @@ static void redirect_in_bodies(void *context, size_t index, Worker *worker)
     const Bodies *bodies = work->doors.bodies;
     PatchBatch *batch = &work->batches[index];
     batch->arena = &worker->arena;
-    for (size_t i = index * BODIES_PER_BATCH;
-         i < MIN((index + 1) * BODIES_PER_BATCH, bodies->all.count); i++) {
+    size_t first = index * BODIES_PER_BATCH, end = MIN(first + BODIES_PER_BATCH, bodies->all.count);
+    for (size_t i = first; i < end; i++) {
         const Body *body = bodies->all.items[i];
         if (body->pin)
             continue;
@@ -73,6 +73,11 @@ static void redirect_in_bodies(void *context, size_t index, Worker *worker)
             redirect_table(&work->doors, &body->tables[table], batch);
         arena_reset(&worker->scratch);
     }
+    const Program *program = work->doors.program;
+    const uint8_t *start = program->functions[bodies->all.items[first]->function].code;
+    const uint8_t *last = program->functions[bodies->all.items[end - 1]->function].code;
+    if (last > start)
+        input_forget_passed(program->image->file, (Bytes){start, (size_t)(last - start)});
 }
 
 static void redirect_calls(void *context, size_t index, Worker *worker)
@@ -157,6 +162,7 @@ void code_redirect(const Program *program, const Bodies *bodies, const Code *cod
     run_batches(&work, references->calls.count, redirect_calls, output, job);
     run_batches(&work, (references->pointers.count + POINTERS_PER_BATCH - 1) / POINTERS_PER_BATCH,
                 redirect_pointers, output, job);
+    bitmap_release(job->arena, &work.doors.replaced);
     redirect_loader_entries(program, code, output);
     code_add_symbols(program, code, output);
     input_forget(program->image->file, program->image->file->bytes);

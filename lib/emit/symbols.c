@@ -169,6 +169,18 @@ static void name_old_body(const SymbolNamer *namer, uint32_t function)
         add_alias(namer, function, old);
 }
 
+/* Looking at the padding before each function would otherwise make all the old code resident. */
+static void name_old_bodies(const SymbolNamer *namer)
+{
+    enum { FUNCTIONS_BETWEEN_RELEASES = 1 << 14 };
+    const InputFile *file = namer->program->image->file;
+    for (uint32_t i = 0; i < namer->program->function_count; i++) {
+        if (i % FUNCTIONS_BETWEEN_RELEASES == 0)
+            input_forget(file, file->bytes);
+        name_old_body(namer, i);
+    }
+}
+
 /* bcc and bpftrace probe the first symbol that has a name, and local symbols come before global
  * ones. So the first local one has to be the entry. For an export, they find .dynsym's first. */
 static void name_entry_first(const SymbolNamer *namer, uint32_t index)
@@ -231,8 +243,8 @@ void code_add_symbols(const Program *program, const Code *code, Output *output)
         name_entry_first(&namer, i);
     VEC_EACH (piece, &pieces)
         name_piece(&namer, piece);
-    for (uint32_t i = 0; i < count; i++)
-        name_old_body(&namer, i);
+    name_old_bodies(&namer);
     move_symbols(&namer, program->symbols, false);
     move_symbols(&namer, &image->dynsym, true);
+    bitmap_release(output->arena, &namer.patched);
 }

@@ -2,9 +2,14 @@
 
 #include <sched.h>
 
+static size_t most_lines(Range range)
+{
+    return (range.end - range.start) / BITMAP_LINE_BITS + 1;
+}
+
 Bitmap bitmap_create(Arena *arena, Range range)
 {
-    size_t count = (range.end - range.start) / BITMAP_LINE_BITS + 1;
+    size_t count = most_lines(range);
     Bitmap bitmap = {range, ARENA_NEW(arena, _Atomic uint32_t, count),
                      .line_count = ARENA_NEW(arena, _Atomic uint32_t, 1)};
     /* Not zeroed, so that only the lines in use take memory. */
@@ -12,6 +17,14 @@ Bitmap bitmap_create(Arena *arena, Range range)
     memset(bitmap.lines, 0, BITMAP_FIRST_LINE * sizeof *bitmap.lines);
     *bitmap.line_count = BITMAP_FIRST_LINE;
     return bitmap;
+}
+
+void bitmap_release(Arena *arena, Bitmap *bitmap)
+{
+    size_t count = most_lines(bitmap->range);
+    arena_release(arena, bitmap->line_of, count * sizeof *bitmap->line_of);
+    arena_release(arena, bitmap->lines, (BITMAP_FIRST_LINE + count) * sizeof *bitmap->lines);
+    *bitmap = (Bitmap){0};
 }
 
 static uint32_t line_to_write(const Bitmap *bitmap, _Atomic uint32_t *place)

@@ -21,6 +21,9 @@ typedef struct {
 
 Bitmap bitmap_create(Arena *arena, Range range);
 
+/* Frees it before its arena ends. It then has no members. */
+void bitmap_release(Arena *arena, Bitmap *bitmap);
+
 /* The members from `address`, which is in the range, to the end of its word. */
 static inline uint64_t bitmap_bits_from(const Bitmap *bitmap, uint64_t address)
 {

@@ -205,27 +205,32 @@ static ChangedRange up_to_symbol(const Proof *proof, const ChangedRange *code, s
     return piece;
 }
 
+static void check_code(Checker *checker, const ChangedRange *stretch, Arena *scratch)
+{
+    const Proof *proof = checker->proof;
+    ChangedRange code;
+    for (size_t start = 0; start < stretch->size; start += code.size) {
+        code = up_to_symbol(proof, stretch, start, start);
+        if (next_change(proof, &code, 0, code.size) < code.size
+            || may_take_function_address(proof, &code)) {
+            sweep_function(checker, &code, scratch);
+            report_change(checker, &code);
+        }
+    }
+}
+
 static void check_stretch(void *context, size_t index, Worker *worker)
 {
     const OldBytesPass *pass = context;
     const Proof *proof = pass->proof;
     const ChangedRange *stretch = &pass->stretches.items[index];
     Checker *checker = proof_checker(proof, worker);
-    if (!stretch->is_code) {
+    if (stretch->is_code)
+        check_code(checker, stretch, &worker->scratch);
+    else
         report_change(checker, stretch);
-        input_forget_passed(proof->input->file, (Bytes){stretch->before, stretch->size});
-        input_forget_passed(proof->output->file, (Bytes){stretch->after, stretch->size});
-        return;
-    }
-    ChangedRange code;
-    for (size_t start = 0; start < stretch->size; start += code.size) {
-        code = up_to_symbol(proof, stretch, start, start);
-        if (next_change(proof, &code, 0, code.size) < code.size
-            || may_take_function_address(proof, &code)) {
-            sweep_function(checker, &code, &worker->scratch);
-            report_change(checker, &code);
-        }
-    }
+    input_forget_passed(proof->input->file, (Bytes){stretch->before, stretch->size});
+    input_forget_passed(proof->output->file, (Bytes){stretch->after, stretch->size});
 }
 
 void verify_old_bytes(const Proof *proof, Job *job)

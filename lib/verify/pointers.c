@@ -140,4 +140,6 @@ void verify_pointers(const Proof *proof, Job *job)
             VEC_APPEND(job->arena, &moved, pointers, end - first);
     }
     verify_only_virtual_functions_move(proof, moved.items, moved.count, job->arena);
+    VEC_RELEASE(job->arena, &all);
+    VEC_RELEASE(job->arena, &moved);
 }

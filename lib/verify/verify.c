@@ -105,6 +105,7 @@ static bool run_checks(Proof *proof, Job *job)
     /* These need every pointer and every branch to have been seen. */
     verify_pointers(proof, job);
     verify_entries(proof);
+    forget_files(proof);
     verify_address_uses(proof, job);
     return true;
 }

@@ -179,4 +179,6 @@ void find_virtual_functions(Program *program, const References *references, Aren
     note_exports(program, has_other_holder, arena);
     for (size_t i = 0; i < program->function_count; i++)
         program->functions[i].is_virtual &= !has_other_holder[i];
+    bitmap_release(arena, &search.slots);
+    bitmap_release(arena, &search.other_objects);
 }
