@@ -1,5 +1,6 @@
 /* Shares are of time, also of the code that cannot be counted, or else they say that they are not.
  */
+#include "commands/deploy/application_time.h"
 #include "instrument/training.h"
 
 /* `counted` is a profile without time, and `timed` has 1000 ticks in the file, and 1000 outside. */
@@ -42,6 +43,18 @@ TEST(time_is_kept_by_every_format_and_adds_up)
            "  has '4 main 0 4 [time]movable 0 1200' back\n"
            "  figures -p two; has '\"moved_share\":0.250000,\"shares_of\":\"time\"'; rm one two\n"
            "done");
+}
+
+/* A share of a half has a standard error of 0.025 in 400 samples, and of 0.005 in 10,000. */
+TEST(a_share_from_few_samples_comes_with_its_error)
+{
+    const Application nothing = {0};
+    application_time_report(&nothing, &(ApplicationTime){.ticks = 10000, .moved_share = 0.5}, 1,
+                            job);
+    application_time_report(&nothing, &(ApplicationTime){.ticks = 400, .moved_share = 0.5}, 1, job);
+    assert_string_equal(buffer_text(&job->summary),
+                        "moved: 50.0% of the application's time\n"
+                        "moved: 50.0% of the application's time, give or take 5 points\n");
 }
 
 static void build_hidden_work(Job *job)
@@ -124,6 +137,7 @@ TEST(training_goes_on_where_sampling_is_refused_and_claims_no_share)
 
 RUN_CASES(CASE(shares_are_of_the_stored_time_and_the_output_is_not),
           CASE(time_is_kept_by_every_format_and_adds_up),
+          CASE(a_share_from_few_samples_comes_with_its_error),
           CASE(training_sees_undescribed_and_generated_code),
           CASE(a_recording_of_an_output_without_a_build_id_shows_what_moved),
           CASE(the_summary_of_an_application_names_a_pass_that_could_not_be_used),

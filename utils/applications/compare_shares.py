@@ -12,7 +12,7 @@ import sys
 from typing import Any
 
 MOST_ERROR = 0.05
-# With fewer samples in a file, the recording itself is too often 5 points off.
+# With fewer samples, the recording itself is too often 5 points off.
 FEWEST_SAMPLES = 500
 
 
@@ -48,8 +48,10 @@ def main(rivet: str, folder: str, result_path: str, recording: str) -> int:
         in_new_code += share * samples
         if optimized["shares_of"] == "time" and samples >= FEWEST_SAMPLES:
             shares.append((optimized["path"], optimized["moved_share"], share))
-    shares.insert(0, ("the application", result["moved_share"], in_new_code / total))
-    return 0 if all([agree(*share) for share in shares]) else 1
+    is_near = agree(f"the application, in {total} samples", result["moved_share"],
+                    in_new_code / total)
+    are_files_near = all([agree(*share) for share in shares])
+    return 0 if are_files_near and (is_near or total < FEWEST_SAMPLES) else 1
 
 
 if __name__ == "__main__":

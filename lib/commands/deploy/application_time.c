@@ -2,6 +2,8 @@
 
 #include "support/sort.h"
 
+#include <math.h>
+
 static bool was_profiled_as(const ApplicationFile *file, const char *path)
 {
     const ManifestEntry *entry = &file->rewrite.entry;
@@ -86,17 +88,30 @@ static void report_others(const ApplicationTime *time, double least_share, Job *
                       100 * time->generated_share);
 }
 
+/* How far chance may put the share off, 19 times in 20, since each tick is a sample. */
+static double sampling_error(const ApplicationTime *time)
+{
+    return 2 * sqrt(MAX(0, time->moved_share * (1 - time->moved_share)) / time->ticks);
+}
+
 static void report_whole(const ApplicationTime *time, Job *job)
 {
+    /* A smaller error would not change what anyone makes of the share. */
+    const double least_error_to_tell = 0.02;
     if (time->why_unknown) {
         buffer_printf(&job->summary, "moved: an unknown share of the whole, since %s\n",
                       time->why_unknown);
         json_string(&job->json, "time_unknown_because", time->why_unknown);
-    } else {
-        buffer_printf(&job->summary, "moved: %.1f%% of the application's time\n",
-                      100 * time->moved_share);
-        json_number(&job->json, "moved_share", time->moved_share);
+        return;
     }
+    double error = sampling_error(time);
+    buffer_printf(&job->summary, "moved: %.1f%% of the application's time",
+                  100 * time->moved_share);
+    if (error >= least_error_to_tell)
+        buffer_printf(&job->summary, ", give or take %.0f points", 100 * error);
+    buffer_puts(&job->summary, "\n");
+    json_number(&job->json, "moved_share", time->moved_share);
+    json_number(&job->json, "moved_share_error", error);
 }
 
 /* A function's share is of its file, as in the report on one binary. A file that was left before
