@@ -33,7 +33,7 @@ static bool check_options(const RivetAutoOptions *options, RivetOptimizeOptions 
     if (options->profiler > RIVET_PROFILER_SAMPLE)
         return job_fail(job, "the profiler is unknown\nset `profiler` to a RivetProfiler");
     Passes passes;
-    return passes_read(optimize, &passes, job)
+    return optimize_read_settings(optimize, &passes, job)
            && (options->all_files || run_step(try_creating, optimize->output, job))
            && (!options->save_profile || run_step(try_creating, options->save_profile, job));
 }

@@ -104,7 +104,7 @@ static void list_advice(const Program *program, const size_t counts[PIN_COUNT], 
         {program->has_foreign_relocations, "link without -z rel and --pack-dyn-relocs=android, "
                                            "whose relocations rivet does not read"},
         {!program->has_relocations && !program->has_foreign_relocations,
-         "link with -Wl,--emit-relocs, so that vtables and switch tables "
+         "link with -Wl,--emit-relocs, so that more vtables and switch tables "
          "can lead straight to new code"},
         {program->symbols == &program->image->dynsym,
          "give --debug-file, or strip after optimising, for the names of functions that are not "

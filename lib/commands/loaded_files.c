@@ -150,7 +150,7 @@ static const char *reason_to_leave(const char *path, FileVersion version)
     if (access(path, R_OK))
         return "rivet may not read it";
     if (candidate_is_privileged(path, &status))
-        return "it has privileges, which a copy would not";
+        return "it has privileges, which a copy would not have";
     if (!candidate_is_native(path))
         return "it is not a 64-bit program or library of this machine";
     return NULL;

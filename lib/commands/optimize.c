@@ -16,15 +16,20 @@
 #include "program/addresses.h"
 #include "verify/verify.h"
 
+bool optimize_read_settings(const RivetOptimizeOptions *options, Passes *passes, Job *job)
+{
+    if (options->keep_addresses && options->move_addresses)
+        return job_fail(job, "addresses cannot be both kept and moved\n"
+                             "give --keep-addresses or --move-addresses, not both");
+    return passes_read(options, passes, job);
+}
+
 static bool check_options(const RivetOptimizeOptions *options, Job *job)
 {
     if (!options->profiles.count && !options->without_profile && !options->function_order_file)
         return job_fail(job,
                         "no profile was given for %s\nmake one with `rivet auto`, or with perf",
                         options->input);
-    if (options->keep_addresses && options->move_addresses)
-        return job_fail(job, "addresses cannot be both kept and moved\n"
-                             "give --keep-addresses or --move-addresses, not both");
     if (options->test_command && !strstr(options->test_command, "{}"))
         return job_fail(job, "the test, %s, does not name the output\nwrite {} where it should",
                         printable(job->arena, options->test_command));
@@ -185,7 +190,7 @@ static bool write_files(Job *job, void *context)
     Rewriting *rewriting = context;
     const RivetOptimizeOptions *options = rewriting->options;
     Passes passes;
-    if (!passes_read(options, &passes, job) || !check_options(options, job))
+    if (!optimize_read_settings(options, &passes, job) || !check_options(options, job))
         return false;
     Program *program = rewrite_open(options->input, options->debug_file, job);
     Choice choice = {0};

@@ -73,9 +73,9 @@ static void warn_of_gaps(const Loader *loader, const Agreement *agreement, const
     double total = agreement->agreeing + agreement->disagreeing + agreement->unnamed;
     if (agreement->disagreeing > total / 10)
         job_warn(job,
-                 "%s does not match the code of %zu of its %zu functions in %s\n"
+                 "%.0f%% of %s does not match the code of %s\n"
                  "if it is of another build, convert it there with `rivet convert --format rivet`",
-                 subject, agreement->disagreeing_functions, agreement->functions, binary);
+                 100 * agreement->disagreeing / total, subject, binary);
     if (agreement->unnamed > total / 10)
         job_warn(job,
                  "%.0f%% of %s is in code that has no function symbol or unwind record in %s, and "

@@ -3,6 +3,7 @@
 #define RIVET_COMMANDS_STEPS_H
 
 #include "emit/code.h"
+#include "plan/passes.h"
 #include "report/effect.h"
 #include "rivet/instrument.h"
 #include "rivet/optimize.h"
@@ -45,6 +46,9 @@ typedef struct {
     uint64_t copied_functions, new_code_bytes;
     double profile_match; /* the share of the profile that fits the input */
 } OptimizeFigures;
+
+/* Refuses the settings that no input could make right. Call it before any long work. */
+bool optimize_read_settings(const RivetOptimizeOptions *options, Passes *passes, Job *job);
 
 /* All of rivet_optimize, within a job. */
 bool optimize_binary(const RivetOptimizeOptions *options, OptimizeFigures *figures, Job *job);

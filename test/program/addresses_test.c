@@ -39,6 +39,10 @@ TEST(addresses_move_only_on_request)
     assert_contains(
         shell(job, "rivet optimize in -p counts -o out --move-addresses --keep-addresses").err,
         "not both");
+    assert_contains(
+        shell(job, "rivet auto in -o out --move-addresses --keep-addresses -- touch ran").err,
+        "not both");
+    run(job, "test ! -e ran");
 }
 
 /* The hook is `mov $0, %eax; ret`, and only a run with an argument sets it. */

@@ -272,7 +272,8 @@ static void report(const Contest *contest, Job *job)
         json_number(&job->json, NULL, interval.high);
         json_end_array(&job->json);
     } else {
-        job_warn(job, "there were too few rounds for an interval\nallow time for 7 or more");
+        job_warn(job, "there were too few rounds for an interval\ngive --rounds 6 or more, or "
+                      "allow time for 7");
     }
     json_count(&job->json, "rounds", rounds);
     for (size_t side = 0; side < SIDE_COUNT; side++)

@@ -56,7 +56,7 @@ static bool check_options(const RivetOptimizeOptions *options, Job *job)
                              "those are for one binary; leave them out");
     if (strcmp(options->output, "-") == 0)
         return job_fail(job, "--all cannot write to standard output\nname a folder");
-    return passes_read(options, &passes, job);
+    return optimize_read_settings(options, &passes, job);
 }
 
 bool application_begin(const ApplicationRequest *request, Application *application, Job *job)
