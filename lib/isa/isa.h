@@ -58,11 +58,11 @@ typedef struct {
     int64_t distance; /* from the old table to the new */
 } TableRedirection;
 
-/* Bytes that look like a reference for which the assembler needed no relocation. */
+/* Bytes that look like a reference for which the assembler needed no relocation. FORM_PAGE is for
+ * half of an address, whose other half was not found. */
 typedef struct {
     uint64_t site, target;
     Form form;
-    bool is_guess; /* it counts only if a function starts at the target */
 } Candidate;
 
 typedef VEC(Candidate) CandidateVec;
@@ -163,6 +163,8 @@ struct Isa {
     void (*scan)(const ScanRequest *request, CandidateVec *found, Arena *arena);
     /* An address is made by two instructions that may lie anywhere, so `scan` can miss one. */
     bool splits_addresses;
+    /* Whether `code` makes fixed addresses from pieces that `scan` does not join; or NULL. */
+    bool (*scatters_addresses)(Bytes code);
     /* Whether code must not start in the last 8 bytes of a page; or NULL. What follows `code` is
      * unknown. */
     bool (*is_page_end_hazard)(Bytes code);

@@ -130,6 +130,9 @@ class Toolchain:
             model_flags, model_link_flags = [], []  # mold lacks their relocations
         if linker == "lld" and language == "c++" and model_link_flags:
             model_flags, model_link_flags = [], []  # lld has no text relocations in .eh_frame
+        if (arch, compiler) == ("aarch64", "clang") and symbols != "relocations":
+            # rivet refuses this model without relocations.
+            model_flags = [flag for flag in model_flags if flag != "-mcmodel=large"]
         flags = [level, *model_flags, *some(OPTIONAL_FLAGS)]
         if "- (char *)&&" in source:  # labels in different sections have no distance
             flags = [flag for flag in flags if "basic-block-sections" not in flag]

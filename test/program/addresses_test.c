@@ -258,13 +258,13 @@ TEST(a_hook_that_is_set_through_a_vtable_holds_and_spares_the_neighbours)
     assert_string_equal(run(job, "timeout 20 ./out more"), "455000");
 }
 
-/* Both ways to take the address escape a scan that pairs each `add` with the latest `adrp`. */
-TEST(an_aarch64_address_is_seen_in_four_pieces_or_with_a_hoisted_page)
+/* Each way to take the address escapes a scan that pairs an `add` with the latest `adrp`. */
+TEST(an_aarch64_address_is_seen_though_its_halves_lie_apart)
 {
     static const char *const takers[] = {
-        "movz x0, #:abs_g0_nc:now; movk x0, #:abs_g1_nc:now; movk x0, #:abs_g2_nc:now\n"
-        "movk x0, #:abs_g3:now; ret",
-        "adrp x1, now; cbz x0, 1f; adrp x1, stdout; ret\n1: add x0, x1, :lo12:now; ret"};
+        "adrp x1, now; cbz x0, 1f; adrp x1, stdout; ret\n1: add x0, x1, :lo12:now; ret",
+        "adrp x1, now; b outlined\nfunction outlined\n add x0, x1, :lo12:now; ret",
+        "adr x1, page; add x0, x1, :lo12:now; ret"};
     for (size_t i = 0; i < COUNT_OF(takers); i++) {
         build(job, AARCH64_GCC " -no-pie -fno-pie",
               "#include <sys/mman.h>\nint now(void); unsigned *take(long);\n" MAIN
@@ -273,7 +273,9 @@ TEST(an_aarch64_address_is_seen_in_four_pieces_or_with_a_hoisted_page)
               "    at[0] = 0x52800000, at[1] = 0xd65f03c0; /* mov w0, #0; ret */\n"
               "    __builtin___clear_cache(at, at + 2); }\n"
               "  for (int i = 0; i < 2000; i++) sum += now();\n  printf(\"%ld\", sum); }",
-              arena_format(job->arena, "function now\n mov w0, #1; ret\nfunction take\n %s",
+              arena_format(job->arena,
+                           ".balign 4096\nfunction page\n ret\nfunction now\n mov w0, #1; "
+                           "ret\nfunction take\n %s",
                            takers[i]));
         assert_behaves_with(job, QEMU, "");
     }
@@ -292,4 +294,4 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(a_tiny_function_that_is_called_by_pointer_is_not_worth_a_door),
           CASE(a_hook_holds_for_a_jump_to_the_functions_own_entry),
           CASE(a_hook_that_is_set_through_a_vtable_holds_and_spares_the_neighbours),
-          CASE(an_aarch64_address_is_seen_in_four_pieces_or_with_a_hoisted_page))
+          CASE(an_aarch64_address_is_seen_though_its_halves_lie_apart))

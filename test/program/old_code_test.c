@@ -171,14 +171,26 @@ TEST(a_function_with_no_door_at_its_entry_is_still_counted)
         run(job, "merge-fdata counts | awk '$2 == \"work\" && $8 > 1 { print $8 }'"), "499\n");
 }
 
-TEST(the_end_of_the_text_is_seen_in_the_large_code_model_of_aarch64)
+TEST(the_end_of_the_text_is_seen_in_an_aarch64_literal)
 {
-    static const char *const compilers[] = {AARCH64_GCC, AARCH64_CLANG};
-    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
-        build(job, arena_format(job->arena, "%s -fno-pic -no-pie -mcmodel=large", compilers[i]),
-              TESTING_BOUNDS("__executable_start", "etext") "int inside(void) { return where(); }",
-              "");
-        assert_refused(job, "bounds of its own code");
+    build(job, AARCH64_GCC " -fno-pic -no-pie -mcmodel=large",
+          TESTING_BOUNDS("__executable_start", "etext") "int inside(void) { return where(); }", "");
+    assert_refused(job, "bounds of its own code");
+}
+
+TEST(fixed_addresses_of_64_bits_need_relocations)
+{
+    static const char *const links[][2] = {
+        {AARCH64_CLANG " -fno-pic -no-pie -mcmodel=large", QEMU},
+        {"gcc -fpie -no-pie -nostartfiles /usr/lib/x86_64-linux-gnu/Scrt1.o "
+         "-Wl,-Ttext-segment=0x200000000,--no-relax",
+         ""}};
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        build(job, links[i][0], MAIN "{ printf(\"%d\", count); }", "");
+        assert_refused(job, "fixed addresses of 64 bits");
+        build(job, arena_format(job->arena, "%s -Wl,--emit-relocs", links[i][0]),
+              MAIN "{ printf(\"%d\", count); }", "");
+        assert_behaves(job, links[i][1]);
     }
 }
 
@@ -246,7 +258,8 @@ RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_file_with_a_checksum_beside_it_is_refused),
           CASE(images_of_runtimes_are_refused_even_when_stripped),
           CASE(a_function_with_no_door_at_its_entry_is_still_counted),
-          CASE(the_end_of_the_text_is_seen_in_the_large_code_model_of_aarch64),
+          CASE(the_end_of_the_text_is_seen_in_an_aarch64_literal),
+          CASE(fixed_addresses_of_64_bits_need_relocations),
           CASE(a_function_that_is_copied_out_of_a_table_has_no_door),
           CASE(a_return_address_that_is_compared_by_order_keeps_its_value),
           CASE(a_number_that_is_repeated_bounds_no_range),

@@ -50,6 +50,7 @@ const Isa AARCH64 = {
     a64_retarget,
     a64_scan,
     true, /* splits_addresses */
+    a64_scatters_addresses,
     a64_is_page_end_hazard,
     a64_may_branch_short,
     0, /* short_reach */

@@ -82,6 +82,7 @@ bool a64_retarget(Form form, uint64_t site, uint64_t from, uint64_t to, uint32_t
 
 bool a64_stub_slot(Bytes code, uint64_t address, uint64_t *slot, uint32_t *size);
 void a64_scan(const ScanRequest *request, CandidateVec *found, Arena *arena);
+bool a64_scatters_addresses(Bytes code);
 bool a64_may_branch_short(Bytes code, uint64_t address, Range targets);
 bool a64_checks_landings(const Image *image);
 

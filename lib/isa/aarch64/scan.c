@@ -1,6 +1,10 @@
 /* Recognising code by its bits, without decoding it. */
 #include "isa/aarch64/aarch64.h"
 
+/* Schedulers seldom put more instructions between two that belong together. The limit also keeps
+ * the scans linear. */
+enum { MOST_SCHEDULED_BETWEEN = 16 };
+
 /* Zero past the end, which is no instruction that is looked for. */
 static uint32_t word_at(Bytes code, size_t offset)
 {
@@ -50,14 +54,15 @@ uint64_t a64_veneer_target(Bytes code, uint64_t address)
     return second == jump ? literal : 0;
 }
 
-/* What an `add` or a load names, if its base holds `page`. */
+/* What an `add` or a load names, if its base holds `page`. That is taken to be the one of the
+ * latest `adrp` into the base, whatever lies between. */
 static Candidate with_page(uint32_t word, uint64_t site, uint64_t page)
 {
     uint64_t offset = bits_of(word, 10, 12);
     if (page != UINT64_MAX && a64_is_add_immediate(word))
-        return (Candidate){site, page + offset, .form = FORM_PAGE_OFFSET};
+        return (Candidate){site, page + offset, FORM_PAGE_OFFSET};
     if (page != UINT64_MAX && a64_is_offset_access(word) && !bits_of(word, 26, 1))
-        return (Candidate){site, page + (offset << (word >> 30)), .form = FORM_MEMORY};
+        return (Candidate){site, page + (offset << (word >> 30)), FORM_MEMORY};
     return (Candidate){0};
 }
 
@@ -68,65 +73,49 @@ static void add_candidate(const ScanRequest *request, Candidate candidate, Candi
         VEC_PUSH(arena, found, candidate);
 }
 
-/* The large code model makes a fixed address with a `movz` and three `movk`, in any order and with
- * other instructions between them, or else loads it from a word beside the function. */
-static void scan_whole_addresses(const ScanRequest *request, CandidateVec *found, Arena *arena)
+/* gcc's large code model loads a fixed address from a word beside the function. */
+static void scan_literals(const ScanRequest *request, CandidateVec *found, Arena *arena)
 {
-    enum { MOVZ = 0x1a5, MOVK = 0x1e5, PIECE_BITS = 16, ALL_PIECES = 0xf };
+    enum { SIZE = sizeof(uint64_t) };
     Range own = request->own;
-    uint64_t values[REGISTER_COUNT] = {0};
-    uint8_t pieces[REGISTER_COUNT] = {0};
-    for (uint64_t site = align_up(own.start, A64_WORD); site + A64_WORD <= own.end;
-         site += A64_WORD) {
-        uint32_t word = word_at(request->code, site - own.start);
-        if (site % sizeof(uint64_t) == 0 && site + sizeof(uint64_t) <= own.end) {
-            uint64_t literal = load_le(request->code.data + (site - own.start), sizeof literal);
-            add_candidate(request, (Candidate){site, literal, .form = FORM_ABSOLUTE_64}, found,
-                          arena);
-        }
-        uint32_t opcode = bits_of(word, 23, 9), number = bits_of(word, 0, 5);
-        uint32_t piece = bits_of(word, 21, 2);
-        if (opcode == MOVZ)
-            values[number] = pieces[number] = 0;
-        else if (opcode != MOVK)
-            continue;
-        values[number] |= (uint64_t)bits_of(word, 5, PIECE_BITS) << piece * PIECE_BITS;
-        pieces[number] |= (uint8_t)(1 << piece);
-        if (pieces[number] == ALL_PIECES)
-            add_candidate(request, (Candidate){site, values[number], .form = FORM_FIXED}, found,
-                          arena);
+    for (uint64_t site = align_up(own.start, SIZE); site + SIZE <= own.end; site += SIZE) {
+        uint64_t literal = load_le(request->code.data + (site - own.start), SIZE);
+        add_candidate(request, (Candidate){site, literal, FORM_ABSOLUTE_64}, found, arena);
     }
 }
 
-/* An `add` is paired with the latest `adrp` into its base, whatever lies between. But a compiler
- * may hoist the `adrp`, and use the register for others in the blocks that it lays between the two.
- * So each other page that the register ever holds gives a guess. */
-static void scan_hoisted_pages(const ScanRequest *request, CandidateVec *found, Arena *arena)
+/* It errs towards yes, since it does not know which fields of the instruction are registers. */
+static bool may_name_register(uint32_t word, uint32_t number)
 {
-    /* This keeps the scan linear. A register that keeps a page across other code holds few. */
-    enum { MOST_PAGES = 8 };
-    Range own = request->own;
-    uint64_t pages[REGISTER_COUNT][MOST_PAGES];
-    uint8_t counts[REGISTER_COUNT] = {0};
-    uint64_t first = align_up(own.start, A64_WORD);
-    for (uint64_t site = first; site + A64_WORD <= own.end; site += A64_WORD) {
-        uint32_t word = word_at(request->code, site - own.start), number = bits_of(word, 0, 5);
-        if (a64_shape(word) != SHAPE_ADRP)
-            continue;
-        unsigned at = 0;
-        while (at < counts[number] && pages[number][at] != a64_target(word, site))
-            at++;
-        if (at == counts[number] && at < MOST_PAGES)
-            pages[number][counts[number]++] = a64_target(word, site);
+    return bits_of(word, 0, 5) == number || bits_of(word, 5, 5) == number
+           || bits_of(word, 10, 5) == number || bits_of(word, 16, 5) == number;
+}
+
+/* Whether the instruction that completes the page which is set at `offset` follows in a straight
+ * line. A compiler may instead hoist the `adrp` out of a loop, or outline the other half. */
+static bool is_page_completed(Bytes code, size_t offset)
+{
+    enum { SYSTEM_OR_BRANCH_MASK = 0x1c000000, SYSTEM_OR_BRANCH = 0x14000000 };
+    uint32_t number = bits_of(word_at(code, offset), 0, 5);
+    for (size_t i = 1; i <= MOST_SCHEDULED_BETWEEN; i++) {
+        uint32_t word = word_at(code, offset + i * A64_WORD);
+        if (bits_of(word, 5, 5) == number
+            && (a64_is_add_immediate(word) || a64_is_offset_access(word)))
+            return true;
+        if (!word || (word & SYSTEM_OR_BRANCH_MASK) == SYSTEM_OR_BRANCH)
+            return false;
+        if (may_name_register(word, number))
+            return false;
     }
-    for (uint64_t site = first; site + A64_WORD <= own.end; site += A64_WORD) {
-        uint32_t word = word_at(request->code, site - own.start), base = bits_of(word, 5, 5);
-        for (unsigned i = 0; a64_is_add_immediate(word) && i < counts[base]; i++) {
-            Candidate candidate = with_page(word, site, pages[base][i]);
-            candidate.is_guess = true;
-            add_candidate(request, candidate, found, arena);
-        }
-    }
+    return false;
+}
+
+/* To avoid erratum 843419, GNU ld turns an `adrp` into an `adr` of the same page. */
+static bool sets_page(uint32_t word, uint64_t site)
+{
+    A64Shape shape = a64_shape(word);
+    uint64_t target = shape == SHAPE_ADR ? a64_target(word, site) : 1;
+    return shape == SHAPE_ADRP || target == page_of(target);
 }
 
 void a64_scan(const ScanRequest *request, CandidateVec *found, Arena *arena)
@@ -139,25 +128,43 @@ void a64_scan(const ScanRequest *request, CandidateVec *found, Arena *arena)
         uint32_t word = word_at(request->code, site - own.start);
         A64Shape shape = a64_shape(word);
         Candidate candidate = {0};
-        if (shape == SHAPE_ADRP && request->lacks_relocations) {
-            pages[bits_of(word, 0, 5)] = a64_target(word, site);
-        } else if (shape == SHAPE_OTHER && request->lacks_relocations) {
+        if (request->lacks_relocations && sets_page(word, site)) {
+            uint64_t page = pages[bits_of(word, 0, 5)] = a64_target(word, site);
+            if (!is_page_completed(request->code, site - own.start))
+                add_candidate(request, (Candidate){site, page, FORM_PAGE}, found, arena);
+        }
+        if (shape == SHAPE_OTHER && request->lacks_relocations) {
             candidate = with_page(word, site, pages[bits_of(word, 5, 5)]);
             if (candidate.form && bits_of(word, 0, 5) == bits_of(word, 5, 5))
                 pages[bits_of(word, 0, 5)] = UINT64_MAX;
         } else if (shape == SHAPE_ADR) {
-            candidate = (Candidate){site, a64_target(word, site), .form = FORM_FIXED};
+            candidate = (Candidate){site, a64_target(word, site), FORM_FIXED};
         } else if (shape != SHAPE_OTHER && shape != SHAPE_ADRP
                    && !range_contains(own, a64_target(word, site))) {
             candidate = (Candidate){site, a64_target(word, site),
-                                    .form = shape_is_branch(shape) ? FORM_BRANCH : FORM_MEMORY};
+                                    shape_is_branch(shape) ? FORM_BRANCH : FORM_MEMORY};
         }
         add_candidate(request, candidate, found, arena);
     }
-    if (request->lacks_relocations)
-        scan_hoisted_pages(request, found, arena);
     if (request->lacks_relocations && request->is_at_fixed_address)
-        scan_whole_addresses(request, found, arena);
+        scan_literals(request, found, arena);
+}
+
+/* Clang's large code model makes an address with a `movz` and three `movk`, which may be scheduled
+ * or outlined far apart. Some of a file's addresses have the last two side by side, and those put
+ * zeros in the top half of a register. No constant is made so, since a 32-bit `mov` is shorter. */
+bool a64_scatters_addresses(Bytes code)
+{
+    const uint32_t clears_third_piece = 0xf2c00000, clears_fourth_piece = 0xf2e00000;
+    for (size_t at = 0; at < code.size; at += A64_WORD) {
+        uint32_t number = word_at(code, at) ^ clears_third_piece;
+        if (number >= REGISTER_COUNT)
+            continue;
+        for (size_t i = 1; i <= MOST_SCHEDULED_BETWEEN; i++)
+            if (word_at(code, at + i * A64_WORD) == (clears_fourth_piece | number))
+                return true;
+    }
+    return false;
 }
 
 /* There are no short branches to look for, since a64_scan finds every branch. */

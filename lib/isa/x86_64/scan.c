@@ -65,8 +65,7 @@ static void find_numbers(const ScanRequest *request, CandidateVec *found, Arena 
     for (size_t at = 0; at + FIELD_SIZE <= request->code.size; at++) {
         uint64_t number = load_le(request->code.data + at, FIELD_SIZE);
         if (range_contains(request->reach, number))
-            VEC_PUSH(arena, found,
-                     (Candidate){request->own.start + at, number, .form = FORM_ABSOLUTE_32});
+            VEC_PUSH(arena, found, (Candidate){request->own.start + at, number, FORM_ABSOLUTE_32});
     }
 }
 
@@ -75,7 +74,7 @@ static void consider_wide_number(const ScanRequest *request, uint64_t site, uint
                                  CandidateVec *found, Arena *arena)
 {
     if (request->got && range_contains(request->reach, request->got + number))
-        VEC_PUSH(arena, found, (Candidate){site, request->got + number, .form = FORM_ABSOLUTE_64});
+        VEC_PUSH(arena, found, (Candidate){site, request->got + number, FORM_ABSOLUTE_64});
 }
 
 static void consider(const ScanRequest *request, size_t field, CandidateVec *found, Arena *arena)

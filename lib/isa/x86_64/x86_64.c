@@ -50,6 +50,7 @@ const Isa X86_64 = {
     x86_retarget,
     x86_scan,
     false, /* splits_addresses */
+    NULL,  /* scatters_addresses */
     NULL,  /* is_page_end_hazard */
     x86_may_branch_short,
     130,  /* short_reach */

@@ -56,6 +56,21 @@ static bool has_function(const Program *program)
     return false;
 }
 
+/* Without relocations, a fixed address is found only where it stands whole, in four bytes. */
+static bool hides_addresses(const Program *program)
+{
+    const Image *image = program->image;
+    if (program->has_relocations || !program_is_fixed(program))
+        return false;
+    if (image->loaded.end > UINT32_MAX)
+        return true;
+    for (size_t i = 0; program->isa->scatters_addresses && i < image->section_count; i++)
+        if (section_is_code(&image->sections[i])
+            && program->isa->scatters_addresses(image->sections[i].bytes))
+            return true;
+    return false;
+}
+
 bool program_may_be_rewritten(const Program *program, Job *job)
 {
     const Image *image = program->image;
@@ -66,6 +81,12 @@ bool program_may_be_rewritten(const Program *program, Job *job)
                         "%s takes over 1.5 GiB of addresses, so new code could not reach the old\n"
                         "allocate its largest arrays at run time, or split it into shared objects",
                         image->path);
+    if (hides_addresses(program))
+        return job_fail(
+            job,
+            "%s uses fixed addresses of 64 bits, which cannot all be found without relocations\n"
+            "link it with -Wl,--emit-relocs, or as a position-independent program",
+            image->path);
     if (!has_function(program))
         return job_fail(job,
                         "%s has no function symbols and no unwind records\n"

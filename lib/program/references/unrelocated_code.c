@@ -203,10 +203,15 @@ static void weigh_branch(const Collector *collector, uint64_t target)
         bitmap_add(&collector->shared->reached, callee);
 }
 
-static void weigh_guess(const Collector *collector, uint64_t target)
+/* Half of an address, whose other half was not found, may be that of any function in its page. */
+static void weigh_page(const Collector *collector, uint64_t page)
 {
-    if (program_function_starting_at(collector->program, target) != NO_INDEX)
-        bitmap_add(&collector->shared->named, target);
+    enum { PAGE_SIZE = 4096 };
+    const Program *program = collector->program;
+    for (uint32_t i = program_function_after(program, page);
+         i < program->function_count && program->functions[i].address < page + PAGE_SIZE; i++)
+        if (program->functions[i].address >= page)
+            bitmap_add(&collector->shared->named, program->functions[i].address);
 }
 
 /* Each function, and each gap between two, is scanned by itself. */
@@ -244,8 +249,8 @@ static void scan_code(Collector *collector, const ScanBatch *batch)
         VEC_EACH (candidate, &found) {
             if (candidate->form == FORM_BRANCH)
                 weigh_branch(collector, candidate->target);
-            else if (candidate->is_guess)
-                weigh_guess(collector, candidate->target);
+            else if (candidate->form == FORM_PAGE)
+                weigh_page(collector, candidate->target);
             else
                 weigh_address(collector, candidate, &stretch);
         }
