@@ -68,12 +68,31 @@ static bool may_be_overwritten(const OutputRequest *request, const Section *sect
            && (request->adds_resolver || exports_can_be_extended(image));
 }
 
+/* The loader takes all that a tag and its size cover for one table, which may be several sections.
+ */
+static bool is_piece_of_table(const Image *image, const Section *section)
+{
+    static const int64_t tags[][2] = {
+        {DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}, {DT_RELR, DT_RELRSZ}};
+    Range own = section_range(section);
+    for (size_t i = 0; i < COUNT_OF(tags); i++) {
+        const Elf64_Dyn *start = image_dynamic_entry(image, tags[i][0]);
+        const Elf64_Dyn *size = image_dynamic_entry(image, tags[i][1]);
+        if (start && size && own.start - start->d_un.d_ptr < size->d_un.d_val
+            && size->d_un.d_val != section->bytes.size)
+            return true;
+    }
+    return false;
+}
+
 static bool can_give_way(const OutputRequest *request, const Section *section, bool is_note)
 {
     if (!section_is_loaded(section) || section->header->sh_addralign > MOVE_ALIGNMENT)
         return false;
     if (request->is_known[section - request->image->sections])
         return false; /* the program may refer into it */
+    if (is_piece_of_table(request->image, section))
+        return false;
     return is_note || is_loader_table(request->image, section->header->sh_type);
 }
 

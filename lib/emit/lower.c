@@ -28,6 +28,7 @@ typedef struct {
     IntMap labels; /* by old address: the statement that is its primary copy */
     ShortcutVec shortcuts;
     PendingCallVec late_calls;
+    bool runs_on; /* past the end of the last block that was added */
 } Builder;
 
 /* Where a block that does nothing but pass control on leads; NOWHERE for any other. */
@@ -237,6 +238,29 @@ static void add_alignment(Builder *builder, const PlacedBlock *placed, const Blo
         add(builder, block, statement);
 }
 
+static bool statement_runs_on(const Statement *statement)
+{
+    if (statement->kind == STATEMENT_COPY)
+        return insn_falls_through(&statement->insns[statement->insn_count - 1]);
+    if (statement->kind == STATEMENT_BRANCH || statement->kind == STATEMENT_TABLE_LOAD)
+        return insn_falls_through(statement->insns);
+    return statement->kind != STATEMENT_JUMP;
+}
+
+/* After a signal, LLVM's libunwind uses the rules of the byte before the faulting instruction. If
+ * nothing runs into a block, that byte is of other code, so a no-op with the block's rules goes
+ * there.
+ */
+static bool needs_own_byte_before(const Builder *builder, const Block *block)
+{
+    const Insn *first = block_first_working_insn(builder->body, block);
+    if (first > block_last_insn(builder->body, block) || !(first->traits & INSN_MAY_FAULT))
+        return false;
+    if (block->flags & BLOCK_FUNCTION_START)
+        return false; /* the original has no such byte either */
+    return !builder->runs_on;
+}
+
 static void add_block(Builder *builder, const PlacedBlock *placed, uint64_t next)
 {
     const Body *body = builder->body;
@@ -245,7 +269,13 @@ static void add_block(Builder *builder, const PlacedBlock *placed, uint64_t next
     bool is_code =
         block->flags & BLOCK_PROVED || (placed->flags & PLACE_OBSERVED && !body->has_data);
     uint8_t flags = is_primary && is_code ? STATEMENT_TAKES_DOORS : 0;
-    add_alignment(builder, placed, block);
+    bool starts_cluster = !builder->cluster.statements.count;
+    if (starts_cluster)
+        add_alignment(builder, placed, block);
+    if (needs_own_byte_before(builder, block))
+        add(builder, block, (Statement){.origin = block->address, .kind = STATEMENT_NO_OP});
+    if (!starts_cluster)
+        add_alignment(builder, placed, block);
 
     uint32_t first = (uint32_t)builder->cluster.statements.count;
     const Insn *start = &body->insns[block->first_insn];
@@ -253,6 +283,7 @@ static void add_block(Builder *builder, const PlacedBlock *placed, uint64_t next
         add(builder, block, (Statement){.origin = block->address, .kind = STATEMENT_MARK});
     if (!add_instructions(builder, block, flags))
         add_exit(builder, block, next, flags);
+    builder->runs_on = statement_runs_on(VEC_LAST(&builder->cluster.statements));
     if (is_primary) {
         builder->cluster.statements.items[first].flags |= STATEMENT_IS_PRIMARY;
         *int_map_slot(builder->scratch, &builder->labels, block->address) = first;

@@ -73,6 +73,10 @@ static double detours(const Body *body, const BodyCounts *counts)
         if (edge->kind == EDGE_TABLE ? to & BLOCK_ENTERED : (from ^ to) & BLOCK_STAYS)
             added += (double)counts->edges[i];
     }
+    /* A jump to a sum of labels has no edges, and leads to old code too. */
+    for (uint32_t i = 0; body->computes_jumps && i < body->block_count; i++)
+        if (body->blocks[i].flags & BLOCK_UNKNOWN_JUMP && !body->blocks[i].edge_count)
+            added += (double)counts->blocks[i];
     return added;
 }
 

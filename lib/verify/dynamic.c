@@ -73,6 +73,19 @@ static uint64_t past_start_up(const Proof *proof, uint64_t address)
     return address && address == proof->start_up ? proof->after_start_up : address;
 }
 
+/* A table of relocations may be several sections, which must stay together. */
+static void check_whole_table(Checker *checker, int64_t start_tag, int64_t size_tag)
+{
+    const Proof *proof = checker->proof;
+    const Elf64_Dyn *start = image_dynamic_entry(proof->input, start_tag);
+    const Elf64_Dyn *size = image_dynamic_entry(proof->input, size_tag);
+    if (!start || !size || !size->d_un.d_val)
+        return;
+    uint64_t first = start->d_un.d_ptr, last = first + size->d_un.d_val - 1;
+    if (proof_moved(proof, last) - proof_moved(proof, first) != last - first)
+        differs(checker, first, "only a part of this table of relocations has moved");
+}
+
 static void check_tags(Checker *checker)
 {
     const Proof *proof = checker->proof;
@@ -250,6 +263,9 @@ void verify_dynamic_tables(const Proof *proof, Job *job)
     if (!proof_entry_holds(proof, entry, input->header->e_entry))
         differs(checker, entry, "the entry point does not stand for " HEX, input->header->e_entry);
     check_tags(checker);
+    check_whole_table(checker, DT_RELA, DT_RELASZ);
+    check_whole_table(checker, DT_JMPREL, DT_PLTRELSZ);
+    check_whole_table(checker, DT_RELR, DT_RELRSZ);
     check_build_id(checker);
     for (size_t i = 0; i < input->section_count; i++) {
         Pair pair = {&input->sections[i], proof->counterparts[i]};

@@ -246,6 +246,32 @@ TEST(a_static_programs_backtrace_has_the_frames_that_it_had)
     assert_behaves_by_default(job);
 }
 
+TEST(a_table_of_relocations_in_several_sections_stays_together)
+{
+    build(job, "gcc -static-pie -Wl,-z,nocombreloc",
+          "const char *names[] = {\"a\", \"b\", \"c\"};\n" MAIN "{ puts(names[count]); }", "");
+    assert_behaves_by_default(job);
+}
+
+/* Training makes the load rare, so that its copy comes after the function's `ret`. */
+TEST(llvms_unwinder_gets_past_a_fault_at_the_start_of_a_block)
+{
+    build(job, "clang-19 -rtlib=compiler-rt -unwindlib=libunwind",
+          "#include <signal.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <unwind.h>\nlong "
+          "look(long *, long);\n"
+          "_Unwind_Reason_Code add(struct _Unwind_Context *frame, void *depth) {\n"
+          "  return ++*(int *)depth > 50 ? _URC_END_OF_STACK : _URC_NO_REASON; }\n"
+          "void crashed(int number) { int depth = 0; _Unwind_Backtrace(add, &depth);\n"
+          "  printf(\"%d\", depth); exit(0); }\n" MAIN "{ long one = 1; signal(SIGSEGV, crashed);\n"
+          "  for (long i = 0; i < 2000; i++) look(&one, i % 8);\n"
+          "  return count > 1 && look(0, 0); }",
+          "function look\n push %rbx; .cfi_def_cfa_offset 16; test %rsi, %rsi; jnz 1f\n"
+          " mov (%rdi), %rax; .rept 8; add $1000, %rax; .endr\n"
+          "1: .rept 8; add $1000, %rax; .endr; pop %rbx; .cfi_def_cfa_offset 8; ret");
+    run(job, "rivet auto in -q -o out -- {}");
+    assert_string_equal(run(job, "timeout 20 ./out more"), run(job, "./in more"));
+}
+
 RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_door_does_not_cover_what_an_unaligned_word_leads_to),
           CASE(return_addresses_are_found_in_a_packed_table),
@@ -263,4 +289,6 @@ RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_function_that_is_copied_out_of_a_table_has_no_door),
           CASE(a_return_address_that_is_compared_by_order_keeps_its_value),
           CASE(a_number_that_is_repeated_bounds_no_range),
-          CASE(a_static_programs_backtrace_has_the_frames_that_it_had))
+          CASE(a_static_programs_backtrace_has_the_frames_that_it_had),
+          CASE(a_table_of_relocations_in_several_sections_stays_together),
+          CASE(llvms_unwinder_gets_past_a_fault_at_the_start_of_a_block))

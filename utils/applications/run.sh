@@ -77,9 +77,10 @@ check_instructions() {
     before=$(count_instructions)
     [[ $before ]] || { echo "instructions: Valgrind cannot run this job" && return; }
     after=$(count_instructions "$rivet" run fast --)
+    [[ $after ]] || { echo "instructions: Valgrind runs this job only without the outputs" && return 1; }
     awk -v before="$before" -v after="$after" 'BEGIN {
         printf "instructions: %.4f times the original\047s %.0f million\n", after / before, before / 1e6
-        exit !(after && after <= 1.01 * before)
+        exit !(after <= 1.01 * before)
     }'
 }
 
