@@ -31,6 +31,8 @@ foreach(source IN LISTS test_sources)
     add_rivet_test("${name}" ${program})
 endforeach()
 
+target_link_libraries(isa_x86_64_test PRIVATE ${ZYDIS_LIBRARY})
+
 set(RIVET_CORPUS_WORK "${PROJECT_BINARY_DIR}/corpus" CACHE PATH
     "Where the corpus programs are built; builds that are tested in turn can share it")
 set(corpus "${CMAKE_CURRENT_SOURCE_DIR}/corpus")

@@ -101,8 +101,8 @@ static void list_advice(const Program *program, const size_t counts[PIN_COUNT], 
         bool applies;
         const char *text;
     } advice[] = {
-        {program->has_foreign_relocations, "link without -z rel and --pack-dyn-relocs=android, "
-                                           "whose relocations rivet does not read"},
+        {program->has_foreign_relocations,
+         "keep the static relocations as RELA, since rivet cannot read the form that they have"},
         {!program->has_relocations && !program->has_foreign_relocations,
          "link with -Wl,--emit-relocs, so that more vtables and switch tables "
          "can lead straight to new code"},

@@ -14,6 +14,18 @@ uint32_t cluster_add(Cluster *cluster, const Body *body, uint32_t function, Stat
     return index;
 }
 
+static bool may_end_in_access(const Cluster *cluster)
+{
+    size_t count = cluster->statements.count;
+    while (count
+           && (cluster->statements.items[count - 1].kind == STATEMENT_MARK
+               || cluster->statements.items[count - 1].kind == STATEMENT_ALIGN))
+        count--;
+    const Statement *last = count ? &cluster->statements.items[count - 1] : NULL;
+    return last && (last->kind == STATEMENT_COPY || last->kind == STATEMENT_BRANCH)
+           && last->insns[last->insn_count - 1].traits & INSN_MAY_FAULT;
+}
+
 void cluster_add_copies(Cluster *cluster, const Program *program, const Body *body,
                         uint32_t function, const Insn *insns, size_t count, uint8_t flags,
                         Arena *arena)
@@ -25,6 +37,15 @@ void cluster_add_copies(Cluster *cluster, const Program *program, const Body *bo
             continue;
         }
         bool is_plain = insn_keeps_its_size(program, &program->functions[function], insn);
+        /* The compiler's no-op has been dropped, or the new order has brought the two together. */
+        if (!open && insn->traits & INSN_SHUNS_ACCESS && may_end_in_access(cluster)) {
+            cluster_add(cluster, body, function,
+                        (Statement){.origin = insn->address,
+                                    .kind = STATEMENT_NO_OP,
+                                    .flags = flags & STATEMENT_IS_PRIMARY},
+                        arena);
+            flags &= (uint8_t)~STATEMENT_IS_PRIMARY;
+        }
         if (!open || !is_plain) {
             Statement statement = {.origin = insn->address,
                                    .destination = is_plain ? 0 : insn_target(insn),

@@ -39,6 +39,7 @@ enum {
     INSN_SYSTEM_CALL = 1 << 11,
     INSN_STAYS = 1 << 12,        /* cannot be encoded for another address, but its neighbours can */
     INSN_PLAIN_RETURN = 1 << 13, /* undoes a call, and does nothing else */
+    INSN_SHUNS_ACCESS = 1 << 14, /* by an erratum, it must not directly follow a load or store */
 };
 
 typedef struct {

@@ -1,6 +1,9 @@
 #include "harness/harness.h"
+#include "isa/counting.h"
 #include "isa/x86_64/x86_64.h"
 #include "support/hash.h"
+
+#include <Zydis/Zydis.h>
 
 #define CODE(text) ((Bytes){(const uint8_t *)(text), sizeof(text) - 1})
 
@@ -78,6 +81,50 @@ TEST(branches_take_the_shortest_form_that_reaches)
                    CODE("\xe3\x02\xeb\x05\xe9\0\x01\0\0")); /* jrcxz */
 }
 
+/* A counter destroys the flags that are not known to be live. Zydis is a second opinion on them. */
+TEST(no_instruction_reads_a_flag_unseen_or_keeps_one_that_is_taken_for_dead)
+{
+    const ZydisAccessedFlagsMask arithmetic = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_ZF
+                                              | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+    Decoder *decoder = decoders_create(&X86_64, job)[0];
+    ZydisDecoder peer;
+    ZydisDecoderInit(&peer, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    static const Bytes starts[] = {{0},
+                                   {(const uint8_t *)"\x0f", 1},
+                                   {(const uint8_t *)"\x66\x0f", 2},
+                                   {(const uint8_t *)"\xf3\x0f", 2},
+                                   {(const uint8_t *)"\x66\x0f\x38", 3},
+                                   {(const uint8_t *)"\xf3\x0f\x38", 3}};
+    size_t readers = 0;
+    for (size_t form = 0; form < COUNT_OF(starts) << 16; form++) {
+        Bytes start = starts[form >> 16];
+        uint8_t bytes[16];
+        memset(bytes, 1, sizeof bytes);
+        for (size_t i = 0; i < start.size; i++)
+            bytes[i] = start.data[i];
+        store_le(bytes + start.size, 2, form);
+        Insn insn;
+        ZydisDecodedInstruction opinion;
+        if (!x86_decode(decoder, (Bytes){bytes, sizeof bytes}, 0, &insn)
+            || ZYAN_FAILED(
+                ZydisDecoderDecodeInstruction(&peer, NULL, bytes, sizeof bytes, &opinion))
+            || opinion.length != insn.size)
+            continue;
+        const ZydisAccessedFlags *flags = opinion.cpu_flags;
+        FlagUse use = X86_64.counting->flag_use(&insn, bytes);
+        bool writes_all =
+            !(arithmetic & ~(flags->modified | flags->set_0 | flags->set_1 | flags->undefined));
+        /* A repeated comparison of strings tests only the flag that it has just set. */
+        bool repeats = opinion.attributes & (ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
+        bool reads = flags->tested & arithmetic && !repeats;
+        readers += reads;
+        if ((reads && !use.reads) || (use.kills == ALL_FLAGS && !writes_all))
+            fail_msg("%s: %016lx", ZydisMnemonicGetString(opinion.mnemonic), load_le(bytes, 8));
+    }
+    assert_true(readers > 10000);
+}
+
 RUN_CASES(CASE(targets_count_from_the_end_of_the_instruction),
           CASE(a_remembered_form_decodes_as_llvm_would),
-          CASE(branches_take_the_shortest_form_that_reaches))
+          CASE(branches_take_the_shortest_form_that_reaches),
+          CASE(no_instruction_reads_a_flag_unseen_or_keeps_one_that_is_taken_for_dead))

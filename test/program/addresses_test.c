@@ -281,6 +281,19 @@ TEST(an_aarch64_address_is_seen_though_its_halves_lie_apart)
     }
 }
 
+TEST(a_round_address_is_seen_in_a_packed_struct)
+{
+    build(
+        job, FIXED,
+        "#include <string.h>\n" HOOKING "int ticks = 1;\n"
+        "__attribute__((noipa, aligned(65536))) int now(void) { return ticks++; }\n"
+        "volatile struct __attribute__((packed)) { char tag; void *entry; } row = {1, now};\n" MAIN
+        "{ if (count > 1) hook(row.entry);\n  long sum = 0;\n"
+        "  for (int i = 0; i < 2000; i++) sum += now();\n  printf(\"%ld\", sum); }",
+        "");
+    assert_behaves_by_default(job);
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -294,4 +307,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(a_tiny_function_that_is_called_by_pointer_is_not_worth_a_door),
           CASE(a_hook_holds_for_a_jump_to_the_functions_own_entry),
           CASE(a_hook_that_is_set_through_a_vtable_holds_and_spares_the_neighbours),
-          CASE(an_aarch64_address_is_seen_though_its_halves_lie_apart))
+          CASE(an_aarch64_address_is_seen_though_its_halves_lie_apart),
+          CASE(a_round_address_is_seen_in_a_packed_struct))

@@ -82,10 +82,23 @@ TEST(the_bolt_commands_answer_to_versioned_names_and_work_as_lone_copies)
                     "fold-copies");
 }
 
+TEST(no_copy_has_a_multiply_add_right_after_a_load)
+{
+    build_from_assembly(
+        job, AARCH64_GCC,
+        "function main\n ldr x1, [sp]; nop; madd x2, x3, x4, x5; ldr x1, [sp]; b 1f\n"
+        "1: madd x2, x3, x4, x5; mov w0, #0; ret");
+    const char *copy =
+        run(job, "rivet optimize in -o out -q --without-profile --only main && " QEMU " ./out && "
+                 "aarch64-linux-gnu-objdump -d -j .text.rivet out | cut -sf3 | xargs");
+    assert_contains(copy, "ldr nop madd ldr nop madd");
+}
+
 RUN_CASES(CASE(sframe_gives_each_copy_the_rows_of_its_original),
           CASE(no_copy_has_an_adrp_and_a_load_at_the_end_of_a_page),
           CASE(golds_misplaced_aarch64_relocations_do_not_fail_the_check),
           CASE(golds_split_stack_calls_pass_the_check),
           CASE(a_fall_through_past_a_no_op_matches_and_counts),
           CASE(a_yaml_call_to_an_unlisted_stub_matches),
-          CASE(the_bolt_commands_answer_to_versioned_names_and_work_as_lone_copies))
+          CASE(the_bolt_commands_answer_to_versioned_names_and_work_as_lone_copies),
+          CASE(no_copy_has_a_multiply_add_right_after_a_load))

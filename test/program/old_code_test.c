@@ -272,6 +272,28 @@ TEST(llvms_unwinder_gets_past_a_fault_at_the_start_of_a_block)
     assert_string_equal(run(job, "timeout 20 ./out more"), run(job, "./in more"));
 }
 
+TEST(dynamic_relocations_that_cannot_be_followed_are_refused)
+{
+    build(job, "gcc -fuse-ld=lld -Wl,-z,rel", MAIN "{ }", "");
+    assert_refused(job, "in a form that rivet does not read");
+    write_text(job, "in.cc", "int main() { try { throw 1; } catch (int) { } }");
+    const char *link =
+        "g++ -O2 -fno-pie -mcmodel=large -pie -fuse-ld=lld -Wl,-z,notext in.cc -o in";
+    run(job, "%s", link);
+    assert_refused(job, "unwind records that the loader completes");
+    run(job, "%s -Wl,--apply-dynamic-relocs", link);
+    assert_behaves_by_default(job);
+}
+
+TEST(code_may_lie_in_two_segments_with_a_gap_between_them)
+{
+    build(job, "gcc -Wl,-Ttext=0x500000",
+          MAIN "{ switch (count) { case 0: puts(\"a\"); case 1: putchar(98); case 2: puts(\"c\");\n"
+               "  case 3: putchar(100); case 4: puts(\"e\"); case 5: putchar(102); } }",
+          "");
+    assert_behaves_by_default(job);
+}
+
 RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_door_does_not_cover_what_an_unaligned_word_leads_to),
           CASE(return_addresses_are_found_in_a_packed_table),
@@ -291,4 +313,6 @@ RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_number_that_is_repeated_bounds_no_range),
           CASE(a_static_programs_backtrace_has_the_frames_that_it_had),
           CASE(a_table_of_relocations_in_several_sections_stays_together),
-          CASE(llvms_unwinder_gets_past_a_fault_at_the_start_of_a_block))
+          CASE(llvms_unwinder_gets_past_a_fault_at_the_start_of_a_block),
+          CASE(dynamic_relocations_that_cannot_be_followed_are_refused),
+          CASE(code_may_lie_in_two_segments_with_a_gap_between_them))

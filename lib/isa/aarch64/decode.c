@@ -53,6 +53,13 @@ static bool signs_with_own_address(uint32_t word)
     return word == pacm || (word & ~b_key) == pacnbiasppc || (word & ~b_key) == paciasppc;
 }
 
+/* Erratum 835769 of the Cortex-A53 concerns a 64-bit multiplication that adds or subtracts. */
+static bool multiplies_and_adds(uint32_t word)
+{
+    bool has_high_result = bits_of(word, 22, 1);
+    return word >> 24 == 0x9b && !has_high_result && bits_of(word, 10, 5) != A64_ZERO_REGISTER;
+}
+
 static unsigned traits_of(uint32_t word, A64Shape shape, const McInsn *mc, uint64_t read,
                           uint64_t written)
 {
@@ -76,6 +83,8 @@ static unsigned traits_of(uint32_t word, A64Shape shape, const McInsn *mc, uint6
         traits |= INSN_MAY_FAULT;
     if ((word & 0xffe0001f) == 0xd4000001)
         traits |= INSN_SYSTEM_CALL;
+    if (multiplies_and_adds(word))
+        traits |= INSN_SHUNS_ACCESS;
     if (word == 0xd65f03c0) /* ret x30 */
         traits |= INSN_PLAIN_RETURN;
     if (shape == SHAPE_CONDITION && bits_of(word, 0, 4) >= ALWAYS)

@@ -93,6 +93,15 @@ static bool is_padding(const Opcode *opcode)
     return opcode->first == OP_NOP || (opcode->first == OP_ESCAPE && opcode->second == 0x1f);
 }
 
+/* LLVM does not list the flags among the registers that these read. */
+static bool reads_unlisted_flags(const Opcode *opcode)
+{
+    enum { OP_PUSHF = 0x9c, OP_FCMOV = 0xda, FCMOV_FORMS = 0xc0 };
+    if ((opcode->first & 0xfe) == OP_FCMOV && (opcode->second & 0xe0) == FCMOV_FORMS)
+        return true;
+    return (opcode->first & 0xfe) == OP_LOOPNE || opcode->first == OP_PUSHF;
+}
+
 static unsigned traits_of(const Opcode *opcode, const Insn *insn, const McInsn *mc, uint64_t read,
                           uint64_t written)
 {
@@ -103,7 +112,7 @@ static unsigned traits_of(const Opcode *opcode, const Insn *insn, const McInsn *
         return INSN_PADDING;
     if (insn->size == 4 && load_le(opcode->prefixes, 4) == ENDBR64)
         return INSN_LANDING;
-    if (read & ROLE_FLAGS || (opcode->first & 0xfe) == OP_LOOPNE || opcode->first == 0x9c)
+    if (read & ROLE_FLAGS || reads_unlisted_flags(opcode))
         traits |= INSN_READS_FLAGS;
     if (kills_flags(opcode))
         traits |= INSN_KILLS_FLAGS;

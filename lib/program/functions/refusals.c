@@ -71,10 +71,55 @@ static bool hides_addresses(const Program *program)
     return false;
 }
 
+static bool is_personality_field(const Frames *frames, uint64_t address)
+{
+    for (const Cie *cie = frames->cies; cie < frames->cies + frames->cie_count; cie++)
+        if (cie->personality.address == address)
+            return true;
+    return false;
+}
+
+/* Whether the loader fills in a field of .eh_frame that is blank in the file. The new records could
+ * not repeat it, unless it names a personality routine, which they read from the old field. */
+static bool has_blank_unwind_field(const Program *program)
+{
+    const Frames *frames = &program->frames;
+    Range records = frames->section ? section_range(frames->section) : (Range){0};
+    VEC_EACH (relocation, &program->linkage.relocations) {
+        if (!range_contains(records, relocation->address))
+            continue;
+        Bytes field = image_bytes_from(program->image, relocation->address);
+        bool is_blank = field.size >= sizeof(uint64_t) && !load_le(field.data, sizeof(uint64_t));
+        if (is_blank && !is_personality_field(frames, relocation->address))
+            return true;
+    }
+    return false;
+}
+
+static bool check_dynamic_relocations(const Program *program, Job *job)
+{
+    const Image *image = program->image;
+    for (const Section *section = image->sections; section < image->sections + image->section_count;
+         section++)
+        if (section_is_loaded(section) && section_has_foreign_relocations(section))
+            return job_fail(job,
+                            "%s has dynamic relocations in a form that rivet does not read, so its "
+                            "pointers cannot be found\n"
+                            "link it without -z rel and --pack-dyn-relocs=android",
+                            image->path);
+    return !has_blank_unwind_field(program)
+           || job_fail(
+               job,
+               "%s has unwind records that the loader completes, and those cannot be copied\n"
+               "compile it with -fPIC, or link it with --apply-dynamic-relocs",
+               image->path);
+}
+
 bool program_may_be_rewritten(const Program *program, Job *job)
 {
     const Image *image = program->image;
-    if (!check_origin(image, job) || !check_appended_data(image, job))
+    if (!check_origin(image, job) || !check_appended_data(image, job)
+        || !check_dynamic_relocations(program, job))
         return false;
     if (image->loaded.end - image->loaded.start > MAX_LOADED_SPAN)
         return job_fail(job,

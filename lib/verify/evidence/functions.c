@@ -26,7 +26,11 @@ void proof_find_code(Proof *proof, Arena *arena)
     }
     SORT_BY(arena, pieces.items, pieces.count, range);
     VEC_EACH (piece, &pieces) {
-        if (piece->is_code && piece != pieces.items && piece[-1].is_code)
+        bool follows_code = piece != pieces.items && piece[-1].is_code;
+        bool shares_segment = follows_code
+                              && image_bytes_from(proof->input, piece[-1].range.start).size
+                                     > piece->range.start - piece[-1].range.start;
+        if (piece->is_code && shares_segment)
             VEC_LAST(&proof->code)->end = MAX(VEC_LAST(&proof->code)->end, piece->range.end);
         else if (piece->is_code)
             VEC_PUSH(arena, &proof->code, piece->range);
