@@ -100,6 +100,15 @@ static bool neighbour_branches_into(const EntryDoors *doors, const Body *own, Ra
     return false;
 }
 
+/* A hook may put its long jump in the no-ops before an entry, which a compiler reserves on request.
+ * Only those that come early in the usual alignment of the entry are sure to be free. */
+static bool may_hold_hook(const Program *program, const Function *next, uint64_t end)
+{
+    enum { USUAL_ALIGNMENT = 16 };
+    return next->is_address_taken
+           && (next->address % USUAL_ALIGNMENT || end + program->isa->door_size > next->address);
+}
+
 /* Whether the bytes from the end of a tiny function up to `end` are only padding. */
 static bool is_followed_by_padding(const Program *program, uint32_t index, uint64_t end,
                                    const Worker *worker)
@@ -107,8 +116,10 @@ static bool is_followed_by_padding(const Program *program, uint32_t index, uint6
     const Function *function = &program->functions[index];
     uint64_t start = function_range(function).end;
     const Section *section = image_section_at(program->image, function->address);
-    if (!section || end > section_range(section).end
-        || (index + 1 < program->function_count && end > function[1].address))
+    if (!section || end > section_range(section).end)
+        return false;
+    if (index + 1 < program->function_count
+        && (end > function[1].address || may_hold_hook(program, function + 1, end)))
         return false;
     uint64_t limit = section_range(section).end;
     Insn insn;

@@ -294,6 +294,21 @@ TEST(a_round_address_is_seen_in_a_packed_struct)
     assert_behaves_by_default(job);
 }
 
+/* The hook is a short jump at the entry, to `xor %eax, %eax; ret` in the five bytes before it. */
+TEST(a_door_leaves_room_for_a_hook_before_the_next_function)
+{
+    build(job, "gcc",
+          "#include <sys/mman.h>\nint same(int), now(void), (*volatile first)(int) = same;\n"
+          "char *volatile entry;\n" MAIN "{ entry = (char *)now; if (count > 1) {\n"
+          "    mprotect((void *)((long)entry & -4096), 4096, 7);\n"
+          "    memcpy(entry - 5, \"\\x31\\xc0\\xc3\\x90\\x90\\xeb\\xf9\", 7); }\n"
+          "  printf(\"%d %d\", first(3), now()); }",
+          ".balign 16; .type same, @function; .globl same\n"
+          "same: mov %edi, %eax; ret; .size same, . - same\n.rept 5; nop; .endr\n"
+          "function now\n mov $1000, %eax; ret");
+    assert_behaves_by_default(job);
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -308,4 +323,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(a_hook_holds_for_a_jump_to_the_functions_own_entry),
           CASE(a_hook_that_is_set_through_a_vtable_holds_and_spares_the_neighbours),
           CASE(an_aarch64_address_is_seen_though_its_halves_lie_apart),
-          CASE(a_round_address_is_seen_in_a_packed_struct))
+          CASE(a_round_address_is_seen_in_a_packed_struct),
+          CASE(a_door_leaves_room_for_a_hook_before_the_next_function))
