@@ -105,7 +105,7 @@ struct References {
     /* By function. */
     Bitmap reached;                /* something calls it, or names it */
     Bitmap pointed_at;             /* something surely holds its address */
-    _Atomic uint8_t *return_facts; /* what callee_returns_oddly has worked out so far */
+    _Atomic uint8_t *return_facts; /* what callee_return_use has worked out so far */
 
     RelocationTally tally;
 };

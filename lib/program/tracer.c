@@ -563,8 +563,8 @@ Trace trace_taken_address(const Program *program, const References *references, 
 
 /* Such functions are written by hand, and are short or have no unwind rules. Of the others, only
  * the start is looked at. */
-static bool traces_oddly(const Program *program, Decoder *decoder, uint64_t address,
-                         const Function *function)
+static ReturnUse trace_return_address(const Program *program, Decoder *decoder, uint64_t address,
+                                      const Function *function)
 {
     enum { SHORT_FUNCTION = 384, WHOLE = 512, START = 16 };
     /* Any number will do that is no address. */
@@ -577,27 +577,26 @@ static bool traces_oddly(const Program *program, Decoder *decoder, uint64_t addr
     *(link == NO_REGISTER ? &path->slots[0].value : &path->registers[link]) = subject;
     run(&tracer);
     if (tracer.trace.uses & (TRACE_READS | TRACE_JUMPS_PAST))
-        return true;
-    if (tracer.trace.uses & TRACE_ORDERS)
-        return true; /* it looks its caller up in some range or table */
+        return RETURN_ODD;
     bool is_by_hand = !function || !function->fde;
-    return is_by_hand && tracer.trace.uses & TRACE_RETURNS;
+    if (is_by_hand && tracer.trace.uses & TRACE_RETURNS)
+        return RETURN_ODD;
+    return tracer.trace.uses & TRACE_ORDERS ? RETURN_ORDERED : RETURN_PLAIN;
 }
 
-bool callee_returns_oddly(const Program *program, Decoder *decoder, uint64_t address)
+ReturnUse callee_return_use(const Program *program, Decoder *decoder, uint64_t address)
 {
-    enum { NOT_TRACED, PLAIN, ODD };
     uint32_t index = program_function_starting_at(program, address);
+    if (!range_contains(program->code, address) || linkage_is_stub(&program->linkage, address))
+        return RETURN_PLAIN;
     if (index == NO_INDEX)
-        return range_contains(program->code, address)
-               && !linkage_is_stub(&program->linkage, address)
-               && traces_oddly(program, decoder, address, NULL);
+        return trace_return_address(program, decoder, address, NULL);
     /* Threads that race here all store the same answer. */
     _Atomic uint8_t *fact = &program->references->return_facts[index];
     const Function *function = &program->functions[index];
-    if (*fact == NOT_TRACED)
-        *fact = function->pin != PIN_STUB && traces_oddly(program, decoder, address, function)
-                    ? ODD
-                    : PLAIN;
-    return *fact == ODD;
+    if (*fact == RETURN_NOT_TRACED)
+        *fact = function->pin == PIN_STUB
+                    ? RETURN_PLAIN
+                    : trace_return_address(program, decoder, address, function);
+    return *fact;
 }

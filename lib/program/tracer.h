@@ -39,7 +39,14 @@ Trace trace_taken_address(const Program *program, const References *references, 
 /* Whether an instruction may start or end at an address. Between functions, one always may. */
 bool is_instruction_boundary(const Program *program, Decoder *decoder, uint64_t address);
 
-/* Whether the function at an address does more with its return address than return there. */
-bool callee_returns_oddly(const Program *program, Decoder *decoder, uint64_t address);
+typedef enum {
+    RETURN_NOT_TRACED,
+    RETURN_PLAIN,   /* it only returns there */
+    RETURN_ORDERED, /* it also compares it by order, to look its caller up in a range or a table */
+    RETURN_ODD,     /* it reads what lies there, or may return elsewhere */
+} ReturnUse;
+
+/* What the function at an address does with its return address. */
+ReturnUse callee_return_use(const Program *program, Decoder *decoder, uint64_t address);
 
 #endif

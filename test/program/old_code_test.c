@@ -220,7 +220,7 @@ TEST(a_return_address_that_is_compared_by_order_keeps_its_value)
           "{ printf(\"%d\", is_below()); }",
           "");
     assert_behaves(job, "");
-    assert_pinned(job, "main", "return_address");
+    assert_string_equal(run(job, "./out"), "1");
 }
 
 /* The bytes of "GRP" and its terminator are the number 0x505247. */

@@ -24,7 +24,7 @@ static const struct {
     [PIN_MARKED_RANGE] = {"marked_range",
                           "it is in a range of code that the program measures, reads or copies"},
     [PIN_RETURN_ADDRESS] = {"return_address",
-                            "it calls a function that looks at or changes its return address"},
+                            "it calls a function that reads or changes its return address"},
     [PIN_PATCH_SITE] = {"patch_site", "it starts with no-ops that are there to be patched"},
     [PIN_LOOPS_TO_ENTRY] = {"loops_to_entry",
                             "it jumps to its own entry, where the program may set a hook"},

@@ -30,9 +30,13 @@ static bool precedes_unreached_code(const Lifter *lifter, const Part *part, uint
 static void check_call(const Lifter *lifter, const Part *part, uint32_t index)
 {
     const Insn *call = &lifter->insns.items[index];
-    if (call->flow == FLOW_CALL
-        && callee_returns_oddly(lifter->program, lifter->decoder, insn_target(call)))
+    ReturnUse use = call->flow == FLOW_CALL
+                        ? callee_return_use(lifter->program, lifter->decoder, insn_target(call))
+                        : RETURN_PLAIN;
+    if (use == RETURN_ODD)
         lifter_pin(lifter, PIN_RETURN_ADDRESS);
+    if (use == RETURN_ORDERED)
+        lifter_leave_in_place(lifter, call); /* so the return address keeps its value */
     if (insn_end(call) == function_range(part->function).end)
         return;
     if (index + 1 == part->end_insn || call[1].address != insn_end(call)) {
