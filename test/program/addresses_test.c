@@ -309,6 +309,29 @@ TEST(a_door_leaves_room_for_a_hook_before_the_next_function)
     assert_behaves_by_default(job);
 }
 
+TEST(an_address_with_a_tag_or_a_bias_is_taken_too)
+{
+    static const char *const ways[][3] = {
+        {"gcc", "= (long)now + OFFSET", "(1L << 48)"},
+        {"gcc", "= (long)now + OFFSET", "-1"},
+        {FIXED, "; void set(void) { held = (long)now + OFFSET; }", "1"}};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        build(job, ways[i][0],
+              arena_format(
+                  job->arena,
+                  "#define OFFSET %s\n#include <string.h>\n" HOOKING "int ticks = 1;\n" APART
+                  "int now(void) { return ticks++; }\nvolatile long held %s;\n"
+                  "__attribute__((weak)) void set(void);\n" MAIN
+                  "{ if (set) set();\n  if (count > 1) hook((void *)(held - OFFSET));\n  long sum "
+                  "= 0;\n"
+                  "  for (int i = 0; i < 2000; i++) sum += now();\n  printf(\"%%ld\", sum); }",
+                  ways[i][2], ways[i][1]),
+              "");
+        assert_behaves_by_default(job);
+        assert_string_equal(run(job, "./out more"), "0");
+    }
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -324,4 +347,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(a_hook_that_is_set_through_a_vtable_holds_and_spares_the_neighbours),
           CASE(an_aarch64_address_is_seen_though_its_halves_lie_apart),
           CASE(a_round_address_is_seen_in_a_packed_struct),
-          CASE(a_door_leaves_room_for_a_hook_before_the_next_function))
+          CASE(a_door_leaves_room_for_a_hook_before_the_next_function),
+          CASE(an_address_with_a_tag_or_a_bias_is_taken_too))

@@ -37,6 +37,10 @@ void collect_label(Collector *collector, LabelWord word)
 {
     const Program *program = collector->program;
     collect_possible_entry(collector, word.target);
+    uint32_t holder = program_function_at(program, word.target);
+    if (word.is_absolute && holder != NO_INDEX && program->functions[holder].parent == NO_INDEX
+        && word.target - program->functions[holder].address < MAX_TAG)
+        collect_keep(collector, word.target, KEEP_NEARBY_POINTER);
     VEC_PUSH(&collector->worker->arena, &collector->names, word.target);
     if (program_function_starting_at(program, word.target) == NO_INDEX
         && program_function_at(program, word.target - 1) != NO_INDEX

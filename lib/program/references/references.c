@@ -217,7 +217,7 @@ static void note_addresses(Program *program, const References *references)
         Function *function = &program->functions[i];
         function_keep_address(function, keep);
         function->is_pointed_at = bitmap_has(&references->pointed_at, i);
-        function->is_address_taken = bitmap_has(&references->named, function->address);
+        function->is_address_taken |= bitmap_has(&references->named, function->address);
     }
     separate_address_taken_parts(program);
 }
