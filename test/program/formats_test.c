@@ -94,6 +94,15 @@ TEST(no_copy_has_a_multiply_add_right_after_a_load)
     assert_contains(copy, "ldr nop madd ldr nop madd");
 }
 
+TEST(a_far_function_with_a_trap_stays_in_place)
+{
+    build_from_c(job, AARCH64_GCC " -O2 -Wl,--emit-relocs",
+                 "char room[200 << 20];\n"
+                 "int main(int count) { if (count > 5) __builtin_trap(); return room[count]; }");
+    assert_contains(run(job, "rivet instrument in -o out --json"), "\"out_of_reach\":");
+    run(job, QEMU " ./out");
+}
+
 RUN_CASES(CASE(sframe_gives_each_copy_the_rows_of_its_original),
           CASE(no_copy_has_an_adrp_and_a_load_at_the_end_of_a_page),
           CASE(golds_misplaced_aarch64_relocations_do_not_fail_the_check),
@@ -101,4 +110,5 @@ RUN_CASES(CASE(sframe_gives_each_copy_the_rows_of_its_original),
           CASE(a_fall_through_past_a_no_op_matches_and_counts),
           CASE(a_yaml_call_to_an_unlisted_stub_matches),
           CASE(the_bolt_commands_answer_to_versioned_names_and_work_as_lone_copies),
-          CASE(no_copy_has_a_multiply_add_right_after_a_load))
+          CASE(no_copy_has_a_multiply_add_right_after_a_load),
+          CASE(a_far_function_with_a_trap_stays_in_place))

@@ -123,7 +123,10 @@ static void check_reach(const Lifter *lifter)
         const Insn *last = block_last_insn(body, block);
         bool falls_out = insn_falls_through(last) && !insn_is_call(last)
                          && !(block->flags & BLOCK_PADDING) && !body_insn_at(body, insn_end(last));
-        bool cannot_reach = body->is_far && (block->flags & BLOCK_STAYS || falls_out);
+        /* A signal handler may resume after a trap, at code that has no copy. */
+        bool may_return_to_old_code =
+            block->flags & BLOCK_STAYS || falls_out || last->flow == FLOW_TRAP;
+        bool cannot_reach = body->is_far && may_return_to_old_code;
         for (const Insn *insn = &body->insns[block->first_insn]; insn <= last; insn++) {
             uint64_t target = insn_target(insn);
             cannot_reach |= insn->use == USE_CONTROL && program_is_far(program, target)
