@@ -59,7 +59,8 @@ typedef struct {
 } TableRedirection;
 
 /* Bytes that look like a reference for which the assembler needed no relocation. FORM_PAGE is for
- * half of an address, whose other half was not found. */
+ * half of an address, whose other half was not found. FORM_RELATIVE_32 is for what may be the
+ * memory operand of any instruction. */
 typedef struct {
     uint64_t site, target;
     Form form;

@@ -294,6 +294,30 @@ TEST(code_may_lie_in_two_segments_with_a_gap_between_them)
     assert_behaves_by_default(job);
 }
 
+TEST(any_instruction_may_write_a_hook_or_read_a_note)
+{
+    static const char *const stores[] = {"movl $0xc3c031, now(%rip)",
+                                         "mov $0xc3c031, %eax; xchg %eax, now(%rip)"};
+    for (size_t i = 0; i < COUNT_OF(stores); i++) {
+        build(job, "gcc",
+              "#include <sys/mman.h>\nint now(void), word(void); void hook(void), near(void);\n"
+              "void *volatile page;\n" MAIN "{ page = near; if (count > 1) mprotect((void "
+                                            "*)((long)page & -4096), 4096, 7), hook();\n"
+              "  printf(\"%d %x\", now(), word()); }",
+              arena_format(
+                  job->arena,
+                  ".balign 256\nfunction near\n .rept 8; add $1000, %%eax; .endr; ret\n"
+                  "function hook\n %s; ret\n"
+                  "function word\n xor %%eax, %%eax; xor package + 16(%%rip), %%eax; ret\n"
+                  "function now\n mov $1000, %%eax; ret\n"
+                  ".pushsection .note.package, \"a\", @note; .balign 4\n"
+                  "package: .long 4, 4, 0xcafe1a7e; .asciz \"FDO\"; .long 0x7d7b; .popsection",
+                  stores[i]));
+        assert_behaves_by_default(job);
+        assert_string_equal(run(job, "./out more"), "0 7d7b");
+    }
+}
+
 RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_door_does_not_cover_what_an_unaligned_word_leads_to),
           CASE(return_addresses_are_found_in_a_packed_table),
@@ -315,4 +339,5 @@ RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_table_of_relocations_in_several_sections_stays_together),
           CASE(llvms_unwinder_gets_past_a_fault_at_the_start_of_a_block),
           CASE(dynamic_relocations_that_cannot_be_followed_are_refused),
-          CASE(code_may_lie_in_two_segments_with_a_gap_between_them))
+          CASE(code_may_lie_in_two_segments_with_a_gap_between_them),
+          CASE(any_instruction_may_write_a_hook_or_read_a_note))

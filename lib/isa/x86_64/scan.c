@@ -50,7 +50,8 @@ static Lanes find_fields(const uint8_t *first, bool wide_numbers)
                         : hits;
 }
 
-/* The usual ways to read or write an integer or a vector. Others are too easily seen by chance. */
+/* The usual ways to read or write an integer or a vector. Others are too easily seen by chance, and
+ * count only once they have been decoded. */
 static bool accesses_memory(uint8_t before_opcode, uint8_t opcode)
 {
     if (before_opcode == OP_ESCAPE)
@@ -98,6 +99,8 @@ static void consider(const ScanRequest *request, size_t field, CandidateVec *fou
     else if (modrm_is_rip_relative(bytes[-1])
              && accesses_memory(field >= 3 ? bytes[-3] : 0, two_before))
         candidate.form = FORM_MEMORY;
+    else if (modrm_is_rip_relative(bytes[-1]) && request->lacks_relocations)
+        candidate.form = FORM_RELATIVE_32;
     if (candidate.form)
         VEC_PUSH(arena, found, candidate);
 }

@@ -194,6 +194,26 @@ static void weigh_address(Collector *collector, const Candidate *candidate, Stre
         collect_possible_entry(collector, candidate->target);
 }
 
+/* The scan knows neither every opcode that accesses memory, nor whether an immediate follows the
+ * distance and shifts its target. So where that could matter, the instruction is decoded. */
+static void weigh_possible_operand(Collector *collector, const Candidate *candidate,
+                                   Stretch *stretch)
+{
+    enum { LONGEST_IMMEDIATE = 4 };
+    const Program *program = collector->program;
+    uint64_t last = candidate->target + LONGEST_IMMEDIATE;
+    uint32_t function = program_function_at(program, last);
+    bool may_name_entry =
+        function != NO_INDEX && program->functions[function].address >= candidate->target;
+    if (!may_name_entry && !is_watched(collector->shared, candidate->target)
+        && !is_watched(collector->shared, last))
+        return;
+    decode_stretch(collector, stretch);
+    const Insn *insn = insn_holding(stretch, candidate->site);
+    if (insn && insn->use == USE_MEMORY && insn->address + insn->field == candidate->site)
+        collect_reference(collector, HOLDER_CODE, FORM_MEMORY, candidate->site, insn_target(insn));
+}
+
 static void weigh_branch(const Collector *collector, uint64_t target)
 {
     uint32_t callee = program_function_starting_at(collector->program, target);
@@ -247,11 +267,14 @@ static void scan_code(Collector *collector, const ScanBatch *batch)
         found.count = 0;
         program->isa->scan(&request, &found, &collector->worker->scratch);
         VEC_EACH (candidate, &found) {
+            if (candidate->form == FORM_RELATIVE_32
+                || (candidate->form == FORM_MEMORY && request.lacks_relocations))
+                weigh_possible_operand(collector, candidate, &stretch);
             if (candidate->form == FORM_BRANCH)
                 weigh_branch(collector, candidate->target);
             else if (candidate->form == FORM_PAGE)
                 weigh_page(collector, candidate->target);
-            else
+            else if (candidate->form != FORM_RELATIVE_32)
                 weigh_address(collector, candidate, &stretch);
         }
     }
