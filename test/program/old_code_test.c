@@ -302,7 +302,7 @@ TEST(any_instruction_may_write_a_hook_or_read_a_note)
         build(job, "gcc",
               "#include <sys/mman.h>\nint now(void), word(void); void hook(void), near(void);\n"
               "void *volatile page;\n" MAIN "{ page = near; if (count > 1) mprotect((void "
-                                            "*)((long)page & -4096), 4096, 7), hook();\n"
+              "*)((long)page & -4096), 4096, 7), hook();\n"
               "  printf(\"%d %x\", now(), word()); }",
               arena_format(
                   job->arena,
