@@ -41,9 +41,9 @@ TEST(calls_cross_over_128_mebibytes_of_text)
                "int near(int);\n"
                "int far(int n) { return n ? near(n - 1) + 2 : 0; }\n");
     run(job, AARCH64_GCC " -O2 -ffunction-sections -c gap.s far.c");
-    write_assembly(job,
-                   START "function main\n" ENTER "mov w0, 50; bl far; sub w0, w0, 100\n" LEAVE
-                         "function near\n" ENTER "tbnz w0, 20, 1f; bl far;\n" LEAVE "1: brk 1\n");
+    write_assembly(job, START "function main\n" ENTER "mov w0, 50; bl far; sub w0, w0, 100\n" LEAVE
+                              "function near\n" ENTER "tbnz w0, 20, 1f; bl far;\n" LEAVE
+                              "1: mov w0, 1\n" LEAVE);
     run(job, AARCH64_GCC " -c in.s");
     static const char *const linkers[] = {AARCH64_GCC, AARCH64_CLANG};
     for (size_t i = 0; i < COUNT_OF(linkers); i++) {

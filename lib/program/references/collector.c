@@ -56,8 +56,7 @@ static void merge_restrictions(const Collector *collector, Program *program, Ref
         Function *function = &program->functions[restriction->function];
         function_pin(function, restriction->pin);
         function_keep_address(function, restriction->keep);
-        /* With its tag or bias undone, such a pointer may be the function's address. */
-        function->is_address_taken |= restriction->keep == KEEP_NEARBY_POINTER;
+        function->is_address_taken |= restriction->is_address_taken;
         function->is_entered_anywhere |= restriction->is_entered_anywhere;
     }
     VEC_APPEND(arena, &references->restricted, collector->ranges.items, collector->ranges.count);

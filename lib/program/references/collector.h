@@ -25,6 +25,7 @@ typedef struct {
     uint8_t pin;  /* Pin */
     uint8_t keep; /* Keep */
     bool is_entered_anywhere;
+    bool is_address_taken;
 } Restriction;
 
 typedef struct {

@@ -33,6 +33,14 @@ void collect_possible_entry(const Collector *collector, uint64_t target)
         bitmap_add(&collector->shared->maybe_entered, target);
 }
 
+/* With its tag or bias undone, a pointer may be the address of the function that holds `address`.
+ */
+static void collect_disguised_pointer(Collector *collector, uint64_t address)
+{
+    collect_restriction(collector, address,
+                        (Restriction){.keep = KEEP_NEARBY_POINTER, .is_address_taken = true});
+}
+
 void collect_label(Collector *collector, LabelWord word)
 {
     const Program *program = collector->program;
@@ -40,7 +48,7 @@ void collect_label(Collector *collector, LabelWord word)
     uint32_t holder = program_function_at(program, word.target);
     if (word.is_absolute && holder != NO_INDEX && program->functions[holder].parent == NO_INDEX
         && word.target - program->functions[holder].address < MAX_TAG)
-        collect_keep(collector, word.target, KEEP_NEARBY_POINTER);
+        collect_disguised_pointer(collector, word.target);
     VEC_PUSH(&collector->worker->arena, &collector->names, word.target);
     if (program_function_starting_at(program, word.target) == NO_INDEX
         && program_function_at(program, word.target - 1) != NO_INDEX
@@ -100,11 +108,12 @@ static void keep_nearby_addresses(Collector *collector, uint64_t target)
     const Program *program = collector->program;
     for (uint32_t i = program_function_after(program, target - MIN(target, MAX_TAG));
          i < program->function_count && function_range(&program->functions[i]).end <= target; i++)
-        collect_keep(collector, program->functions[i].address, KEEP_NEARBY_POINTER);
-    bool is_in_gap = program_function_at(program, target) == NO_INDEX;
-    collect_keep(collector,
-                 function_just_after(program, target, is_in_gap ? MAX_PREFIX_SIZE : MAX_BIAS),
-                 KEEP_NEARBY_POINTER);
+        collect_disguised_pointer(collector, program->functions[i].address);
+    collect_disguised_pointer(collector, function_just_after(program, target, MAX_BIAS));
+    /* Further back may lie the function's prefix data, or code that nothing describes. */
+    if (program_function_at(program, target) == NO_INDEX)
+        collect_keep(collector, function_just_after(program, target, MAX_PREFIX_SIZE),
+                     KEEP_NEARBY_POINTER);
 }
 
 static void collect_from_code(Collector *collector, Form form, uint64_t site, uint64_t target)
@@ -207,7 +216,7 @@ void collect_reference(Collector *collector, Holder holder, Form form, uint64_t 
         return;
     }
     if (target >> TAG_SHIFT)
-        collect_keep(collector, target & ((UINT64_C(1) << TAG_SHIFT) - 1), KEEP_NEARBY_POINTER);
+        collect_disguised_pointer(collector, target & ((UINT64_C(1) << TAG_SHIFT) - 1));
     if (is_bound_of_program(program, target) && form != FORM_MEMORY && site) {
         collect_kept_range(collector, program->code, KEEP_PROGRAM_BOUNDS);
         if (holder == HOLDER_CODE && (target < program->code.start || target > program->code.end)
