@@ -586,9 +586,9 @@ static ReturnUse trace_return_address(const Program *program, Decoder *decoder, 
 
 ReturnUse callee_return_use(const Program *program, Decoder *decoder, uint64_t address)
 {
-    uint32_t index = program_function_starting_at(program, address);
     if (!range_contains(program->code, address) || linkage_is_stub(&program->linkage, address))
         return RETURN_PLAIN;
+    uint32_t index = program_function_starting_at(program, address);
     if (index == NO_INDEX)
         return trace_return_address(program, decoder, address, NULL);
     /* Threads that race here all store the same answer. */

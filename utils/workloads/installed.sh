@@ -96,7 +96,7 @@ job() { # train|eval
     git-train) search_history 'def .*self' ;;
     git-eval) search_history '[a-z]+\(' ;;
     postgres-train) $postgres/pgbench -n -c 2 -t 2000 && $postgres/pgbench -n -c 2 -t 6000 -S ;;
-    postgres-eval) $postgres/pgbench -n -S -t "${TRANSACTIONS:-20000}" ;;
+    postgres-eval) $postgres/pgbench -n -S -t 20000 ;;
     mariadb-train) slap mixed 2 ;;
     mariadb-eval) slap key 1 ;;
     redis-train) redis-benchmark -s socket -q -n 5000 -c 4 ;;

@@ -111,9 +111,8 @@ static bool is_page_completed(Bytes code, size_t offset)
 }
 
 /* To avoid erratum 843419, GNU ld turns an `adrp` into an `adr` of the same page. */
-static bool sets_page(uint32_t word, uint64_t site)
+static bool sets_page(uint32_t word, A64Shape shape, uint64_t site)
 {
-    A64Shape shape = a64_shape(word);
     uint64_t target = shape == SHAPE_ADR ? a64_target(word, site) : 1;
     return shape == SHAPE_ADRP || target == page_of(target);
 }
@@ -128,7 +127,7 @@ void a64_scan(const ScanRequest *request, CandidateVec *found, Arena *arena)
         uint32_t word = word_at(request->code, site - own.start);
         A64Shape shape = a64_shape(word);
         Candidate candidate = {0};
-        if (request->lacks_relocations && sets_page(word, site)) {
+        if (request->lacks_relocations && sets_page(word, shape, site)) {
             uint64_t page = pages[bits_of(word, 0, 5)] = a64_target(word, site);
             if (!is_page_completed(request->code, site - own.start))
                 add_candidate(request, (Candidate){site, page, FORM_PAGE}, found, arena);

@@ -74,8 +74,8 @@ bool load_serves_only_jumps(const Lifter *lifter, const Insn *load, uint8_t resu
 {
     const Body *body = lifter->body;
     /* With -fnon-call-exceptions, any instruction may lead to a landing pad. */
-    if (lifter->program->functions[body->function].fde
-        && lifter->program->functions[body->function].fde->lsda)
+    const Fde *fde = lifter->program->functions[body->function].fde;
+    if (fde && fde->lsda)
         return false;
     const Block *block = &body->blocks[body_block_at(body, load->address)];
     return stays_unseen(&(LivenessSearch){lifter, result, true, MOST_STEPS}, block, load + 1);

@@ -259,14 +259,15 @@ static void scan_pointers(Collector *collector, const WordBatch *batch)
 {
     const Program *program = collector->program;
     const References *shared = collector->shared;
-    for (uint64_t site = batch->sites.start;
-         site < batch->sites.end && site + 8 <= batch->section_end; site++) {
+    /* In a packed struct, a pointer to a function may lie anywhere. A relocation would show it. */
+    uint64_t step = program->has_relocations ? 4 : 1;
+    for (uint64_t site = align_up(batch->sites.start, step);
+         site < batch->sites.end && site + 8 <= batch->section_end; site += step) {
         uint64_t word = load_le(batch->bytes + (site - batch->sites.start), 8);
-        /* In a packed struct, a pointer to a function may lie anywhere. */
-        if (site % 4 && !program->has_relocations)
+        if (site % 4) {
             names_entry(collector, HOLDER_DATA, word);
-        if (site % 4)
             continue;
+        }
         if (!program->has_relocations && word >= program->image->loaded.start
             && word <= program->image->loaded.end)
             note_bound(collector, FORM_ABSOLUTE_64, site, word);

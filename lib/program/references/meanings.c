@@ -45,8 +45,8 @@ void collect_label(Collector *collector, LabelWord word)
 {
     const Program *program = collector->program;
     collect_possible_entry(collector, word.target);
-    uint32_t holder = program_function_at(program, word.target);
-    if (word.is_absolute && holder != NO_INDEX && program->functions[holder].parent == NO_INDEX
+    uint32_t holder = word.is_absolute ? program_function_at(program, word.target) : NO_INDEX;
+    if (holder != NO_INDEX && program->functions[holder].parent == NO_INDEX
         && word.target - program->functions[holder].address < MAX_TAG)
         collect_disguised_pointer(collector, word.target);
     VEC_PUSH(&collector->worker->arena, &collector->names, word.target);
