@@ -2,8 +2,11 @@
 
 #include "support/file.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <ftw.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -153,6 +156,21 @@ const char *run(Job *job, const char *format, ...)
         fail_msg("the command ended with status %d", finished.status);
     }
     return finished.out;
+}
+
+/* To enforce hard_rss_limit_mb, a thread of AddressSanitizer opens and closes /proc/self/statm ten
+ * times a second. That descriptor is left out, also if it is gone before its link is read. */
+size_t count_descriptors(void)
+{
+    size_t count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char target[PATH_MAX] = {0};
+        count += readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0
+                 && fnmatch("/proc/*/statm", target, FNM_PATHNAME) != 0;
+    }
+    closedir(folder);
+    return count;
 }
 
 double json_field(const char *json, const char *key)

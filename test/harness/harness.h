@@ -56,6 +56,9 @@ const char *run(Job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 void write_text(Job *job, const char *path, const char *text);
 const char *read_text(Job *job, const char *path);
 
+/* How many descriptors this process has open, so that a test can see a leak. */
+size_t count_descriptors(void);
+
 /* The number after the first `"key":` in JSON text. */
 double json_field(const char *json, const char *key);
 

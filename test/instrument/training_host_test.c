@@ -3,7 +3,6 @@
 
 #include <rivet/rivet.h>
 
-#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -101,16 +100,6 @@ TEST(a_signal_ends_the_command_and_all_that_it_started)
              "  (sleep 90 & echo $! > orphan); sleep 90 & echo $! > child; kill $PPID; wait'\n"
              "has 'was interrupted'; test ! -e out; await gone child; await gone orphan\n"
              "[[ -z $(ls -A tmp) ]]");
-}
-
-static size_t count_descriptors(void)
-{
-    size_t count = 0;
-    DIR *folder = opendir("/proc/self/fd");
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
 }
 
 static void *cancel_once_started(void *cancel)

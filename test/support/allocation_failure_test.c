@@ -163,7 +163,7 @@ static void fail_allocations(Job *job, Command *command, bool is_repeatable)
     assert_null(rivet_result_error(expected));
     uint64_t expected_output = take_output(job);
     size_t files = count_entries(".");
-    size_t descriptors = count_entries("/proc/self/fd");
+    size_t descriptors = count_descriptors();
 
     allocations.site_count = 0;
     rivet_result_free(call_in_mode(command, 1, FINDING_SITES));
@@ -189,7 +189,7 @@ static void fail_allocations(Job *job, Command *command, bool is_repeatable)
             }
             rivet_result_free(result);
             assert_int_equal(count_entries("."), files);
-            assert_int_equal(count_entries("/proc/self/fd"), descriptors);
+            assert_int_equal(count_descriptors(), descriptors);
             assert_no_child_or_blocked_signal();
         }
     }
