@@ -163,11 +163,14 @@ bool proof_field_holds(Checker *checker, const FoundReference *reference, uint64
                                     &value))
         return false;
     if (reference->form == FORM_BRANCH) {
+        /* If the field leads elsewhere, a door may cover it, and the opcode before it too. */
+        if (!proof_branch_holds(proof, value, target))
+            return false;
         Instruction branch;
         if (value != target
             && proof_decode(checker, proof->output, site - proof->machine->first_field, &branch))
             note_branch(proof, &branch, target);
-        return proof_branch_holds(proof, value, target);
+        return true;
     }
     if (reference->form == FORM_PC_ADDRESS)
         return taken_address_holds(checker, site, value, target);

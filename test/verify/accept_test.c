@@ -98,10 +98,26 @@ TEST(a_folded_function_whose_address_is_taken_is_not_inlined)
                      1);
 }
 
+/* Each door covers the opcode of a relocated jump. The functions lie at an odd distance, so one of
+ * the doors puts there the byte that starts a call. */
+TEST(a_door_over_a_relocated_jump_is_not_read_as_a_call)
+{
+    Buffer text = {.arena = job->arena};
+    buffer_puts(&text, "function main\n xor %eax, %eax; ret\n"
+                       ".pushsection .data; .p2align 3; .quad taken; .popsection\n"
+                       "function taken\n mov $1, %eax; ret\n");
+    for (int i = 0; i < 256; i++)
+        buffer_printf(&text, "function forward%d\n xchg %%eax, %%edi; jmp taken@PLT; int3\n", i);
+    build_from_assembly(job, "gcc", buffer_text(&text));
+    const char *json = run(job, "rivet optimize in -o out --json " WHOLE);
+    assert_true(json_field(json, "jumps_to_copies") >= 256);
+}
+
 RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(functions_are_known_by_any_name_or_by_their_unwind_records_alone),
           CASE(a_jump_table_between_two_sections_of_code_is_data),
           CASE(a_number_after_a_table_is_no_entry_if_it_leads_inside_an_instruction),
           CASE(outputs_from_each_linker_are_accepted),
           CASE(absolute_pointers_in_exception_tables_are_accepted),
-          CASE(optimize_verifies_unless_told_not_to))
+          CASE(optimize_verifies_unless_told_not_to),
+          CASE(a_door_over_a_relocated_jump_is_not_read_as_a_call))
