@@ -269,6 +269,8 @@ static void add_block(Builder *builder, const PlacedBlock *placed, uint64_t next
     bool is_code =
         block->flags & BLOCK_PROVED || (placed->flags & PLACE_OBSERVED && !body->has_data);
     uint8_t flags = is_primary && is_code ? STATEMENT_TAKES_DOORS : 0;
+    /* Within a cluster, the no-op goes before any padding, so that the block itself is aligned. The
+     * first block sets the alignment of the cluster, which it can do only while that is empty. */
     bool starts_cluster = !builder->cluster.statements.count;
     if (starts_cluster)
         add_alignment(builder, placed, block);

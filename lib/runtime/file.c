@@ -269,7 +269,7 @@ static int map_shard(State *state, const CounterFile *file, uint64_t offset)
                         holder, offset);
         /* A failed MAP_FIXED may have unmapped what was there. */
         if (is_failure(result))
-            part_detach(state);
+            shard_detach(state);
     }
     close_descriptor(holder);
     if (is_failure(result))
@@ -296,14 +296,14 @@ static int try_attach(State *state)
     return error;
 }
 
-int part_attach(State *state)
+int shard_attach(State *state)
 {
     /* What is not a counter file, such as an older text profile, is replaced. */
     int error = try_attach(state);
     return error == -ERROR_DAMAGED ? try_attach(state) : error;
 }
 
-void part_detach(State *state)
+void shard_detach(State *state)
 {
     map_zeroes(CONFIGURED(void, working_shard), rivet_config.shard.size);
     close_kept(state);

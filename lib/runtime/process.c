@@ -30,7 +30,7 @@ static void begin_counting(State *state)
     int error = choose_path(state);
     if (!error && state->has_siblings)
         pack_siblings(state);
-    error = error ? error : part_attach(state);
+    error = error ? error : shard_attach(state);
     state->phase = error ? PHASE_OVER : PHASE_COUNTING;
     if (error && rivet_config.ticket)
         report_by_ticket(rivet_config.ticket, error);
@@ -71,7 +71,7 @@ static void continue_in_child(State *state)
     if (state->phase != PHASE_COUNTING || may_be_sandboxed(state))
         return;
     uint64_t mask = runtime_lock();
-    part_attach(state);
+    shard_attach(state);
     state->owner = SYSTEM(SYS_GETPID, 0);
     runtime_unlock(mask);
 }
@@ -103,7 +103,7 @@ static void finish(State *state)
     CounterFile file;
     if (state->phase == PHASE_COUNTING && !is_guest) {
         state->phase = PHASE_OVER;
-        part_detach(state);
+        shard_detach(state);
         if (file_open(state, false, &file) == 0) {
             if (!file_is_in_use(&file))
                 pack_file(state, &file, file.name);

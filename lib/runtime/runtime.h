@@ -117,9 +117,9 @@ int file_open_in_folder(CounterFile *file, bool create);
 void file_release(const CounterFile *file);
 bool file_is_in_use(const CounterFile *file);
 /* These map a shard over the counters, and take it away again. It is one that no other process
- * uses, until the file is large. Both names are symbols in every instrumented file. */
-int part_attach(State *state);
-void part_detach(State *state);
+ * uses, until the file is large. */
+int shard_attach(State *state);
+void shard_detach(State *state);
 
 /* pack.c: writes the file's sums under `name`, in its folder. */
 int pack_file(State *state, const CounterFile *file, const char *name);
