@@ -3,6 +3,10 @@
 #include "program/addresses.h"
 #include "program/references.h"
 
+/* An instruction that Isa.is_page_end_hazard names must not start in this many bytes at the end of
+ * a page of this size. No-ops take it to the next page if it would. */
+enum { HAZARD_PAGE_END = 8, HAZARD_PAGE_SIZE = 4096 };
+
 uint32_t cluster_add(Cluster *cluster, const Body *body, uint32_t function, Statement statement,
                      Arena *arena)
 {
@@ -26,6 +30,17 @@ static bool may_end_in_access(const Cluster *cluster)
            && last->insns[last->insn_count - 1].traits & INSN_MAY_FAULT;
 }
 
+/* `end` is that of the instructions which are copied together. */
+static bool shuns_page_end(const Program *program, const Insn *insn, const Insn *end)
+{
+    if (!program->isa->is_page_end_hazard)
+        return false;
+    bool keeps_its_successor = insn + 1 < end && !(insn[1].traits & INSN_PADDING);
+    Bytes code = image_bytes_from(program->image, insn->address);
+    code.size = insn->size + (keeps_its_successor ? insn[1].size : 0);
+    return program->isa->is_page_end_hazard(code);
+}
+
 void cluster_add_copies(Cluster *cluster, const Program *program, const Body *body,
                         uint32_t function, const Insn *insns, size_t count, uint8_t flags,
                         Arena *arena)
@@ -45,6 +60,17 @@ void cluster_add_copies(Cluster *cluster, const Program *program, const Body *bo
                                     .flags = flags & STATEMENT_IS_PRIMARY},
                         arena);
             flags &= (uint8_t)~STATEMENT_IS_PRIMARY;
+        }
+        if (shuns_page_end(program, insn, insns + count)) {
+            cluster_add(cluster, body, function,
+                        (Statement){.origin = insn->address,
+                                    .alignment = HAZARD_PAGE_SIZE,
+                                    .max_padding = HAZARD_PAGE_END,
+                                    .kind = STATEMENT_ALIGN,
+                                    .flags = flags & STATEMENT_IS_PRIMARY},
+                        arena);
+            flags &= (uint8_t)~STATEMENT_IS_PRIMARY;
+            open = NULL;
         }
         if (!open || !is_plain) {
             Statement statement = {.origin = insn->address,

@@ -118,42 +118,6 @@ static void size_cluster(void *context, size_t index, Worker *worker)
         relax_cluster(work->program, cluster);
 }
 
-static bool has_page_end_hazard(const Program *program, const Cluster *cluster)
-{
-    enum { PAGE = 4096, TAIL = 8 };
-    VEC_EACH (statement, &cluster->statements) {
-        uint64_t start = cluster->address + statement->offset;
-        if (statement->kind != STATEMENT_COPY)
-            continue;
-        const uint8_t *bytes = image_bytes_from(program->image, statement->insns->address).data;
-        for (uint64_t at = 0; at < statement->size; at += program->isa->insn_alignment)
-            if ((start + at) % PAGE >= PAGE - TAIL
-                && program->isa->is_page_end_hazard((Bytes){bytes + at, statement->size - at}))
-                return true;
-    }
-    return false;
-}
-
-static void avoid_page_ends(const Program *program, Cluster *cluster, Job *job)
-{
-    /* A shift clears the 8 bytes at a page's end in which the hazard lies, and 512 of them try
-     * every place in a page of 4 KiB. */
-    enum { MOST_SHIFTS = 512, LEAST_SHIFT = 8 };
-    for (unsigned shifts = 0; has_page_end_hazard(program, cluster); shifts++) {
-        if (shifts == MOST_SHIFTS) {
-            job_warn(
-                job,
-                "the copy of %s may trigger erratum 843419\nfor a Cortex-A53, leave it alone with "
-                "--skip",
-                printable(job->arena, program->functions[cluster->fragments.items->function].name));
-            return;
-        }
-        cluster->address += MAX(cluster->least_alignment, LEAST_SHIFT);
-        if (has_alignment(cluster))
-            relax_cluster(program, cluster);
-    }
-}
-
 /* The room that a cluster takes. A program may write a hook at a function's new address, and counts
  * on the room that compilers leave by aligning each function. */
 static uint32_t room_of(const Program *program, const Cluster *cluster)
@@ -179,8 +143,6 @@ uint64_t assembly_relax(const Program *program, Assembly *assembly, uint64_t add
         /* Padding depends on the address, so these cannot be sized beforehand. */
         if (has_alignment(cluster))
             relax_cluster(program, cluster);
-        if (program->isa->is_page_end_hazard)
-            avoid_page_ends(program, cluster, job);
         address = cluster->address + room_of(program, cluster);
     }
     return address;

@@ -15,12 +15,14 @@ TEST(sframe_gives_each_copy_the_rows_of_its_original)
     assert_contains(run(job, "readelf -lW out | tail -n 5"), " .sframe \n");
 }
 
+/* The function spans so many pages that no shift of it would clear the ends of them all. */
 TEST(no_copy_has_an_adrp_and_a_load_at_the_end_of_a_page)
 {
-    build_from_assembly(job, "aarch64-linux-gnu-gcc",
-                        "function main\n mov w0, #0\n .rept 700\n adrp x1, word; ldr w2, [sp]; ldr "
-                        "w3, [x1, :lo12:word]\n .endr\n ret\n"
-                        ".pushsection .data\nword: .word 0\n.popsection");
+    build_from_assembly(
+        job, "aarch64-linux-gnu-gcc -mno-fix-cortex-a53-843419",
+        "function main\n mov w0, #0\n .rept 2100\n adrp x1, word; ldr w2, [sp]; ldr "
+        "w3, [x1, :lo12:word]\n .endr\n ret\n"
+        ".pushsection .data\nword: .word 0\n.popsection");
     const char *hazards =
         "aarch64-linux-gnu-objdump -d -j .text.rivet out | grep -c 'ff[8c]:.*adrp' || true";
     for (int seed = 0; seed < 4; seed++) {
@@ -30,6 +32,8 @@ TEST(no_copy_has_an_adrp_and_a_load_at_the_end_of_a_page)
             seed);
         assert_string_equal(warnings, "");
         assert_string_equal(run(job, "%s", hazards), "0\n");
+        assert_contains(listing_in(job, "out", ".text.rivet", "main"), "adrp");
+        run(job, QEMU " ./out");
     }
 }
 
