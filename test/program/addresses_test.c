@@ -332,6 +332,22 @@ TEST(an_address_with_a_tag_or_a_bias_is_taken_too)
     }
 }
 
+TEST(a_hook_holds_for_a_case_that_leads_to_the_functions_own_entry)
+{
+    build(job, "gcc",
+          "#include <string.h>\n" HOOKING "int again(int), hooks; void *volatile entry;\n"
+          "void poll(int left) { if (hooks && left == 500) hook(entry); }\n" MAIN
+          "{ hooks = count > 1, entry = again; printf(\"%d\", again(1000)); }",
+          "function again\n push %rdi; call poll; pop %rdi; xor %ecx, %ecx; dec %edi; setz %cl\n"
+          " cmp $1, %ecx; ja 1f; lea cases(%rip), %rdx\n"
+          " movslq (%rdx,%rcx,4), %rax; add %rdx, %rax; jmp *%rax\n"
+          "1: mov $7, %eax; ret\n"
+          ".pushsection .rodata; .p2align 2\ncases: .long again - cases, 1b - cases\n.popsection");
+    assert_behaves_by_default(job);
+    assert_string_equal(run(job, "./out more"), "0");
+    assert_pinned(job, "again", "loops_to_entry");
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -348,4 +364,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(an_aarch64_address_is_seen_though_its_halves_lie_apart),
           CASE(a_round_address_is_seen_in_a_packed_struct),
           CASE(a_door_leaves_room_for_a_hook_before_the_next_function),
-          CASE(an_address_with_a_tag_or_a_bias_is_taken_too))
+          CASE(an_address_with_a_tag_or_a_bias_is_taken_too),
+          CASE(a_hook_holds_for_a_case_that_leads_to_the_functions_own_entry))

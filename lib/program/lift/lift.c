@@ -97,7 +97,7 @@ void lifter_leave_in_place(const Lifter *lifter, const Insn *insn)
 static bool jumps_to_own_entry(const Body *body)
 {
     for (const Edge *edge = body->edges; edge < body->edges + body->edge_count; edge++)
-        if (edge->to == body->entry && edge->kind == EDGE_TAKEN)
+        if (edge->to == body->entry)
             return true;
     return false;
 }
