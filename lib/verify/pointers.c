@@ -99,10 +99,10 @@ static void check_kept_entry(Checker *checker, const Pointer *pointers, size_t c
         return;
     for (const Pointer *pointer = pointers; pointer < pointers + count; pointer++) {
         if (is_seen_by_program(proof, pointer)) {
-            differs(
-                checker, pointer->original,
-                "a call goes straight to this function's copy, though its address is taken at " HEX,
-                proof_place_of(proof, pointer));
+            differs(checker, pointer->original,
+                    "a call or a case goes straight to this function's copy, though its address is "
+                    "taken at " HEX,
+                    proof_place_of(proof, pointer));
             return;
         }
     }

@@ -19,7 +19,7 @@ typedef enum {
     MARK_FUNCTION,      /* a function of the input starts here, so pointers to it may be compared */
     MARK_PROVED_ENTRY,  /* a symbol, a call or a pointer leads here */
     MARK_COPIED,        /* a function that has a copy starts here */
-    MARK_BYPASSED,      /* a call to the function here now goes straight to its copy */
+    MARK_BYPASSED,      /* a call or a case that led here now goes straight to the copy */
     MARK_ADDRESS_TAKEN, /* code takes this address */
     MARK_DISTANCE,      /* a relocated 32-bit distance lies here */
     MARK_TABLE_ENTRY,   /* a jump goes through the word here */

@@ -102,7 +102,7 @@ TEST(a_call_may_not_pass_the_entry_of_a_function_whose_address_is_taken)
                         "function main\n call hooked; ret\n" IN_DATA("hook: .quad other"));
     rewrite(job, "");
     store_in_both(job, address_of(job, "in", "hook"), 8, address_of(job, "in", "hooked"));
-    assert_rejected(job, "", "a call goes straight to this function's copy");
+    assert_rejected(job, "", "goes straight to this function's copy");
 }
 
 #define INTERPRETER                                         \
@@ -361,6 +361,35 @@ TEST(a_personality_routine_is_known_by_what_its_pointer_holds)
     assert_rejected(job, "", "the personality routine is");
 }
 
+TEST(a_case_may_not_pass_the_entry_of_a_function_whose_address_is_taken)
+{
+    build_stripped(job, PIE,
+                   "function hooked\n mov $1, %ecx; cmp $1, %ecx; ja done; lea cases(%rip), %rdx\n"
+                   " movslq (%rdx,%rcx,4), %rax; add %rdx, %rax; jmp *%rax\n"
+                   "done: mov $0, %eax; ret\nfunction main\n call hooked; ret\n"
+                   ".pushsection .rodata; .p2align 2\ncases: .long done - cases, done - cases\n"
+                   ".popsection\n" IN_DATA(".quad hooked"));
+    rewrite(job, "");
+    uint64_t cases = named(job, "cases"), entry = named(job, "hooked");
+    flip_number(job, "in", cases, 4, number_at(job, "in", cases, 4) ^ (entry - cases));
+    flip_number(job, "out", cases, 4,
+                number_at(job, "out", cases, 4) ^ (copy_of(job, entry) - cases));
+    assert_rejected(job, "", "goes straight to this function's copy");
+}
+
+TEST(a_far_jump_may_lead_only_to_the_start_of_a_function)
+{
+    enum { ADD_IMMEDIATE_SHIFT = 10 };
+    build_from_assembly(job, AARCH64_GCC " -nostdlib -static -Wl,--eh-frame-hdr",
+                        ".balign 16\nfunction callee\n mov x0, 1; ret\n"
+                        "function _start\n b callee\n.lcomm gap, 200 << 20");
+    rewrite(job, "--skip callee");
+    /* `b` now leads one instruction further, and so does the `add` of its copy. */
+    change_both(job, "_start", 1, 1);
+    flip_number(job, "out", address_of(job, "out", "_start") + 4, 4, 4 << ADD_IMMEDIATE_SHIFT);
+    assert_rejected(job, "", "a far jump destroys a register");
+}
+
 RUN_CASES(CASE(a_function_that_its_runtime_looks_up_may_not_be_copied),
           CASE(a_file_with_a_checksum_beside_it_may_not_change),
           CASE(four_unaligned_addresses_of_places_in_a_function_are_a_side_table),
@@ -380,4 +409,6 @@ RUN_CASES(CASE(a_function_that_its_runtime_looks_up_may_not_be_copied),
           CASE(a_function_that_an_unaligned_table_describes_may_not_be_copied),
           CASE(no_operand_may_lead_to_where_a_section_was),
           CASE(the_loader_may_not_write_to_where_a_section_was),
-          CASE(a_personality_routine_is_known_by_what_its_pointer_holds))
+          CASE(a_personality_routine_is_known_by_what_its_pointer_holds),
+          CASE(a_case_may_not_pass_the_entry_of_a_function_whose_address_is_taken),
+          CASE(a_far_jump_may_lead_only_to_the_start_of_a_function))

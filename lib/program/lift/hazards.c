@@ -102,16 +102,30 @@ static bool may_be_looked_up(const Lifter *lifter)
     return false;
 }
 
+/* A linker's patch for an erratum has a function's symbol, but is one instruction from the midst of
+ * a function, and goes on with its registers. What it lacks is an unwind record. */
+static bool is_surely_a_function(const Program *program, uint64_t address)
+{
+    if (linkage_is_stub(&program->linkage, address))
+        return true;
+    uint32_t index = program_function_starting_at(program, address);
+    const Fde *fde = index == NO_INDEX ? NULL : program->functions[index].fde;
+    return fde && fde->start == address;
+}
+
 /* A far branch takes a register, which is free only on the way into a function. */
-static bool can_branch_far(const Lifter *lifter, uint64_t target)
+static bool can_branch_far(const Lifter *lifter, const Insn *branch)
 {
     const Program *program = lifter->program;
+    uint64_t target = insn_target(branch);
+    if (!program_is_entry(program, target))
+        return false;
+    if (!insn_is_call(branch) && !is_surely_a_function(program, target))
+        return false;
+    if (!program->isa->checks_landings(program->image))
+        return true;
     Insn first;
-    return program_is_entry(program, target)
-           && (!program->isa->checks_landings(program->image)
-               || (program->isa->decode(lifter->decoder, image_bytes_from(program->image, target),
-                                        target, &first)
-                   && first.traits & INSN_LANDING));
+    return program_decode(program, lifter->decoder, target, &first) && first.traits & INSN_LANDING;
 }
 
 static void check_reach(const Lifter *lifter)
@@ -130,7 +144,7 @@ static void check_reach(const Lifter *lifter)
         for (const Insn *insn = &body->insns[block->first_insn]; insn <= last; insn++) {
             uint64_t target = insn_target(insn);
             cannot_reach |= insn->use == USE_CONTROL && program_is_far(program, target)
-                            && !lifter_marks(lifter, target) && !can_branch_far(lifter, target);
+                            && !lifter_marks(lifter, target) && !can_branch_far(lifter, insn);
         }
         if (cannot_reach)
             lifter_pin(lifter, PIN_OUT_OF_REACH);

@@ -114,6 +114,8 @@ static void check_entry(Checker *checker, const DispatchTable *table, uint64_t s
                 "an entry of the table at " HEX " leads to " HEX ", which does not stand for " HEX,
                 table->start, target, original);
     if (target != original) {
+        if (original == proof_function_at(proof, table->user).start)
+            proof_mark(proof, MARK_BYPASSED, original, 1);
         proof_mark(proof, MARK_EXPLAINED, site, table->entry_size);
         checker->tallies[TALLY_TABLE_ENTRIES]++;
     }
