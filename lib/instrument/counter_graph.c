@@ -115,9 +115,7 @@ static void find_sites(CounterGraph *graph, bool redirects, Arena *scratch)
         if (jumps && !redirects && owns_its_targets(body, node->block, sources))
             node->site = SITE_TABLE;
         else if ((jumps || node->last->flow == FLOW_INDIRECT_CALL) && can_probe(graph, node))
-            node->site = (jumps && redirects) || flags_live_before(graph, node->last)
-                             ? SITE_DISPATCH
-                             : SITE_TRANSFER;
+            node->site = jumps && redirects ? SITE_DISPATCH : SITE_TRANSFER;
     }
 }
 

@@ -1,5 +1,5 @@
-/* The ways into the runtime. lib/isa/aarch64/counting.c calls them, having pushed x16 and x17 and
- * then x30. They keep the flags and every other register. */
+/* The ways into the runtime. lib/isa/aarch64/counting.c calls them, having stepped over the red
+ * zone and pushed x16 and x17 and then x30. They keep the flags and every other register. */
 
 .macro function name
     .globl \name
@@ -16,7 +16,7 @@
 .endm
 
 #define FRAME 144
-#define PUSHED 32
+#define PUSHED (128 + 32) /* the red zone, and two pairs */
 
 /* The caller's unwind rules may expect its own return address in x30, so ours is described in x17. */
 .macro save_all
