@@ -204,7 +204,7 @@ TEST(an_unsampled_dead_end_stays_cold_and_a_sampled_loop_is_entered)
 TEST(call_chains_name_the_targets_of_an_indirect_call)
 {
     Counted *c = counted_build(
-        job, "-static", "function f\n call *%rax; ret\nfunction g\n ret\nfunction h\n ret\n");
+        job, "-static", "function f\n call *%rax; ud2\nfunction g\n ret\nfunction h\n ret\n");
     counted_samples(c, "f", 0, 10);
     uint64_t back = counted_last(c, "f", 0);
     VEC_PUSH(job->arena, &c->profile.chain_calls, (ChainCall){back, counted_start(c, "g", 0), 30});

@@ -6,8 +6,8 @@
  *
  * In a copy, other bytes would follow the call. The callee may show this, and then the caller is
  * pinned. Where the callee cannot be seen, the caller shows it by what follows the call: data, or
- * one instruction and then code that nothing leads to. Such a call stays in place, with that
- * instruction, so that the return address is the old one and the old bytes follow it. */
+ * one instruction and then code that nothing leads to, or a return. Such a call stays in place,
+ * with that instruction, so that the return address is the old one and the old bytes follow it. */
 #include "program/lift/lifter.h"
 #include "program/tracer.h"
 
@@ -27,6 +27,13 @@ static bool precedes_unreached_code(const Lifter *lifter, const Part *part, uint
     return lifter_is_unreached(lifter, next);
 }
 
+/* The large code model calls __morestack through a pointer, and a branch leads to the body too. Any
+ * other call would be followed by an epilogue, since it needs an aligned stack. */
+static bool may_extend_stack(const Insn *call)
+{
+    return call->flow == FLOW_INDIRECT_CALL && call[1].flow == FLOW_RETURN;
+}
+
 static void check_call(const Lifter *lifter, const Part *part, uint32_t index)
 {
     const Insn *call = &lifter->insns.items[index];
@@ -41,7 +48,7 @@ static void check_call(const Lifter *lifter, const Part *part, uint32_t index)
         return;
     if (index + 1 == part->end_insn || call[1].address != insn_end(call)) {
         lifter_leave_in_place(lifter, call);
-    } else if (precedes_unreached_code(lifter, part, index + 1)) {
+    } else if (may_extend_stack(call) || precedes_unreached_code(lifter, part, index + 1)) {
         lifter_leave_in_place(lifter, call);
         lifter_leave_in_place(lifter, call + 1);
     }
