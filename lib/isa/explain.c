@@ -175,7 +175,7 @@ RelocationFinding explain_absolute(const RelocationSite *site, size_t size)
         return explained(CLASS_AGREES, site->symbol->st_shndx == SHN_ABS ? FORM_FIXED : form, place,
                          found);
     if (is_stub_of_symbol(site, found - (uint64_t)site->rela->r_addend))
-        return harmless(CLASS_STUB);
+        return explained(CLASS_STUB, FORM_FIXED, place, found);
     if (site_is_undefined(site) && !found)
         return harmless(CLASS_UNDEFINED_WEAK);
     if (has_lost_its_symbol(site))

@@ -33,18 +33,36 @@ static size_t size_without_stub(const Program *program, const Insn *insn)
         &(Encoding){insn, .stub = image_bytes_from(program->image, insn_target(insn))}, bytes);
 }
 
+/* The linker may make a stub the address of its function, and the program may then hook it. */
+static bool may_be_an_address(const Program *program, uint64_t stub, uint64_t slot)
+{
+    if (bitmap_has(&program->references->named, stub))
+        return true;
+    const DynamicRelocation *relocation = linkage_relocation_at(&program->linkage, slot);
+    const Elf64_Sym *symbol =
+        relocation && relocation->rela ? linkage_symbol(&program->linkage, relocation->rela) : NULL;
+    bool is_import = symbol && symbol->st_shndx == SHN_UNDEF;
+    if (is_import && symbol->st_value)
+        return true; /* the loader hands this address to every file */
+    if (!program->isa->splits_addresses)
+        return false;
+    /* Neither half of an address shows which stub it is. Only an ifunc's stub can be an address in
+     * position-independent code. */
+    bool is_ifunc = !symbol || ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+    return is_ifunc || program_is_fixed(program);
+}
+
 /* Whatever the loader puts in a stub's slot, sooner or later, a call through the slot arrives where
  * the stub would have led. A stub that sets registers first is copied to hot calls only. */
 static bool choose_slot(const Chooser *chooser, const Block *block, const Insn *insn,
                         Shortcut *shortcut)
 {
     const Program *program = chooser->work->program;
-    /* At a fixed address, a stub is its function's address, and the program may hook it. */
-    if (bitmap_has(&program->references->named, insn_target(insn)))
-        return false;
     uint32_t stub_size;
     if (!program->isa->stub_slot(image_bytes_from(program->image, insn_target(insn)),
                                  insn_target(insn), &shortcut->target, &stub_size))
+        return false;
+    if (may_be_an_address(program, insn_target(insn), shortcut->target))
         return false;
     size_t size = size_without_stub(program, insn);
     shortcut->kind = SHORTCUT_SLOT;

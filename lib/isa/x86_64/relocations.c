@@ -92,7 +92,14 @@ static Form form_in_code(const RelocationSite *site)
 static RelocationFinding classify_pc32(const RelocationSite *site)
 {
     RelocationFinding finding = explain_relative(site, 4);
-    if (finding.form == FORM_NONE || !section_is_code(site->section))
+    if (!section_is_code(site->section))
+        return finding;
+    if (finding.class == CLASS_STUB && form_in_code(site) != FORM_BRANCH) {
+        uint64_t place = site->rela->r_offset;
+        uint64_t distance = (uint64_t)sign_extend(site_read(site, 0, FIELD_SIZE), 32);
+        return explained(CLASS_STUB, FORM_FIXED, place, place + FIELD_SIZE + distance);
+    }
+    if (finding.form == FORM_NONE)
         return finding;
     finding.form = form_in_code(site);
     if (finding.form != FORM_RELATIVE_32)
