@@ -289,6 +289,50 @@ TEST(dladdr_names_cold_blocks_and_symbols_bind_as_before)
     }
 }
 
+TEST(a_split_stack_grows_in_the_large_code_model)
+{
+    write_text(job, "in.c",
+               "long deep(long n) { volatile char room[900]; room[n % 900] = 1;\n"
+               "  return n ? deep(n - 1) + room[n % 900] : 0; }\n" MAIN
+               "{ printf(\"%ld\", deep(2000 * count)); }");
+    static const char *const compilers[] = {"gcc -O0", "gcc -O2 -fuse-ld=gold", "clang-19 -O2"};
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        run(job, "%s -fsplit-stack -mcmodel=large -fno-pie -no-pie in.c -o in", compilers[i]);
+        assert_behaves(job, "");
+    }
+}
+
+/* The flags are live at the call, and its target is a label that `pick` jumps to as well. */
+TEST(a_counted_call_to_a_label_gets_its_return_address)
+{
+    build(job, "gcc", "int caller(void);\n" MAIN "{ printf(\"%d\", caller()); }",
+          "function pick\n lea 1f(%rip), %rax; add %rdi, %rax; jmp *%rax\n"
+          "1: mov $0, %eax; adc $6, %eax; ret\n"
+          "function asks\n setc %al; ret\n"
+          "function caller\n lea pick(%rip), %rax; add $12, %rax; stc; call *%rax\n"
+          " add $1, %eax; ret\n.pushsection .data; .p2align 3; .quad asks; .popsection");
+    assert_behaves_by_default(job);
+}
+
+TEST(counters_step_over_a_red_zone_on_aarch64)
+{
+    build(job, CROSS, "int leaf(int);\n" MAIN "{ printf(\"%d\", leaf(count)); }",
+          "function leaf\n str w0, [sp, -4]; str w0, [sp, -128]; mov w1, 9\n"
+          "1: subs w1, w1, 1; b.ne 1b\n ldr w0, [sp, -4]; ldr w1, [sp, -128]; add w0, w0, w1; ret");
+    assert_behaves(job, QEMU);
+}
+
+TEST(a_note_does_not_move_if_half_an_address_leads_to_its_page)
+{
+    build(job, AARCH64_GCC, "const char *text(void);\n" MAIN "{ printf(\"%.3s\", text()); }",
+          "function text\n adrp x0, package; b rest\n"
+          "function between\n ret\n"
+          "function rest\n add x0, x0, :lo12:package; ret\n"
+          ".pushsection .note.package, \"a\", %note; .balign 4; .long 4, 4, 0xcafe1a7e\n"
+          ".asciz \"FDO\"\npackage: .asciz \"{1}\"; .popsection");
+    assert_behaves(job, QEMU);
+}
+
 RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(stubs_that_are_found_by_arithmetic_keep_their_address),
           CASE(a_jump_into_an_instruction_finds_its_bytes),
@@ -309,4 +353,8 @@ RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(a_return_address_that_is_signed_with_the_program_counter_pins_its_function),
           CASE(an_unknown_personality_gets_only_the_encodings_that_it_had),
           CASE(a_program_interpreter_is_refused),
-          CASE(dladdr_names_cold_blocks_and_symbols_bind_as_before))
+          CASE(dladdr_names_cold_blocks_and_symbols_bind_as_before),
+          CASE(a_split_stack_grows_in_the_large_code_model),
+          CASE(a_counted_call_to_a_label_gets_its_return_address),
+          CASE(counters_step_over_a_red_zone_on_aarch64),
+          CASE(a_note_does_not_move_if_half_an_address_leads_to_its_page))

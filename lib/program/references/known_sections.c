@@ -31,13 +31,17 @@ static bool is_toolchains_note(const Section *section)
     return starts_with(section->name, ".note.gnu.") || strcmp(section->name, ".note.ABI-tag") == 0;
 }
 
+static bool may_be_c_object(const Section *section)
+{
+    return section->header->sh_type == SHT_NOTE && !is_toolchains_note(section);
+}
+
 static Range watched_range(const Program *program, const Section *section)
 {
     Range range = section_range(section);
     if (!program->has_relocations && section->header->sh_type != SHT_NOTE)
         range.end = MIN(range.end, range.start + WATCHED_BYTES);
-    /* A note may be a C object, and a pointer may lead just past that. */
-    if (section->header->sh_type == SHT_NOTE && !is_toolchains_note(section))
+    if (may_be_c_object(section)) /* a pointer may lead just past one */
         range.end++;
     return range;
 }
@@ -57,6 +61,17 @@ void watch_tables(const Program *program, References *references, Arena *arena)
 bool is_watched(const References *references, uint64_t address)
 {
     return ranges_contain(references->watched.items, references->watched.count, address);
+}
+
+void name_notes_in_page(const Program *program, const References *references, Range page)
+{
+    VEC_EACH (watched, &references->watched) {
+        if (watched->end <= page.start || watched->start >= page.end)
+            continue;
+        const Section *section = image_section_at(program->image, watched->start);
+        if (section && may_be_c_object(section))
+            bitmap_add(&references->named, watched->start);
+    }
 }
 
 /* The tables that are near enough to the program headers to be in their way. */
@@ -200,11 +215,7 @@ static bool is_named(const References *references, Range range)
 
 static bool is_named_by_code(const References *references, Range range)
 {
-    for (uint64_t at = range.start;
-         (at = bitmap_next(&references->named, at, range.end)) < range.end; at++)
-        if (!bitmap_has(&references->named_by_data, at))
-            return true;
-    return false;
+    return bitmap_next(&references->named_by_code, range.start, range.end) < range.end;
 }
 
 /* The references that relocations prove, whatever the symbols say. */

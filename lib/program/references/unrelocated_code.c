@@ -223,7 +223,8 @@ static void weigh_branch(const Collector *collector, uint64_t target)
         bitmap_add(&collector->shared->reached, callee);
 }
 
-/* Half of an address, whose other half was not found, may be that of any function in its page. */
+/* Half of an address, whose other half was not found, may be that of any function or note in its
+ * page. */
 static void weigh_page(const Collector *collector, uint64_t page)
 {
     enum { PAGE_SIZE = 4096 };
@@ -232,6 +233,7 @@ static void weigh_page(const Collector *collector, uint64_t page)
          i < program->function_count && program->functions[i].address < page + PAGE_SIZE; i++)
         if (program->functions[i].address >= page)
             bitmap_add(&collector->shared->named, program->functions[i].address);
+    name_notes_in_page(program, collector->shared, (Range){page, page + PAGE_SIZE});
 }
 
 /* Each function, and each gap between two, is scanned by itself. */
