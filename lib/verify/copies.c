@@ -170,9 +170,8 @@ static bool check_copy(Checker *checker, const Span *span)
     return check_successor(checker, &last, original.address + original.size);
 }
 
-/* A jump that takes several instructions destroys a register. A call does that too, as does a stub,
- * and no function expects anything in it. But a linker's patch for an erratum, which has a symbol
- * and no unwind record, goes on with its function's registers. */
+/* A jump that takes several instructions destroys a register. That is harmless only where the old
+ * code destroyed it too: in a call, in a stub, or by putting the target there. */
 static bool may_jump_far(Checker *checker, const Span *span, uint64_t target)
 {
     const Proof *proof = checker->proof;
@@ -180,12 +179,9 @@ static bool may_jump_far(Checker *checker, const Span *span, uint64_t target)
     if (!proof_decode(checker, proof->input, span->old_address, &original))
         return false;
     if (is_call(&original) || original.use == USE_ADDRESS)
-        return true; /* the old code has destroyed that register as well */
-    const Section *section = image_section_at(proof->input, target);
-    if (section && (starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0))
         return true;
-    const FrameRecord *record = frame_list_find(&proof->old_frames, target);
-    return record && record->start == target;
+    const Section *section = image_section_at(proof->input, target);
+    return section && (starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0);
 }
 
 /* The rest of a span may hold only jumps and no-ops; whatever leads to them looks through them. */
@@ -204,10 +200,9 @@ static bool check_only_passes(Checker *checker, const Span *span, uint64_t addre
                                proof_disassemble(checker, proof->output, address));
             if (proof->machine->decode_expansion(code, address, &(Instruction){0})
                 && !may_jump_far(checker, span, next))
-                return differs(checker, address,
-                               "a far jump destroys a register on its way to " HEX
-                               ", where no function is known to start",
-                               next);
+                return differs(
+                    checker, address,
+                    "a far jump destroys a register on its way to " HEX ", which is no stub", next);
             proof_mark(proof, MARK_ENTERED, next, 1);
             size = jump.size;
         }

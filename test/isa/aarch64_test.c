@@ -145,13 +145,15 @@ TEST(an_undefined_word_may_follow_any_instruction)
 }
 
 /* The linker's patch for erratum 843419 has a function's symbol, but is one instruction of `main`.
- * Only an unwind record tells `same` from it. */
-TEST(a_far_jump_takes_x16_only_on_the_way_into_a_function)
+ * `rest` has an unwind record too, as a cold part would. Both need x16. */
+TEST(no_far_jump_within_a_function_takes_x16)
 {
     write_assembly(job, ".balign 4096; .skip 4096 - 16\n"
                         "function main\n mov x16, 5; nop; adrp x0, value; ldr x1, [sp]\n"
-                        "ldr x0, [x0, :lo12:value]; sub x0, x0, x16; ret\n" START
-                        "function forward\n b same\nfunction same\n ret\n"
+                        "ldr x0, [x0, :lo12:value]; sub x0, x0, x16; ret\n"
+                        "function _start\n bl main; bl split; mov x8, 93; svc 0\n"
+                        "function split\n mov x16, 7; b rest\n"
+                        "function rest\n add x0, x0, x16; sub x0, x0, 7; ret\n"
                         ".pushsection .data; .balign 8; .skip 2 << 20; value: .quad 5\n"
                         ".popsection; .lcomm gap, 200 << 20\n");
     static const char *const linkers[] = {AARCH64_GCC, AARCH64_CLANG};
@@ -161,9 +163,9 @@ TEST(a_far_jump_takes_x16_only_on_the_way_into_a_function)
                         " -Wl,--emit-relocs,-z,noexecstack,--fix-cortex-a53-843419 in.o -o in",
             linkers[i]);
         assert_int_equal(json_field(run(job, "rivet check in --json"), "erratum"), 1);
-        run(job, "rivet optimize in -o out --without-profile --skip same && " QEMU " ./out");
+        run(job, "rivet optimize in -o out --without-profile --skip rest && " QEMU " ./out");
         assert_string_equal(listing_of(job, "out", "main"), listing_of(job, "in", "main"));
-        assert_contains(listing_of(job, "out", "forward"), "br x16");
+        assert_string_equal(listing_of(job, "out", "split"), listing_of(job, "in", "split"));
     }
 }
 
@@ -174,4 +176,4 @@ RUN_CASES(CASE(an_undefined_word_may_follow_any_instruction),
           CASE(the_linkers_patches_for_erratum_843419_are_explained),
           CASE(relaxed_addresses_and_thread_variables_are_explained),
           CASE(guarded_pages_signed_returns_and_offset_tables_work_on_large_pages),
-          CASE(a_far_jump_takes_x16_only_on_the_way_into_a_function))
+          CASE(no_far_jump_within_a_function_takes_x16))

@@ -145,14 +145,39 @@ TEST(an_export_that_is_folded_with_a_virtual_function_keeps_its_address)
     }
 }
 
+/* gold's relocations do not give the stub's address, and no linker's give that of an ifunc's. */
 TEST(a_hook_on_a_stub_holds)
 {
-    build(job, FIXED,
-          "#include <stdlib.h>\n#include <string.h>\n" HOOKING APART
+    static const char *const compilers[] = {
+        FIXED,
+        FIXED " -fuse-ld=gold -Wl,--emit-relocs",
+        FIXED " -Wl,--emit-relocs -Drand=chosen",
+        RELOCATED " -Drand=chosen",
+    };
+    for (size_t i = 0; i < COUNT_OF(compilers); i++) {
+        build(job, compilers[i],
+              "#include <string.h>\n" HOOKING "static int one(void) { return 1; }\n"
+              "static void *choose(void) { return one; }\n"
+              "static int chosen(void) __attribute__((ifunc(\"choose\"))); int rand(void);\n" APART
+              "long work(void) { long sum = 0; for (int i = 0; i < 2000; i++) sum += rand(); "
+              "return sum; }\n" MAIN "{ if (count > 1) hook(rand);\n  printf(\"%ld\", work()); }",
+              "");
+        assert_behaves_by_default(job);
+    }
+}
+
+TEST(a_hook_on_a_stub_holds_if_its_address_is_made_in_halves)
+{
+    build(job, CROSS " -no-pie -fno-pie -fuse-ld=gold",
+          "#include <stdlib.h>\n#include <sys/mman.h>\n" APART
+          "void hook(unsigned *at) { mprotect((void *)((long)at & -4096), 4096, 7);\n"
+          "  at[0] = 0x52800000, at[1] = 0xd65f03c0; /* mov w0, 0; ret */\n"
+          "  __builtin___clear_cache(at, at + 2); }\n" APART
           "long work(void) { long sum = 0; for (int i = 0; i < 2000; i++) sum += rand(); "
-          "return sum; }\n" MAIN "{ if (count > 1) hook(rand);\n  printf(\"%ld\", work()); }",
+          "return sum; }\n" MAIN
+          "{ if (count > 1) hook((void *)rand);\n  printf(\"%ld\", work()); }",
           "");
-    assert_behaves_by_default(job);
+    assert_behaves_with(job, QEMU, "");
 }
 
 TEST(a_table_of_types_and_handlers_is_no_vtable)
@@ -348,13 +373,23 @@ TEST(a_hook_holds_for_a_case_that_leads_to_the_functions_own_entry)
     assert_pinned(job, "again", "loops_to_entry");
 }
 
+TEST(a_function_that_may_be_looked_up_stays_however_it_loads_its_address)
+{
+    build(job, "gcc", MAIN "{ puts(\"RUST_BACKTRACE\"); }",
+          "function loads\n vmovups 1f(%rip), %ymm0; ret\n"
+          ".pushsection .data; .p2align 3; 1: .quad loads, 0, 0, 0; .popsection");
+    assert_pinned(job, "loads", "looked_up");
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
           CASE(only_a_virtual_function_gets_a_new_address),
           CASE(a_virtual_function_that_is_folded_with_a_plain_one_keeps_its_address),
           CASE(an_export_that_is_folded_with_a_virtual_function_keeps_its_address),
-          CASE(a_hook_on_a_stub_holds), CASE(a_table_of_types_and_handlers_is_no_vtable),
+          CASE(a_hook_on_a_stub_holds),
+          CASE(a_hook_on_a_stub_holds_if_its_address_is_made_in_halves),
+          CASE(a_table_of_types_and_handlers_is_no_vtable),
           CASE(an_address_is_seen_to_be_taken_in_code_that_lies_after_the_got),
           CASE(a_function_that_another_jumps_to_is_still_entered_through_its_address),
           CASE(a_function_that_is_looked_up_by_its_address_stays),
@@ -365,4 +400,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(a_round_address_is_seen_in_a_packed_struct),
           CASE(a_door_leaves_room_for_a_hook_before_the_next_function),
           CASE(an_address_with_a_tag_or_a_bias_is_taken_too),
-          CASE(a_hook_holds_for_a_case_that_leads_to_the_functions_own_entry))
+          CASE(a_hook_holds_for_a_case_that_leads_to_the_functions_own_entry),
+          CASE(a_function_that_may_be_looked_up_stays_however_it_loads_its_address))

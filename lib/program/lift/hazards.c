@@ -86,6 +86,14 @@ static bool takes_own_address(const Lifter *lifter, const Part *part)
         if (taken == program->functions[lifter->body->function].address)
             return true;
     }
+    /* The scan for takers knows only the usual opcodes. */
+    for (uint32_t i = part->first_insn; i < part->end_insn; i++) {
+        const Insn *insn = &lifter->insns.items[i];
+        if (insn->use == USE_MEMORY && insn->flow == FLOW_NEXT
+            && program_pointer_at(program, program->references, insn_target(insn))
+                   == program->functions[lifter->body->function].address)
+            return true;
+    }
     return false;
 }
 
@@ -102,25 +110,16 @@ static bool may_be_looked_up(const Lifter *lifter)
     return false;
 }
 
-/* A linker's patch for an erratum has a function's symbol, but is one instruction from the midst of
- * a function, and goes on with its registers. What it lacks is an unwind record. */
-static bool is_surely_a_function(const Program *program, uint64_t address)
-{
-    if (linkage_is_stub(&program->linkage, address))
-        return true;
-    uint32_t index = program_function_starting_at(program, address);
-    const Fde *fde = index == NO_INDEX ? NULL : program->functions[index].fde;
-    return fde && fde->start == address;
-}
-
-/* A far branch takes a register, which is free only on the way into a function. */
+/* A far branch takes a register. That is free at a call, and on the way to a stub, which takes it
+ * too. Any other jump may lead to more of the same function, however much its target looks like a
+ * function of its own: to a cold part, or to a linker's patch for an erratum. */
 static bool can_branch_far(const Lifter *lifter, const Insn *branch)
 {
     const Program *program = lifter->program;
     uint64_t target = insn_target(branch);
     if (!program_is_entry(program, target))
         return false;
-    if (!insn_is_call(branch) && !is_surely_a_function(program, target))
+    if (!insn_is_call(branch) && !linkage_is_stub(&program->linkage, target))
         return false;
     if (!program->isa->checks_landings(program->image))
         return true;
