@@ -50,6 +50,10 @@ static void patch_field(const Doors *doors, PatchBatch *batch, Form form, uint64
 static void redirect_table(const Doors *doors, const JumpTable *table, PatchBatch *batch)
 {
     for (uint32_t i = 0; i < table->proved_count; i++) {
+        /* The verifier would take the start of a cold part for an entry, which may be hooked. */
+        uint32_t part = program_function_starting_at(doors->program, table->targets[i]);
+        if (part != NO_INDEX && doors->program->functions[part].parent != NO_INDEX)
+            continue;
         NewAddress copy = find_forwarding(doors->code, table->targets[i]);
         if (copy.value)
             patch_field(doors, batch, table->form, table->address + (uint64_t)i * table->entry_size,

@@ -113,6 +113,76 @@ TEST(a_door_over_a_relocated_jump_is_not_read_as_a_call)
     assert_true(json_field(json, "jumps_to_copies") >= 256);
 }
 
+static void assert_accepted_whole(Job *job)
+{
+    assert_contains(run(job, "rivet optimize in -o out " WHOLE " && ./out"), "verified");
+}
+
+#define CASES_OF(table) " movslq (%" table ",%rdi,4), %rax; add %" table ", %rax; jmp *%rax\n"
+
+TEST(a_switch_in_a_cold_part_may_have_its_table_taken_in_the_hot_one)
+{
+    build_from_assembly(
+        job, "gcc",
+        "function main\n mov %edi, %edi; lea 4f(%rip), %rdx; lea 5f(%rip), %rcx\n" CASES_OF(
+            "rdx") "1: mov $1, %eax; ret\nfunction between\n ret\n"
+                   "function main.cold\n2:" CASES_OF(
+                       "rcx") "3: mov $0, %eax; ret\n6: jmp 1b\n"
+                              ".pushsection .rodata; .p2align 2\n4: .long 1b - 4b, 2b - 4b\n5: "
+                              ".long 6b - 5b, 3b - 5b\n"
+                              ".popsection");
+    assert_accepted_whole(job);
+}
+
+TEST(a_case_may_start_a_cold_part_that_a_table_of_labels_names_too)
+{
+    build_from_assembly(
+        job, "gcc",
+        "function main\n mov %edi, %edi; lea 4f(%rip), %rdx; jmp *(%rdx,%rdi,8)\n"
+        "1: mov $1, %eax; ret\nfunction between\n ret\n"
+        "function main.cold\n2: lea 5f(%rip), %rcx\n" CASES_OF(
+            "rcx") "3: mov $0, %eax; ret\n"
+                   ".pushsection .data.rel.ro; .p2align 3\n4: .quad 1b, 2b\n.popsection\n"
+                   ".pushsection .rodata; .p2align 2\n5: .long 2b - 5b, 3b - 5b\n.popsection");
+    assert_accepted_whole(job);
+}
+
+TEST(all_the_labels_of_a_table_may_be_cold)
+{
+    build_from_assembly(
+        job, "gcc",
+        "function main\n mov %edi, %edi; lea 4f(%rip), %rdx; jmp *(%rdx,%rdi,8)\n"
+        "function between\n ret\n"
+        "function main.cold\n1: mov $1, %eax\n2: mov $2, %eax\n3: xor %eax, %eax; ret\n"
+        ".pushsection .data.rel.ro; .p2align 3\n4: .quad 1b, 2b, 3b\n.popsection");
+    assert_accepted_whole(job);
+}
+
+TEST(the_end_of_an_array_may_be_the_start_of_a_table_of_labels)
+{
+    static const char *const links[] = {"gcc -pie", "gcc -no-pie"};
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        build_from_assembly(
+            job, links[i],
+            "function main\n mov %edi, %edi; cmp $1, %edi; ja 1f; lea 3f(%rip), %rdx\n"
+            " jmp *(%rdx,%rdi,8)\n1: mov $1, %eax; ret\n2: mov $0, %eax; ret\n"
+            "function publish\n lea array + 8(%rip), %rax; mov %rax, end(%rip); ret\n.lcomm end, "
+            "8\n"
+            ".pushsection .data.rel.ro; .p2align 3\narray: .quad 0\n3: .quad 1b, 2b\n.popsection");
+        assert_accepted_whole(job);
+    }
+}
+
+TEST(a_number_in_code_and_in_data_may_equal_an_address_in_a_note)
+{
+    write_text(job, "in.c",
+               "long numbers[] = {1, NUMBER}; long get(void) { return NUMBER; } int main(void) {}");
+    run(job, "link() { gcc -O2 -fno-pie -no-pie -Wl,--build-id -DNUMBER=$1 in.c -o in; }\n"
+             "link 0x123456\n"
+             "link 0x$(objdump -h in | awk '$2 == \".note.gnu.build-id\" { print $4 }')+8");
+    assert_accepted_whole(job);
+}
+
 RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(functions_are_known_by_any_name_or_by_their_unwind_records_alone),
           CASE(a_jump_table_between_two_sections_of_code_is_data),
@@ -120,4 +190,9 @@ RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(outputs_from_each_linker_are_accepted),
           CASE(absolute_pointers_in_exception_tables_are_accepted),
           CASE(optimize_verifies_unless_told_not_to),
-          CASE(a_door_over_a_relocated_jump_is_not_read_as_a_call))
+          CASE(a_door_over_a_relocated_jump_is_not_read_as_a_call),
+          CASE(a_switch_in_a_cold_part_may_have_its_table_taken_in_the_hot_one),
+          CASE(a_case_may_start_a_cold_part_that_a_table_of_labels_names_too),
+          CASE(all_the_labels_of_a_table_may_be_cold),
+          CASE(the_end_of_an_array_may_be_the_start_of_a_table_of_labels),
+          CASE(a_number_in_code_and_in_data_may_equal_an_address_in_a_note))

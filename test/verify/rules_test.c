@@ -377,17 +377,28 @@ TEST(a_case_may_not_pass_the_entry_of_a_function_whose_address_is_taken)
     assert_rejected(job, "", "goes straight to this function's copy");
 }
 
-TEST(a_far_jump_may_lead_only_to_the_start_of_a_function)
+TEST(a_far_jump_may_lead_only_to_a_stub)
 {
-    enum { ADD_IMMEDIATE_SHIFT = 10 };
-    build_from_assembly(job, AARCH64_GCC " -nostdlib -static -Wl,--eh-frame-hdr",
-                        ".balign 16\nfunction callee\n mov x0, 1; ret\n"
-                        "function _start\n b callee\n.lcomm gap, 200 << 20");
-    rewrite(job, "--skip callee");
-    /* `b` now leads one instruction further, and so does the `add` of its copy. */
-    change_both(job, "_start", 1, 1);
-    flip_number(job, "out", address_of(job, "out", "_start") + 4, 4, 4 << ADD_IMMEDIATE_SHIFT);
+    const uint64_t jump = 0x14000000, add_x16 = 0x91000210;
+    build_from_assembly(job, AARCH64_GCC,
+                        "function main\n b getpid\nfunction other\n ret\n.lcomm gap, 200 << 20");
+    rewrite(job, "--only main");
+    /* `other` is the next instruction, and in the page of the stub. */
+    uint64_t add = address_of(job, "out", "main") + 4, other = address_of(job, "in", "other");
+    store_in_both(job, address_of(job, "in", "main"), 4, jump | 1);
+    flip_number(job, "out", add, 4, number_at(job, "out", add, 4) ^ (add_x16 | other % 4096 << 10));
     assert_rejected(job, "", "a far jump destroys a register");
+}
+
+TEST(rising_numbers_are_no_table_when_read_from_a_byte_too_early)
+{
+    build_stripped(job, FIXED,
+                   ".p2align 8\nfunction main\n .rept 640; xor %eax, %eax; .endr; ret\n" IN_DATA(
+                       ".quad 0\nnumbers: .quad 0, 0, 0, 0, 0"));
+    rewrite(job, "");
+    for (uint64_t i = 0; i < 4; i++)
+        store_in_both(job, named(job, "numbers") + 8 * i, 8, named(job, "main") / 256 + i + 1);
+    assert_contains(run(job, "rivet verify in out"), "verified");
 }
 
 RUN_CASES(CASE(a_function_that_its_runtime_looks_up_may_not_be_copied),
@@ -411,4 +422,5 @@ RUN_CASES(CASE(a_function_that_its_runtime_looks_up_may_not_be_copied),
           CASE(the_loader_may_not_write_to_where_a_section_was),
           CASE(a_personality_routine_is_known_by_what_its_pointer_holds),
           CASE(a_case_may_not_pass_the_entry_of_a_function_whose_address_is_taken),
-          CASE(a_far_jump_may_lead_only_to_the_start_of_a_function))
+          CASE(a_far_jump_may_lead_only_to_a_stub),
+          CASE(rising_numbers_are_no_table_when_read_from_a_byte_too_early))

@@ -5,6 +5,8 @@
  * Patching a word that is not an entry destroys data, so an entry is proved only if
  *
  *   - a jump of this function is seen to go through the table (dispatch.c);
+ *   - the part of the function that has the jump also takes the table's address, since the verifier
+ *     cannot tell which parts belong together;
  *   - it leads to one of the function's instructions;
  *   - no other name lies between the table's start and it, since another object may start there;
  *   - it has a relocation; or the file has none, the index is compared with a bound, and every
@@ -139,6 +141,23 @@ static bool has_table(const IndirectJump *jump, uint32_t table)
     return false;
 }
 
+static bool is_taken_in_same_part(TableSearch *search, const IndirectJump *jump, uint64_t table)
+{
+    const Lifter *lifter = search->lifter;
+    if (lifter->parts.count == 1)
+        return true;
+    const Part *part = lifter->parts.items;
+    while (jump->insn >= part->end_insn)
+        part++;
+    for (uint32_t i = jump->insn; i-- > part->first_insn && search->flow.budget;
+         search->flow.budget--) {
+        const Insn *insn = &lifter->insns.items[i];
+        if (insn->use == USE_ADDRESS && insn_target(insn) == table)
+            return true;
+    }
+    return false;
+}
+
 /* Returns the table, or NULL. */
 static const JumpTable *attach_table(TableSearch *search, IndirectJump *jump,
                                      const Dispatch *dispatch)
@@ -160,6 +179,8 @@ static const JumpTable *attach_table(TableSearch *search, IndirectJump *jump,
     table->is_checked &= dispatch->is_checked;
     if (has_table(jump, *slot))
         return table;
+    if (table->proved_count && !is_taken_in_same_part(search, jump, table->address))
+        table->proved_count = 0;
     VEC_PUSH(lifter->scratch, &jump->tables, *slot);
     for (uint32_t i = 0; i < table->count && search->flow.budget; i++, search->flow.budget--) {
         uint32_t to = lifter_insn_at(lifter, table->targets[i]);

@@ -583,10 +583,11 @@ static bool sets_frame_pointer(const Lifter *lifter)
 
 /* In C, only the function itself can name its table. So if other code seems to, it is assembly that
  * shares the table, or else the name is the end of the array before, or a biased base. For a
- * switch it can only be the latter. */
+ * switch it can only be the latter, but only at a fixed address has a switch such a table. */
 static bool is_private(const Lifter *lifter, const LabelTable *table)
 {
-    return table->is_read && (table->is_checked || !table_has_other_readers(lifter, table->labels));
+    bool is_of_switch = table->is_checked && program_is_fixed(lifter->program);
+    return table->is_read && (is_of_switch || !table_has_other_readers(lifter, table->labels));
 }
 
 void follow_labels(const Lifter *lifter, Arena *arena)

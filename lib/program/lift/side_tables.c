@@ -264,9 +264,34 @@ void mark_labels(Lifter *lifter, Arena *arena)
     lifter->body->table_count = (uint32_t)lifter->tables.count;
 }
 
+static bool has_jump(const Lifter *lifter, const Part *part)
+{
+    const IndirectJump *jump = lifter->jumps.items;
+    size_t count = lifter->jumps.count;
+    for (; count > 1; count -= count / 2) /* finds the last that is not past the part */
+        jump += jump[count / 2].insn < part->end_insn ? count / 2 : 0;
+    return count && jump->insn >= part->first_insn && jump->insn < part->end_insn;
+}
+
+static bool has_label_beside_a_jump(const Lifter *lifter, const JumpTable *table)
+{
+    for (uint32_t i = 0; i < table->count; i++)
+        VEC_EACH (part, &lifter->parts)
+            if (range_contains(function_range(part->function), table->targets[i])
+                && has_jump(lifter, part))
+                return true;
+    return false;
+}
+
 void find_side_tables(const Lifter *lifter)
 {
     Body *body = lifter->body;
+    /* The verifier cannot tell which parts belong together. To it, labels that all lie in parts
+     * without a jump are a side table. */
+    VEC_EACH (table, &lifter->tables)
+        if (table->form == FORM_ABSOLUTE_64 && lifter->parts.count > 1
+            && !has_label_beside_a_jump(lifter, table))
+            lifter_pin(lifter, PIN_SIDE_TABLE);
     VEC_EACH (place, &lifter->side_table_places) {
         uint32_t block = body_block_at(body, *place);
         body->keep = KEEP_LABELLED;

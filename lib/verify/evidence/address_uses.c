@@ -87,6 +87,8 @@ static void check_label_taker(Checker *checker, const FoundReference *taker)
 {
     const Proof *proof = checker->proof;
     Instruction holders[MOST_READINGS];
+    if (proof->input->header->e_type == ET_EXEC)
+        return; /* the table may be a switch's, and the address the end of the array before it */
     if (!find_holders(checker, taker, holders))
         return;
     Operation operation = proof->machine->operation(checker->disassembler, holders);

@@ -70,9 +70,14 @@ static size_t count_unaligned_labels(Checker *checker, uint64_t site)
 {
     const Proof *proof = checker->proof;
     Range function = proof_function_at(proof, proof_read(proof->input, site, 8));
-    for (uint64_t i = 1; i < SHORTEST_UNALIGNED_TABLE; i++) /* spares most of the decoding */
+    bool varies = false;
+    for (uint64_t i = 1; i < SHORTEST_UNALIGNED_TABLE; i++) { /* spares most of the decoding */
         if (!range_contains(function, proof_read(proof->input, site + 8 * i, 8)))
             return 0;
+        varies |= proof_read(proof->input, site + 8 * i, 1) != proof_read(proof->input, site, 1);
+    }
+    if (!varies)
+        return 0; /* rising numbers, read from one byte too early */
     size_t count = count_rising_labels(checker, site);
     return count >= SHORTEST_UNALIGNED_TABLE ? count : 0;
 }
