@@ -4,6 +4,7 @@
 #include "support/sort.h"
 #include "support/text.h"
 #include "verify/equivalence.h"
+#include "verify/evidence/registers.h"
 #include "verify/late_calls.h"
 #include "verify/own_tables.h"
 #include "verify/stubs.h"
@@ -81,10 +82,17 @@ static bool compare_copy(Checker *checker, const Instruction *original, Bytes co
 static bool calls_for_more_stack(Checker *checker, const Instruction *before, uint64_t next)
 {
     const Machine *machine = checker->proof->machine;
+    if (machine->split_stack_register == NO_REGISTER || !before->size)
+        return false;
+    if (!machine->writes(checker->disassembler, before, machine->split_stack_register))
+        return false;
+    /* It gets a size there. A retpoline gets its target in the same register. */
+    Operation operation = machine->operation(checker->disassembler, before);
+    if (operation.is_in_memory
+        || registers_of(&operation.sum) & ~register_bit(machine->split_stack_register))
+        return false;
     Instruction after;
-    return machine->split_stack_register != NO_REGISTER && before->size
-           && machine->writes(checker->disassembler, before, machine->split_stack_register)
-           && proof_decode(checker, checker->proof->input, next, &after)
+    return proof_decode(checker, checker->proof->input, next, &after)
            && machine->is_plain_return(&after);
 }
 

@@ -183,6 +183,63 @@ TEST(a_number_in_code_and_in_data_may_equal_an_address_in_a_note)
     assert_accepted_whole(job);
 }
 
+TEST(the_target_of_a_switch_may_be_kept_across_a_call)
+{
+    build_from_assembly(job, "gcc",
+                        "function main\n mov %edi, %edi; lea 3f(%rip), %rdx\n"
+                        " movslq (%rdx,%rdi,4), %rcx; add %rdx, %rcx; call leaf; jmp *%rcx\n"
+                        "1: mov $1, %eax; ret\n2: mov $0, %eax; ret\nfunction leaf\n ret\n"
+                        ".pushsection .rodata; .p2align 2\n3: .long 1b - 3b, 2b - 3b\n.popsection");
+    assert_accepted_whole(job);
+}
+
+TEST(a_switch_may_lie_far_into_a_huge_function)
+{
+    build_from_assembly(
+        job, "gcc",
+        "function main\n mov %edi, %edi; lea 4f(%rip), %rdx; lea 5f(%rip), %rcx\n" CASES_OF(
+            "rdx") "1: .rept 30000; movabs $1 << 40, %rax; .endr; ret\n"
+                   "2:" CASES_OF("rcx") "3: mov $0, %eax; ret\n"
+                                        ".pushsection .rodata; .p2align 2\n4: .long 1b - 4b, 2b - "
+                                        "4b\n5: .long 1b - 5b, 3b - 5b\n"
+                                        ".popsection");
+    assert_accepted_whole(job);
+}
+
+TEST(labels_may_lie_in_wide_records)
+{
+    write_text(
+        job, "in.c",
+        "__attribute__((noinline)) long run(const char *code, long sum) {\n"
+        "  static const struct { void *label; long cost[3]; } steps[] =\n"
+        "    {{&&add, {1}}, {&&triple, {3}}, {&&twice, {1}}, {&&end}};\n"
+        "  for (int i = 0; i < 20; i++) sum += sum % 11 ? sum / 7 : sum % 13 * i;\n"
+        "#define NEXT sum += steps[*code].cost[0]; goto *steps[*code++].label\n"
+        "  NEXT; add: sum += 3; NEXT; triple: sum *= 3; twice: sum += sum; NEXT;\n"
+        "  end: return sum; }\n"
+        "int main(int count, char **words) { return !run(\"\\0\\1\\2\\3\" + count, count); }");
+    run(job, "gcc -O2 -fno-ipa-cp in.c -o in");
+    assert_accepted_whole(job);
+}
+
+TEST(landing_pads_may_count_from_the_end_of_a_call)
+{
+    build_from_assembly(
+        job, "gcc -no-pie",
+        "function main\n xor %eax, %eax; ret\n"
+        "function fails\n push %rax; call abort\nfunction pads\n mov $1, %eax; ret\n"
+        ".pushsection .gcc_except_table, \"a\"; .quad pads; .popsection");
+    assert_accepted_whole(job);
+}
+
+TEST(a_call_through_a_retpoline_is_no_split_stack)
+{
+    write_text(job, "in.c",
+               "int apply(int (*function)(void)) { return function(); } int main(void) {}");
+    run(job, "clang-19 -O2 -mretpoline -mstack-alignment=8 -fno-optimize-sibling-calls in.c -o in");
+    assert_accepted_whole(job);
+}
+
 RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(functions_are_known_by_any_name_or_by_their_unwind_records_alone),
           CASE(a_jump_table_between_two_sections_of_code_is_data),
@@ -195,4 +252,8 @@ RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(a_case_may_start_a_cold_part_that_a_table_of_labels_names_too),
           CASE(all_the_labels_of_a_table_may_be_cold),
           CASE(the_end_of_an_array_may_be_the_start_of_a_table_of_labels),
-          CASE(a_number_in_code_and_in_data_may_equal_an_address_in_a_note))
+          CASE(a_number_in_code_and_in_data_may_equal_an_address_in_a_note),
+          CASE(the_target_of_a_switch_may_be_kept_across_a_call),
+          CASE(a_switch_may_lie_far_into_a_huge_function), CASE(labels_may_lie_in_wide_records),
+          CASE(landing_pads_may_count_from_the_end_of_a_call),
+          CASE(a_call_through_a_retpoline_is_no_split_stack))

@@ -401,6 +401,19 @@ TEST(rising_numbers_are_no_table_when_read_from_a_byte_too_early)
     assert_contains(run(job, "rivet verify in out"), "verified");
 }
 
+TEST(a_call_that_extends_a_split_stack_may_not_be_copied)
+{
+    enum { OPCODE = 1, R10_TO_R11 = 1 };
+    build_stripped(job, PIE,
+                   "function more\n ret\n"
+                   "function main\n mov $1, %eax\nsize: mov $8, %r10d; call more; ret");
+    rewrite(job, "");
+    uint64_t size = named(job, "size");
+    flip_number(job, "out", copy_of(job, size) + OPCODE, 1, R10_TO_R11);
+    change_both_at(job, size + OPCODE, 1, R10_TO_R11);
+    assert_rejected(job, "", "extends a split stack");
+}
+
 RUN_CASES(CASE(a_function_that_its_runtime_looks_up_may_not_be_copied),
           CASE(a_file_with_a_checksum_beside_it_may_not_change),
           CASE(four_unaligned_addresses_of_places_in_a_function_are_a_side_table),
@@ -423,4 +436,5 @@ RUN_CASES(CASE(a_function_that_its_runtime_looks_up_may_not_be_copied),
           CASE(a_personality_routine_is_known_by_what_its_pointer_holds),
           CASE(a_case_may_not_pass_the_entry_of_a_function_whose_address_is_taken),
           CASE(a_far_jump_may_lead_only_to_a_stub),
-          CASE(rising_numbers_are_no_table_when_read_from_a_byte_too_early))
+          CASE(rising_numbers_are_no_table_when_read_from_a_byte_too_early),
+          CASE(a_call_that_extends_a_split_stack_may_not_be_copied))

@@ -5,8 +5,8 @@
  * Patching a word that is not an entry destroys data, so an entry is proved only if
  *
  *   - a jump of this function is seen to go through the table (dispatch.c);
- *   - the part of the function that has the jump also takes the table's address, since the verifier
- *     cannot tell which parts belong together;
+ *   - the verifier can find that jump too. It cannot tell which parts of a function belong
+ * together, and searches only so far;
  *   - it leads to one of the function's instructions;
  *   - no other name lies between the table's start and it, since another object may start there;
  *   - it has a relocation; or the file has none, the index is compared with a bound, and every
@@ -141,14 +141,19 @@ static bool has_table(const IndirectJump *jump, uint32_t table)
     return false;
 }
 
-static bool is_taken_in_same_part(TableSearch *search, const IndirectJump *jump, uint64_t table)
+/* The verifier searches the part that takes a table's address, up to this size. */
+enum { LARGEST_SEARCHED_PART = 1 << 18 };
+
+static bool can_be_verified(TableSearch *search, const IndirectJump *jump, uint64_t table)
 {
     const Lifter *lifter = search->lifter;
-    if (lifter->parts.count == 1)
-        return true;
     const Part *part = lifter->parts.items;
     while (jump->insn >= part->end_insn)
         part++;
+    if (part->function->size > LARGEST_SEARCHED_PART)
+        return false;
+    if (lifter->parts.count == 1)
+        return true;
     for (uint32_t i = jump->insn; i-- > part->first_insn && search->flow.budget;
          search->flow.budget--) {
         const Insn *insn = &lifter->insns.items[i];
@@ -179,7 +184,7 @@ static const JumpTable *attach_table(TableSearch *search, IndirectJump *jump,
     table->is_checked &= dispatch->is_checked;
     if (has_table(jump, *slot))
         return table;
-    if (table->proved_count && !is_taken_in_same_part(search, jump, table->address))
+    if (table->proved_count && !can_be_verified(search, jump, table->address))
         table->proved_count = 0;
     VEC_PUSH(lifter->scratch, &jump->tables, *slot);
     for (uint32_t i = 0; i < table->count && search->flow.budget; i++, search->flow.budget--) {

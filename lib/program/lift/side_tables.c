@@ -6,7 +6,8 @@
  *
  *   - In an array of labels, where the function has a jump that no table explains. label_flow.c
  *     must then show that the function reads the array, and only in order to jump.
- *   - A label in bytes that are not known to be code, such as constants or a second entry.
+ *   - A label in bytes that are not known to be code, such as constants or a second entry, in a
+ *     function that has no such jump.
  *   - A lone number in a file without relocations, which is far more often chance. Only the
  *     instruction that it names stays in place, and the call before it.
  *
@@ -292,6 +293,9 @@ void find_side_tables(const Lifter *lifter)
         if (table->form == FORM_ABSOLUTE_64 && lifter->parts.count > 1
             && !has_label_beside_a_jump(lifter, table))
             lifter_pin(lifter, PIN_SIDE_TABLE);
+    /* They may be labels in wide records, and label_flow.c follows only arrays of labels. */
+    if (lifter->side_table_places.count && lifter_has_open_jump(lifter))
+        lifter_pin(lifter, PIN_SIDE_TABLE);
     VEC_EACH (place, &lifter->side_table_places) {
         uint32_t block = body_block_at(body, *place);
         body->keep = KEEP_LABELLED;

@@ -3,6 +3,7 @@
  * any other change is left for verify_old_bytes. */
 #include "support/parallel.h"
 #include "support/sort.h"
+#include "support/text.h"
 #include "verify/equivalence.h"
 #include "llvm/object.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     const Section *section; /* that they apply to */
     const SymbolTable *symbols;
     RelocationTable table;
+    bool is_of_handlers; /* exception tables describe only old code, since copies get their own */
 } ReferenceBatch;
 
 typedef struct {
@@ -50,15 +52,17 @@ static void check_data_target(Checker *checker, const FoundReference *reference)
         proof_note_table_taker(checker, reference);
 }
 
-static void check_reference(Checker *checker, const FoundReference *reference, bool is_in_code)
+static void check_reference(Checker *checker, const FoundReference *reference,
+                            const ReferenceBatch *batch)
 {
+    bool is_in_code = section_is_code(batch->section);
     const Proof *proof = checker->proof;
     uint64_t site = reference->site;
     if (!is_in_code && proof_marked(proof, MARK_LOADER_SET, site))
         return;
-    if (!is_in_code)
+    if (!is_in_code && !batch->is_of_handlers)
         proof_note_word(checker, site, reference->target);
-    else if (reference->form != FORM_BRANCH)
+    if (is_in_code && reference->form != FORM_BRANCH)
         proof_note_taker(checker, reference);
     if (!proof_is_code(proof, reference->target)) {
         if (is_in_code)
@@ -91,13 +95,12 @@ static void check_batch(void *context, size_t index, Worker *worker)
     const ReferencePass *pass = context;
     const ReferenceBatch *batch = &pass->batches.items[index];
     Checker *checker = proof_checker(pass->proof, worker);
-    bool is_in_code = section_is_code(batch->section);
     VEC_EACH (rela, &batch->table) {
         FoundReference reference = read_reference(pass->proof, batch, rela);
         if (reference.form == FORM_RELATIVE_32) {
             proof_mark(pass->proof, MARK_DISTANCE, reference.site, 1);
         } else if (reference.form != FORM_NONE) {
-            check_reference(checker, &reference, is_in_code);
+            check_reference(checker, &reference, batch);
             if (reference.target == pass->proof->old_code.end)
                 checker->names_end_of_code |= names_end_of_code(
                     pass->proof, &batch->symbols->items[ELF64_R_SYM(rela->r_info)]);
@@ -112,7 +115,8 @@ static void add_batches(ReferencePass *pass, ReferenceBatch whole, Arena *arena)
     for (size_t first = 0; first < whole.table.count; first += BATCH_SIZE) {
         RelocationTable batch = {whole.table.items + first,
                                  MIN(BATCH_SIZE, whole.table.count - first)};
-        VEC_PUSH(arena, &pass->batches, (ReferenceBatch){whole.section, whole.symbols, batch});
+        VEC_PUSH(arena, &pass->batches,
+                 (ReferenceBatch){whole.section, whole.symbols, batch, whole.is_of_handlers});
     }
 }
 
@@ -146,7 +150,8 @@ void verify_references(Proof *proof, Job *job)
         if (section_is_loaded(section) && strcmp(section->name, ".eh_frame") != 0)
             add_batches(&pass,
                         (ReferenceBatch){section, &input->symtab,
-                                         read_relocations(relocations, job->arena)},
+                                         read_relocations(relocations, job->arena),
+                                         starts_with(section->name, ".gcc_except_table")},
                         job->arena);
     }
     parallel_for(job, pass.batches.count, check_batch, &pass);

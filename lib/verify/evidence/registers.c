@@ -50,7 +50,7 @@ typedef struct {
     Checker *checker;
     Arena *scratch;
     const DispatchTable *table;
-    size_t most_steps;
+    SearchReach reach;
     VEC(Holders) seen;
     IntMap seen_at;
     IndexVec queue;
@@ -112,7 +112,9 @@ static bool step(DispatchSearch *search, const Instruction *instruction, Operati
     Holders after = {0};
     for (unsigned role = 0; role < ROLE_COUNT; role++) {
         after.of[role] = registers_kept(search->checker, instruction, before.of[role]);
-        if (role != TABLE && is_call(instruction))
+        /* gcc may keep any of them in any register across a call to a function that it has seen.
+         * Only a table's address is kept so often that the short search allows for it. */
+        if (role != TABLE && is_call(instruction) && search->reach == SEARCH_NEARBY)
             after.of[role] &= search->checker->proof->machine->preserved_registers;
         after.of[role] |= gives && roles >> role & 1 ? register_bit(operation.result) : 0;
         if (instruction->flow == FLOW_INDIRECT_JUMP)
@@ -132,7 +134,8 @@ static Operation operation_of(const Checker *checker, const Instruction *instruc
 
 static bool run_queue(DispatchSearch *search)
 {
-    for (size_t i = 0; i < MIN(search->queue.count, search->most_steps); i++) {
+    size_t most_steps = search->reach == SEARCH_NEARBY ? MOST_STEPS_NEARBY : MOST_STEPS;
+    for (size_t i = 0; i < MIN(search->queue.count, most_steps); i++) {
         Holders holders = search->seen.items[search->queue.items[i]];
         Instruction instruction;
         if (proof_decode(search->checker, search->checker->proof->input, holders.address,
@@ -161,8 +164,7 @@ static void visit_function(DispatchSearch *search, uint64_t address)
 bool leads_to_dispatch(Checker *checker, const Instruction *holder, const DispatchTable *table,
                        SearchReach reach, Arena *scratch)
 {
-    DispatchSearch search = {checker, scratch, .table = table,
-                             .most_steps = reach == SEARCH_NEARBY ? MOST_STEPS_NEARBY : MOST_STEPS};
+    DispatchSearch search = {checker, scratch, .table = table, .reach = reach};
     Operation operation = operation_of(checker, holder);
     /* The low half of an address is added to a register that holds its page. */
     if (operation.sum.offset != table->start)
