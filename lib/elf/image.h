@@ -73,6 +73,13 @@ const Section *image_section_at(const Image *image, uint64_t address);
 const Elf64_Phdr *image_segment_of_type(const Image *image, uint32_t type);
 const Elf64_Dyn *image_dynamic_entry(const Image *image, int64_t tag);
 
+/* Whether the kernel starts it, as opposed to a shared object. */
+static inline bool image_is_program(const Image *image)
+{
+    const Elf64_Dyn *flags = image_dynamic_entry(image, DT_FLAGS_1);
+    return image->header->e_type == ET_EXEC || (flags && flags->d_un.d_val & DF_1_PIE);
+}
+
 /* The file's bytes from `address` to the end of its segment; empty if it is not in the file. */
 static inline Bytes image_bytes_from(const Image *image, uint64_t address)
 {

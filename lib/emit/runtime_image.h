@@ -28,11 +28,4 @@ bool runtime_add_frames(const Runtime *runtime, Frames *frames, Job *job);
 /* The address in the output of one of its functions. */
 uint64_t runtime_symbol(const Runtime *runtime, const char *name);
 
-/* Whether the kernel starts it, as opposed to a shared object. */
-static inline bool image_is_program(const Image *image)
-{
-    const Elf64_Dyn *flags = image_dynamic_entry(image, DT_FLAGS_1);
-    return image->header->e_type == ET_EXEC || (flags && flags->d_un.d_val & DF_1_PIE);
-}
-
 #endif

@@ -169,6 +169,19 @@ TEST(no_far_jump_within_a_function_takes_x16)
     }
 }
 
+TEST(half_an_address_counts_though_the_file_starts_within_its_page)
+{
+    static const uint32_t PAGE_AND_RETURN[] = {0x90000000, 0xd65f03c0};
+    ScanRequest request = {.code = {(const uint8_t *)PAGE_AND_RETURN, sizeof PAGE_AND_RETURN},
+                           .own = {0x1200, 0x1208},
+                           .reach = {0x1100, 0x2000},
+                           .lacks_relocations = true};
+    CandidateVec found = {0};
+    AARCH64.scan(&request, &found, job->arena);
+    assert_int_equal(found.count, 1);
+    assert_int_equal(found.items->target, 0x1000);
+}
+
 RUN_CASES(CASE(an_undefined_word_may_follow_any_instruction),
           CASE(short_branches_and_literals_reach_back_over_a_mebibyte),
           CASE(calls_cross_over_128_mebibytes_of_text),
@@ -176,4 +189,5 @@ RUN_CASES(CASE(an_undefined_word_may_follow_any_instruction),
           CASE(the_linkers_patches_for_erratum_843419_are_explained),
           CASE(relaxed_addresses_and_thread_variables_are_explained),
           CASE(guarded_pages_signed_returns_and_offset_tables_work_on_large_pages),
-          CASE(no_far_jump_within_a_function_takes_x16))
+          CASE(no_far_jump_within_a_function_takes_x16),
+          CASE(half_an_address_counts_though_the_file_starts_within_its_page))

@@ -322,15 +322,61 @@ TEST(counters_step_over_a_red_zone_on_aarch64)
     assert_behaves(job, QEMU);
 }
 
+#define PACKAGE_NOTE                                                                \
+    ".pushsection .note.package, \"a\", %note; .balign 4; .long 4, 4, 0xcafe1a7e\n" \
+    ".asciz \"FDO\"\nobject: .asciz \"{1}\"; .popsection\n"
+#define PRINTS_WORD "int word(void);\n" MAIN "{ printf(\"%x\", word()); }"
+/* The two halves of the address of `object` lie in different functions. */
+#define LOADS_IN_HALVES                                                 \
+    "function word\n adrp x0, object; b rest\nfunction between\n ret\n" \
+    "function rest\n add x0, x0, :lo12:object; ldr w0, [x0]; ret\n"
+
 TEST(a_note_does_not_move_if_half_an_address_leads_to_its_page)
 {
-    build(job, AARCH64_GCC, "const char *text(void);\n" MAIN "{ printf(\"%.3s\", text()); }",
-          "function text\n adrp x0, package; b rest\n"
-          "function between\n ret\n"
-          "function rest\n add x0, x0, :lo12:package; ret\n"
-          ".pushsection .note.package, \"a\", %note; .balign 4; .long 4, 4, 0xcafe1a7e\n"
-          ".asciz \"FDO\"\npackage: .asciz \"{1}\"; .popsection");
+    build(job, AARCH64_GCC, PRINTS_WORD, LOADS_IN_HALVES PACKAGE_NOTE);
     assert_behaves(job, QEMU);
+}
+
+TEST(a_note_does_not_move_if_a_vector_is_loaded_from_it)
+{
+    build(job, AARCH64_GCC, PRINTS_WORD,
+          "function word\n adrp x0, object; ldr s0, [x0, :lo12:object]; fmov w0, s0; "
+          "ret\n" PACKAGE_NOTE);
+    assert_behaves(job, QEMU);
+}
+
+/* gold 2.40 writes these relocations at the wrong offsets. */
+TEST(a_note_does_not_move_if_an_unexplained_relocation_names_it)
+{
+    build(job, CROSS " -fuse-ld=gold",
+          "__attribute__((section(\".note.package\"), aligned(4))) static const struct {\n"
+          "  int header[3]; char owner[4], text[8]; } note = {{4, 8, 0xcafe1a7e}, \"FDO\", "
+          "\"{1}\"};\n"
+          "__attribute__((noinline)) void show(void) { __builtin_printf(\"is %s\", note.text); "
+          "}\n" MAIN "{ show(); }",
+          "");
+    assert_behaves(job, QEMU);
+}
+
+TEST(a_library_may_read_the_name_of_its_own_interpreter)
+{
+    write_text(job, "main.c", PRINTS_WORD);
+    write_assembly(job, LOADS_IN_HALVES ".pushsection .interp, \"a\"; .balign 4\n"
+                                        "object: .asciz \"/lib/ld.so\"; .popsection");
+    run(job, AARCH64_CLANG " -shared -Wl,-Bsymbolic in.s -o in.so\n" AARCH64_GCC
+                           " main.c ./in.so -o main");
+    const char *expected = run(job, QEMU " ./main");
+    run(job, "rivet optimize in.so -o in.so --without-profile");
+    assert_string_equal(run(job, QEMU " ./main"), expected);
+}
+
+TEST(a_function_stays_if_a_load_with_half_its_address_reads_it)
+{
+    build(job, AARCH64_GCC, PRINTS_WORD,
+          "function object\n mov w0, 1; ret\n"
+          "function word\n adrp x0, object; ldr w0, [x0, :lo12:object]; ret");
+    assert_behaves(job, QEMU);
+    assert_pinned(job, "object", "read_as_data");
 }
 
 RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
@@ -357,4 +403,8 @@ RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(a_split_stack_grows_in_the_large_code_model),
           CASE(a_counted_call_to_a_label_gets_its_return_address),
           CASE(counters_step_over_a_red_zone_on_aarch64),
-          CASE(a_note_does_not_move_if_half_an_address_leads_to_its_page))
+          CASE(a_note_does_not_move_if_half_an_address_leads_to_its_page),
+          CASE(a_note_does_not_move_if_a_vector_is_loaded_from_it),
+          CASE(a_note_does_not_move_if_an_unexplained_relocation_names_it),
+          CASE(a_library_may_read_the_name_of_its_own_interpreter),
+          CASE(a_function_stays_if_a_load_with_half_its_address_reads_it))

@@ -54,6 +54,13 @@ uint64_t a64_veneer_target(Bytes code, uint64_t address)
     return second == jump ? literal : 0;
 }
 
+/* An offset counts in units of the size that is accessed. A whole vector has a bit of its own. */
+static unsigned access_size_log2(uint32_t word)
+{
+    bool is_whole_vector = bits_of(word, 26, 1) && bits_of(word, 23, 1);
+    return is_whole_vector ? 4 : word >> 30;
+}
+
 /* What an `add` or a load names, if its base holds `page`. That is taken to be the one of the
  * latest `adrp` into the base, whatever lies between. */
 static Candidate with_page(uint32_t word, uint64_t site, uint64_t page)
@@ -61,15 +68,18 @@ static Candidate with_page(uint32_t word, uint64_t site, uint64_t page)
     uint64_t offset = bits_of(word, 10, 12);
     if (page != UINT64_MAX && a64_is_add_immediate(word))
         return (Candidate){site, page + offset, FORM_PAGE_OFFSET};
-    if (page != UINT64_MAX && a64_is_offset_access(word) && !bits_of(word, 26, 1))
-        return (Candidate){site, page + (offset << (word >> 30)), FORM_MEMORY};
+    if (page != UINT64_MAX && a64_is_offset_access(word))
+        return (Candidate){site, page + (offset << access_size_log2(word)), FORM_MEMORY};
     return (Candidate){0};
 }
 
 static void add_candidate(const ScanRequest *request, Candidate candidate, CandidateVec *found,
                           Arena *arena)
 {
-    if (candidate.form && range_contains(request->reach, candidate.target))
+    Range reach = request->reach;
+    if (candidate.form == FORM_PAGE)
+        reach.start = page_of(reach.start);
+    if (candidate.form && range_contains(reach, candidate.target))
         VEC_PUSH(arena, found, candidate);
 }
 
@@ -134,7 +144,8 @@ void a64_scan(const ScanRequest *request, CandidateVec *found, Arena *arena)
         }
         if (shape == SHAPE_OTHER && request->lacks_relocations) {
             candidate = with_page(word, site, pages[bits_of(word, 5, 5)]);
-            if (candidate.form && bits_of(word, 0, 5) == bits_of(word, 5, 5))
+            bool is_vector_access = candidate.form == FORM_MEMORY && bits_of(word, 26, 1);
+            if (candidate.form && !is_vector_access && bits_of(word, 0, 5) == bits_of(word, 5, 5))
                 pages[bits_of(word, 0, 5)] = UINT64_MAX;
         } else if (shape == SHAPE_ADR) {
             candidate = (Candidate){site, a64_target(word, site), FORM_FIXED};

@@ -150,7 +150,6 @@ static bool is_heap_image(const Image *image)
  * started, and needs no other. Some linkers give any library the start of .text as its entry. */
 static bool is_program_interpreter(const Image *image)
 {
-    const Elf64_Dyn *flags = image_dynamic_entry(image, DT_FLAGS_1);
     const Section *text = image_section_named(image, ".text");
     bool has_entry =
         image->header->e_entry && (!text || image->header->e_entry != text->header->sh_addr);
@@ -165,10 +164,8 @@ static bool is_program_interpreter(const Image *image)
     if (imports || image_dynamic_entry(image, DT_NEEDED))
         return false; /* nothing is there before the loader to bind its symbols */
     if (image_segment_of_type(image, PT_INTERP))
-        return false; /* it asks for a loader itself */
-    if (flags && flags->d_un.d_val & DF_1_PIE)
-        return false; /* a static PIE */
-    return true;
+        return false;                /* it asks for a loader itself */
+    return !image_is_program(image); /* a static PIE is none */
 }
 
 const char *runtime_refusal(const Image *image)

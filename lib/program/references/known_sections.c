@@ -31,8 +31,11 @@ static bool is_toolchains_note(const Section *section)
     return starts_with(section->name, ".note.gnu.") || strcmp(section->name, ".note.ABI-tag") == 0;
 }
 
-static bool may_be_c_object(const Section *section)
+/* A linker makes .interp only for a program. A library that can be started defines its own. */
+static bool may_be_c_object(const Image *image, const Section *section)
 {
+    if (strcmp(section->name, ".interp") == 0)
+        return !image_is_program(image);
     return section->header->sh_type == SHT_NOTE && !is_toolchains_note(section);
 }
 
@@ -41,7 +44,7 @@ static Range watched_range(const Program *program, const Section *section)
     Range range = section_range(section);
     if (!program->has_relocations && section->header->sh_type != SHT_NOTE)
         range.end = MIN(range.end, range.start + WATCHED_BYTES);
-    if (may_be_c_object(section)) /* a pointer may lead just past one */
+    if (may_be_c_object(program->image, section)) /* a pointer may lead just past one */
         range.end++;
     return range;
 }
@@ -63,13 +66,13 @@ bool is_watched(const References *references, uint64_t address)
     return ranges_contain(references->watched.items, references->watched.count, address);
 }
 
-void name_notes_in_page(const Program *program, const References *references, Range page)
+void name_objects_in_page(const Program *program, const References *references, Range page)
 {
     VEC_EACH (watched, &references->watched) {
         if (watched->end <= page.start || watched->start >= page.end)
             continue;
         const Section *section = image_section_at(program->image, watched->start);
-        if (section && may_be_c_object(section))
+        if (section && may_be_c_object(program->image, section))
             bitmap_add(&references->named, watched->start);
     }
 }

@@ -43,6 +43,11 @@ static void note_unexplained(Collector *collector, const RelocationSite *site,
                           finding->found, reached, reached + FIELD_SIZE};
     for (size_t i = 0; i < COUNT_OF(touched); i++)
         collect_pin(collector, touched[i], PIN_UNEXPLAINED_RELOCATION);
+    /* The bytes are no evidence of anything, but the program does refer to the symbol. */
+    uint64_t meant[] = {site->symbol->st_value, wanted};
+    for (size_t i = 0; i < COUNT_OF(meant); i++)
+        if (is_watched(collector->shared, meant[i]))
+            bitmap_add(&collector->shared->named, meant[i]);
 }
 
 /* A label at the edge of a function marks a range of code that the program measures or copies. */

@@ -85,6 +85,8 @@ static Verdict judge_relative(const Collector *collector, Stretch *stretch,
     if (!stretch->is_clean)
         return DOUBTFUL;
     const Insn *insn = insn_holding(stretch, candidate->site);
+    if (insn->use == USE_NONE && collector->program->isa->splits_addresses)
+        return DOUBTFUL; /* it has the second half of an address */
     return insn->use == (candidate->form == FORM_MEMORY ? USE_MEMORY : USE_ADDRESS)
                    && insn->address + insn->field == candidate->site
                    && insn_target(insn) == candidate->target
@@ -223,7 +225,7 @@ static void weigh_branch(const Collector *collector, uint64_t target)
         bitmap_add(&collector->shared->reached, callee);
 }
 
-/* Half of an address, whose other half was not found, may be that of any function or note in its
+/* Half of an address, whose other half was not found, may be that of any function or object in its
  * page. */
 static void weigh_page(const Collector *collector, uint64_t page)
 {
@@ -233,7 +235,7 @@ static void weigh_page(const Collector *collector, uint64_t page)
          i < program->function_count && program->functions[i].address < page + PAGE_SIZE; i++)
         if (program->functions[i].address >= page)
             bitmap_add(&collector->shared->named, program->functions[i].address);
-    name_notes_in_page(program, collector->shared, (Range){page, page + PAGE_SIZE});
+    name_objects_in_page(program, collector->shared, (Range){page, page + PAGE_SIZE});
 }
 
 /* Each function, and each gap between two, is scanned by itself. */
