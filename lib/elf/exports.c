@@ -74,7 +74,7 @@ static const Section *following_names(const Image *image)
     return names->header->sh_addr > symbols->header->sh_addr ? names : NULL;
 }
 
-bool is_export_table(const Image *image, const Section *section)
+static bool is_export_table(const Image *image, const Section *section)
 {
     if (section->header->sh_type == SHT_STRTAB)
         return section == following_names(image);
@@ -131,6 +131,15 @@ static bool has_usual_tables(const Image *image, size_t hashed)
 bool exports_can_be_extended(const Image *image)
 {
     return has_usual_tables(image, first_named_by_dladdr(image));
+}
+
+bool is_copied_with_exports(const Image *image, const Section *section, bool adds_resolver)
+{
+    if (!is_export_table(image, section))
+        return false;
+    uint32_t type = section->header->sh_type;
+    return type == SHT_DYNSYM || type == SHT_STRTAB || adds_resolver
+           || exports_can_be_extended(image);
 }
 
 static bool sections_cover_relocations(const Image *image, int64_t start_tag, int64_t size_tag)
@@ -304,7 +313,8 @@ Elf64_Sym *exports_extend(Output *output)
                                                 .bytes = names->bytes});
     for (const Section *section = image->sections; section < image->sections + image->section_count;
          section++)
-        if (section != image->dynsym.section && section != names && is_export_table(image, section))
+        if (section != image->dynsym.section && section != names
+            && is_copied_with_exports(image, section, output->adds_resolver))
             extend_table(output, section);
     return symbols;
 }

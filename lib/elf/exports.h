@@ -19,14 +19,14 @@ static inline uint32_t exports_resolver_index(const Image *image)
     return MAX(image->dynsym.section->header->sh_info, 1);
 }
 
-/* Whether a section is .dynsym, or moves with it: .dynstr, and those with an entry for each symbol.
- */
-bool is_export_table(const Image *image, const Section *section);
+/* Whether a section is .dynsym, or is written anew whenever that is. .dynstr always is, and the
+ * tables with an entry for each symbol are if symbols can be added. */
+bool is_copied_with_exports(const Image *image, const Section *section, bool adds_resolver);
 
 /* Whether it is, and the output has a new one. */
 static inline bool is_extended_table(const Output *output, const Section *section)
 {
-    return output->exports && is_export_table(output->image, section);
+    return output->exports && is_copied_with_exports(output->image, section, output->adds_resolver);
 }
 
 /* Adds those tables again, with room for the resolver and the aliases. Returns the symbols, to be

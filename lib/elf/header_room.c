@@ -60,12 +60,13 @@ static uint64_t end_of_slack(const Image *image, const Elf64_Phdr *segment)
     return end;
 }
 
-/* A table that will most likely get a longer copy need not be moved as well. */
+/* A table that will most likely get a longer copy need not be moved as well. .dynsym is never just
+ * moved, since its copy takes .dynstr along. */
 static bool may_be_overwritten(const OutputRequest *request, const Section *section)
 {
     const Image *image = request->image;
-    return !request->is_known[section - image->sections] && is_export_table(image, section)
-           && (request->adds_resolver || exports_can_be_extended(image));
+    return !request->is_known[section - image->sections]
+           && is_copied_with_exports(image, section, request->adds_resolver);
 }
 
 /* The loader takes all that a tag and its size cover for one table, which may be several sections.

@@ -224,6 +224,23 @@ TEST(a_host_may_take_the_symbols_of_a_library_to_end_at_their_strings)
     assert_string_equal(run(job, "./host ./out"), run(job, "./host ./in"));
 }
 
+TEST(dynsym_still_ends_at_dynstr_in_a_program_that_exports_nothing)
+{
+    static const char *const links[] = {"-pie", "-no-pie", "-fuse-ld=gold"};
+    write_text(job, "in.c",
+               "#include <link.h>\n#include <stdio.h>\n"
+               "int main(void) { Elf64_Sym *symbol; char *names;\n"
+               "for (Elf64_Dyn *d = _DYNAMIC; d->d_tag; d++) {\n"
+               "if (d->d_tag == DT_SYMTAB) symbol = (void *)d->d_un.d_ptr;\n"
+               "if (d->d_tag == DT_STRTAB) names = (void *)d->d_un.d_ptr; }\n"
+               "for (; (char *)(symbol + 1) <= names; symbol++) puts(names + symbol->st_name); }");
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        run(job, "gcc -O2 %s in.c -o in && rivet optimize in -o out " SHUFFLE, links[i]);
+        assert_contains(run(job, "./in"), "puts");
+        assert_string_equal(run(job, "./out"), run(job, "./in"));
+    }
+}
+
 RUN_CASES(CASE(dladdr_names_the_copy_and_the_old_body), CASE(no_lookup_finds_a_piece),
           CASE(a_library_has_the_exports_that_it_had_and_links_without_a_warning),
           CASE(a_program_that_lists_its_exports_by_name_alone_finds_each_once),
@@ -232,4 +249,5 @@ RUN_CASES(CASE(dladdr_names_the_copy_and_the_old_body), CASE(no_lookup_finds_a_p
           CASE(a_breakpoint_by_name_fires_once_for_each_call),
           CASE(a_breakpoint_by_name_damages_no_door), CASE(the_first_symbol_of_a_name_is_the_entry),
           CASE(verify_rejects_an_added_symbol_that_a_name_could_bind_to),
-          CASE(a_host_may_take_the_symbols_of_a_library_to_end_at_their_strings))
+          CASE(a_host_may_take_the_symbols_of_a_library_to_end_at_their_strings),
+          CASE(dynsym_still_ends_at_dynstr_in_a_program_that_exports_nothing))
