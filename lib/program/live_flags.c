@@ -52,9 +52,13 @@ static void add_flags(FlagPassing *passing, atomic_uchar *set, uint8_t flags)
 
 static uint8_t live_in_body(const FlagPassing *passing, const Body *body, uint64_t address)
 {
-    if (!body || !passing->isa->flag_use)
+    const Program *program = passing->program;
+    if (!passing->isa->flag_use)
         return 0;
-    bool is_entry = passing->program->functions[body->function].address == address;
+    if (!range_contains(program->code, address) || linkage_is_stub(&program->linkage, address))
+        return 0;
+    /* Code that nothing describes may be a cold part, which goes on with its function's flags. */
+    bool is_entry = body && program->functions[body->function].address == address;
     return is_entry ? passing->takes[body->function] : ALL_FLAGS;
 }
 

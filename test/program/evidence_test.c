@@ -379,6 +379,19 @@ TEST(a_function_stays_if_a_load_with_half_its_address_reads_it)
     assert_pinned(job, "object", "read_as_data");
 }
 
+/* check.cold starts with `setnp`, and has neither a symbol nor an unwind record. */
+TEST(code_that_nothing_describes_gets_the_flags_that_it_had)
+{
+    build(job, "gcc -fno-asynchronous-unwind-tables -Wl,-x",
+          "__attribute__((cold, noipa)) void warn(int equal) { __builtin_printf(\"%d\", equal); }\n"
+          "__attribute__((noipa)) int check(double a, double b) {\n"
+          "  if (__builtin_isgreaterequal(a, b)) return warn(a == b), 1;\n"
+          "  return __builtin_isunordered(a, b); }\n" MAIN
+          "{ for (int i = 0; i < 3; i++) printf(\"%d\", check(i, 1)); }",
+          "");
+    assert_behaves(job, "");
+}
+
 RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(stubs_that_are_found_by_arithmetic_keep_their_address),
           CASE(a_jump_into_an_instruction_finds_its_bytes),
@@ -407,4 +420,5 @@ RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(a_note_does_not_move_if_a_vector_is_loaded_from_it),
           CASE(a_note_does_not_move_if_an_unexplained_relocation_names_it),
           CASE(a_library_may_read_the_name_of_its_own_interpreter),
-          CASE(a_function_stays_if_a_load_with_half_its_address_reads_it))
+          CASE(a_function_stays_if_a_load_with_half_its_address_reads_it),
+          CASE(code_that_nothing_describes_gets_the_flags_that_it_had))
