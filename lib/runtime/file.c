@@ -237,6 +237,19 @@ static void close_kept(State *state)
     state->kept_descriptor = 0;
 }
 
+/* A library cannot close its descriptor as it is unloaded, since a seccomp filter may be in force
+ * by then. So when it is loaded again, it finds the one that it left among those of other
+ * libraries. */
+static void close_left_over(const CounterFile *file, int lowest)
+{
+    enum { MOST_LIBRARIES = 256 };
+    FileStatus status;
+    for (int other = lowest;
+         other < lowest + MOST_LIBRARIES && SYSTEM(SYS_FSTAT, other, &status) == 0; other++)
+        if (other != file->descriptor && is_same_file(&status, &file->status))
+            close_descriptor(other);
+}
+
 /* A mapping keeps its file open, and so locked, except on stacked file systems such as overlayfs.
  * Only there does the runtime keep a descriptor, far from those that the program will get. */
 static void keep_lock(State *state, const CounterFile *file, uint64_t offset, uint64_t own_byte)
@@ -245,6 +258,7 @@ static void keep_lock(State *state, const CounterFile *file, uint64_t offset, ui
     if (is_locked(file->descriptor, own_byte, 1) || set_lock(file->descriptor, offset, F_RDLCK))
         return;
     for (int lowest = 768; lowest >= 3 && !state->kept_descriptor; lowest /= 2) {
+        close_left_over(file, lowest);
         long copy = SYSTEM(SYS_FCNTL, file->descriptor, F_DUPFD_CLOEXEC, lowest);
         state->kept_descriptor = copy < 0 ? 0 : (int)copy;
     }

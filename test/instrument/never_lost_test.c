@@ -210,6 +210,28 @@ TEST(aarch64_survives_kills_forks_and_dumps)
     assert_int_equal(leaf_calls(job, "counts"), 120);
 }
 
+TEST(a_library_that_is_trained_on_overlayfs_does_not_pile_up_descriptors)
+{
+    require_namespaces(job);
+    write_text(job, "plugin.c", "int work(int n) { return n + 1; }");
+    write_text(job, "host.c",
+               "#include <dlfcn.h>\n#include <fcntl.h>\n"
+               "int main(int count, char **words) { for (int i = 0; i < 30; i++) {\n"
+               "  void *plugin = dlopen(words[1], RTLD_NOW);\n"
+               "  ((int (*)(int))dlsym(plugin, \"work\"))(i); dlclose(plugin); }\n"
+               "  int kept = 0; for (int i = 768; i < 800; i++) kept += fcntl(i, F_GETFD) >= 0;\n"
+               "  return kept > 1; }");
+    write_text(job, "script",
+               "mkdir m && mount -t tmpfs none m && cd m && mkdir l u w o && "
+               "mount -t overlay none -o lowerdir=l,upperdir=u,workdir=w o || exit 77\n"
+               "export TMPDIR=$PWD/o; cd ..; rivet auto ./plugin.so -o out.so -- ./host {}");
+    run(job, "gcc -O2 -shared -fPIC plugin.c -o plugin.so && gcc host.c -o host");
+    Finished finished = shell(job, "unshare --map-root-user --mount bash script");
+    if (finished.status == 77)
+        skip_test();
+    assert_contains(finished.out, "wrote out.so");
+}
+
 RUN_CASES(CASE(the_profile_survives_any_end_and_needs_no_binary),
           CASE(every_command_takes_a_counter_file),
           CASE(a_normal_exit_leaves_only_the_code_that_ran),
@@ -223,4 +245,5 @@ RUN_CASES(CASE(the_profile_survives_any_end_and_needs_no_binary),
           CASE(libraries_share_a_file_and_may_be_loaded_again),
           CASE(snapshots_are_numbered_and_can_be_subtracted),
           CASE(libraries_dump_a_file_once_and_unload_in_any_order),
-          CASE(aarch64_survives_kills_forks_and_dumps))
+          CASE(aarch64_survives_kills_forks_and_dumps),
+          CASE(a_library_that_is_trained_on_overlayfs_does_not_pile_up_descriptors))
