@@ -98,6 +98,9 @@ static Elf64_Phdr segment_over(const Output *output, uint32_t type, Area area, R
         area == AREA_CODE ? MAX(output->page_size, output->huge_page_size) : output->page_size;
     if (output->bias[area] % alignment)
         alignment = output->page_size;
+    /* Such a bias is that of the first segment, so the input does not suit larger pages either. */
+    while (output->bias[area] % alignment)
+        alignment /= 2;
     return (Elf64_Phdr){.p_type = type,
                         .p_flags = area == AREA_CODE ? PF_R | PF_X : PF_R,
                         .p_offset = file_offset_of(output, area, range.start),

@@ -76,6 +76,24 @@ static Outcome move_pointers(const Encoder *encoder, ReferenceVec pointers,
     return ENCODED;
 }
 
+/* Lifting has pinned the functions that need any other far branch, but only on a guess at the size
+ * of the new code. */
+static bool may_branch_far(const Program *program, const FragmentDraft *draft,
+                           const Statement *statement)
+{
+    if (statement->flags & STATEMENT_TO_LABEL)
+        return false;
+    if (statement->kind == STATEMENT_BRANCH)
+        return program_allows_far_branch(program, statement->insns, statement->destination);
+    if (program_allows_far_branch(program, NULL, statement->destination))
+        return true;
+    /* A call that ends its function never returns, so the jump after it is never taken. */
+    Range own = function_range(&program->functions[draft->function]);
+    const Insn *last =
+        statement->destination == own.end ? body_insn_at(draft->body, statement->origin) : NULL;
+    return last && insn_is_call(last);
+}
+
 static Outcome encode_branch(const Encoder *encoder, const Cluster *cluster,
                              const FragmentDraft *draft, Statement *statement, uint8_t *out)
 {
@@ -88,11 +106,7 @@ static Outcome encode_branch(const Encoder *encoder, const Cluster *cluster,
         target = destination(encoder, draft, statement->insns, target);
     Encoding encoding = statement_encoding(encoder->program, draft, statement,
                                            cluster->address + statement->offset, target);
-    /* What follows a call that never returns may be the start of another function's cold part. */
-    encoding.enters_function =
-        !(statement->flags & STATEMENT_TO_LABEL)
-        && (program_is_entry(encoder->program, statement->destination)
-            || program_function_starting_at(encoder->program, statement->destination) != NO_INDEX);
+    encoding.may_use_veneer_register = may_branch_far(encoder->program, draft, statement);
     uint8_t bytes[MAX_ENCODING_SIZE];
     bool is_same = encoding.insn
                    && !(statement->flags & (STATEMENT_INVERTED | STATEMENT_THROUGH_SLOT))

@@ -184,7 +184,8 @@ static const Insn *first_replaceable(const Body *body)
             return NULL;
         first++;
     }
-    return first->traits & INSN_SKIPPABLE_PREFIX ? NULL : first;
+    /* A second mark is that of a label, which a computed jump may need. */
+    return first->traits & (INSN_SKIPPABLE_PREFIX | INSN_LANDING) ? NULL : first;
 }
 
 Range entry_door_cover(const EntryDoors *doors, const Body *body, const NewAddress *copies,

@@ -120,6 +120,7 @@ typedef struct {
     bool marks_its_data;     /* it has mapping symbols, so all else is instructions */
     bool has_relocations;    /* and all of them can be read */
     bool has_foreign_relocations;
+    bool checks_landings; /* an indirect branch must arrive at a landing mark */
     AddressPolicy address_policy;
     uint8_t lookups;              /* Lookups */
     const References *references; /* NULL until program_find_references */
@@ -208,6 +209,10 @@ bool program_decode(const Program *program, Decoder *decoder, uint64_t address, 
 /* Whether control that arrives here keeps to the calling convention: it is the start of a function,
  * or code that has no symbol, such as a veneer. */
 bool program_is_entry(const Program *program, uint64_t address);
+
+/* Whether `target` may be reached through the register that veneers use. `branch` is the old
+ * instruction that leads there, or NULL. */
+bool program_allows_far_branch(const Program *program, const Insn *branch, uint64_t target);
 
 /* Whether only an unwind record describes it. */
 static inline bool function_is_unnamed(const Function *function)

@@ -89,8 +89,7 @@ static void check_door(DoorCheck *check, Range door)
                 "the jump to the copy covers more than %s, where no symbol, call or pointer "
                 "proves an entry",
                 proof_disassemble(checker, proof->input, door.start));
-    if (proof_marked(proof, MARK_ENTERED, door.start)
-        && proof->machine->landing_size(image_bytes_from(proof->input, door.start)))
+    if (proof->machine->landing_size(image_bytes_from(proof->input, door.start)))
         differs(checker, door.start, "the jump to the copy covers %s, which indirect branches need",
                 proof_disassemble(checker, proof->input, door.start));
 }

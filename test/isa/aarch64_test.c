@@ -182,6 +182,40 @@ TEST(half_an_address_counts_though_the_file_starts_within_its_page)
     assert_int_equal(found.items->target, 0x1000);
 }
 
+#define ASKS_FOR_BTI " -Wl,-z,force-bti"
+
+/* Nothing need name the label, since a program may count to it from another. */
+TEST(no_door_covers_the_landing_mark_of_a_label)
+{
+    build_from_assembly(job, AARCH64_GCC FREESTANDING ASKS_FOR_BTI,
+                        START "function main\n bti c; bti j; mov x0, 0; ret\n"
+                              ".pushsection .data; .balign 8; .quad main; .popsection");
+    run(job, "rivet optimize in -o out --without-profile && " QEMU " ./out");
+    assert_contains(listing_in(job, "out", ".text", "main"), "bti c\nbti j\n");
+}
+
+TEST(no_far_call_is_made_where_landings_are_checked)
+{
+    build_from_assembly(job, AARCH64_GCC FREESTANDING ASKS_FOR_BTI,
+                        START "function main\n bti c\n" ENTER "bl lexer\n" LEAVE
+                              "function lexer\n bti j; mov x0, 0; ret\n"
+                              "function again\n" ENTER "bl again\n" LEAVE
+                              ".lcomm gap, 200 << 20\n");
+    const char *json = run(job, "rivet check in --json");
+    assert_contains(strstr(json, "\"pinned\""), "\"name\":\"main\"");
+    assert_contains(strstr(json, "\"pinned\""), "\"name\":\"again\"");
+    run(job, "rivet optimize in -o out --without-profile && " QEMU " ./out");
+}
+
+TEST(new_segments_claim_no_more_alignment_than_moved_headers_allow)
+{
+    build_from_c(job, AARCH64_GCC " -no-pie -Wl,-Ttext-segment=0x8048000,-z,max-page-size=4096",
+                 "extern const char __ehdr_start[];\n"
+                 "const char *volatile in_first_table = __ehdr_start + 0x240; int main(void) {}");
+    assert_contains(run(job, "rivet optimize in -o out --without-profile 2>&1 && " QEMU " ./out"),
+                    "no room for more program headers");
+}
+
 RUN_CASES(CASE(an_undefined_word_may_follow_any_instruction),
           CASE(short_branches_and_literals_reach_back_over_a_mebibyte),
           CASE(calls_cross_over_128_mebibytes_of_text),
@@ -190,4 +224,7 @@ RUN_CASES(CASE(an_undefined_word_may_follow_any_instruction),
           CASE(relaxed_addresses_and_thread_variables_are_explained),
           CASE(guarded_pages_signed_returns_and_offset_tables_work_on_large_pages),
           CASE(no_far_jump_within_a_function_takes_x16),
-          CASE(half_an_address_counts_though_the_file_starts_within_its_page))
+          CASE(half_an_address_counts_though_the_file_starts_within_its_page),
+          CASE(no_door_covers_the_landing_mark_of_a_label),
+          CASE(no_far_call_is_made_where_landings_are_checked),
+          CASE(new_segments_claim_no_more_alignment_than_moved_headers_allow))

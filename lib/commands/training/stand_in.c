@@ -65,7 +65,8 @@ static void keep_copies(void *context, const Program *program, const Code *code)
                             .copy = code->new_entries[i].value};
         if (!copy.copy)
             continue;
-        Encoding jump = {.address = copy.copy, .target = copy.old.start, .enters_function = true};
+        Encoding jump = {
+            .address = copy.copy, .target = copy.old.start, .may_use_veneer_register = true};
         copy.jump_size = (uint8_t)program->isa->encode(&jump, copy.jump);
         VEC_PUSH(work->arena, &work->stand_in->copies, copy);
     }

@@ -40,7 +40,7 @@ static void put_jump(Sequence *sequence, uint32_t near_form, uint32_t far_form)
 {
     if (try_last(sequence, near_form))
         return;
-    sequence->reaches &= sequence->encoding->enters_function;
+    sequence->reaches &= sequence->encoding->may_use_veneer_register;
     put_address(sequence, A64_IP0);
     put(sequence, far_form | A64_IP0 << 5);
 }

@@ -235,6 +235,18 @@ bool program_is_entry(const Program *program, uint64_t address)
                && !program->functions[index].is_continuation);
 }
 
+/* A far branch takes a register. That is free at a call, and on the way to a stub, which takes it
+ * too. Any other jump may lead to more of the same function, however much its target looks like a
+ * function of its own: to a cold part, or to a linker's patch for an erratum. */
+bool program_allows_far_branch(const Program *program, const Insn *branch, uint64_t target)
+{
+    /* It is indirect, and the target of a direct branch need not have a mark that allows that. */
+    if (program->checks_landings)
+        return false;
+    return linkage_is_stub(&program->linkage, target)
+           || (branch && insn_is_call(branch) && program_is_entry(program, target));
+}
+
 static bool find_code(Program *program, Job *job)
 {
     const Image *image = program->image;
@@ -264,6 +276,8 @@ bool program_discover(const Image *image, Program *program, Job *job)
     *program = (Program){.image = image, .isa = isa_of(image, job)};
     if (!program->isa || !find_code(program, job) || !frames_read(image, &program->frames, job))
         return false;
+    program->checks_landings =
+        program->isa->checks_landings && program->isa->checks_landings(image);
     program->symbols = image_symbols(image);
     program->has_relocations &= image->symtab.section && !program->has_foreign_relocations;
     linkage_read(image, &program->linkage, job->arena);

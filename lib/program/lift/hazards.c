@@ -110,23 +110,6 @@ static bool may_be_looked_up(const Lifter *lifter)
     return false;
 }
 
-/* A far branch takes a register. That is free at a call, and on the way to a stub, which takes it
- * too. Any other jump may lead to more of the same function, however much its target looks like a
- * function of its own: to a cold part, or to a linker's patch for an erratum. */
-static bool can_branch_far(const Lifter *lifter, const Insn *branch)
-{
-    const Program *program = lifter->program;
-    uint64_t target = insn_target(branch);
-    if (!program_is_entry(program, target))
-        return false;
-    if (!insn_is_call(branch) && !linkage_is_stub(&program->linkage, target))
-        return false;
-    if (!program->isa->checks_landings(program->image))
-        return true;
-    Insn first;
-    return program_decode(program, lifter->decoder, target, &first) && first.traits & INSN_LANDING;
-}
-
 static void check_reach(const Lifter *lifter)
 {
     const Program *program = lifter->program;
@@ -142,8 +125,11 @@ static void check_reach(const Lifter *lifter)
         bool cannot_reach = body->is_far && may_return_to_old_code;
         for (const Insn *insn = &body->insns[block->first_insn]; insn <= last; insn++) {
             uint64_t target = insn_target(insn);
-            cannot_reach |= insn->use == USE_CONTROL && program_is_far(program, target)
-                            && !lifter_marks(lifter, target) && !can_branch_far(lifter, insn);
+            /* Even a call of the function itself may have to go through its old entry. */
+            bool leaves_copy =
+                insn->use == USE_CONTROL && (insn_is_call(insn) || !lifter_marks(lifter, target));
+            cannot_reach |= leaves_copy && program_is_far(program, target)
+                            && !program_allows_far_branch(program, insn, target);
         }
         if (cannot_reach)
             lifter_pin(lifter, PIN_OUT_OF_REACH);
