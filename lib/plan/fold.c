@@ -1,5 +1,6 @@
 #include "plan/fold.h"
 
+#include "program/addresses.h"
 #include "support/map.h"
 #include "support/parallel.h"
 
@@ -36,7 +37,12 @@ static uint64_t shared_address(const Folder *folder, uint64_t address)
 {
     const Function *functions = folder->program->functions;
     uint32_t index = program_function_starting_at(folder->program, address);
-    return index != NO_INDEX ? functions[folder->twins[index]].address : address;
+    if (index == NO_INDEX)
+        return address;
+    /* A hook on either would make the two differ. */
+    const Function *twin = &functions[folder->twins[index]];
+    return function_is_hookable(&functions[index]) || function_is_hookable(twin) ? address
+                                                                                 : twin->address;
 }
 
 /* The bytes as they would be if each instruction were its own target, and then the targets. */

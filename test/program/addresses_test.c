@@ -381,6 +381,18 @@ TEST(a_function_that_may_be_looked_up_stays_however_it_loads_its_address)
     assert_pinned(job, "loads", "looked_up");
 }
 
+TEST(callers_are_not_folded_if_a_hook_may_part_their_callees)
+{
+    build(job, "gcc",
+          "#include <string.h>\n" HOOKING "int first(void), second(void), one(void), two(void);\n"
+          "void *volatile entries[] = {one, two}; void (*volatile unseen)(void *) = hook;\n" MAIN
+          "{ if (count > 1) unseen(entries[1]);\n  printf(\"%d %d\", first(), second()); }",
+          "function one\n mov $7, %eax; ret\nfunction two\n mov $7, %eax; ret\n"
+          "function first\n call one; add $1000, %eax; ret\n"
+          "function second\n call two; add $1000, %eax; ret");
+    assert_behaves_with(job, "", "--passes fold-copies,no-weigh-copies");
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -401,4 +413,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(a_door_leaves_room_for_a_hook_before_the_next_function),
           CASE(an_address_with_a_tag_or_a_bias_is_taken_too),
           CASE(a_hook_holds_for_a_case_that_leads_to_the_functions_own_entry),
-          CASE(a_function_that_may_be_looked_up_stays_however_it_loads_its_address))
+          CASE(a_function_that_may_be_looked_up_stays_however_it_loads_its_address),
+          CASE(callers_are_not_folded_if_a_hook_may_part_their_callees))
