@@ -26,7 +26,7 @@ size_t x86_encode_through_slot(const Encoding *encoding, uint8_t out[MAX_ENCODIN
 
 size_t x86_encode_table_load(const TableRedirection *redirection, uint8_t out[MAX_ENCODING_SIZE])
 {
-    enum { EXTENSION_JMP = 4, MOD_AND_RM = 0xc7, HAS_SIB = 0x04 };
+    enum { NOTRACK = 0x3e, EXTENSION_JMP = 4, MOD_AND_RM = 0xc7, HAS_SIB = 0x04 };
     enum { SCALE_AND_BASE = 0xc7, TIMES_8_WITH_NO_BASE = 0xc5 };
     size_t size = redirection->insn->size;
     Opcode opcode = x86_opcode(redirection->bytes, size);
@@ -34,7 +34,9 @@ size_t x86_encode_table_load(const TableRedirection *redirection, uint8_t out[MA
     bool is_jump = opcode.first == OP_INDIRECT && (opcode.second >> 3 & 7) == EXTENSION_JMP;
     if (!is_load && !is_jump)
         return 0;
-    if (opcode.has_rex2)
+    /* Some prefixes change the address. Of the others, a compiler writes only these two. */
+    bool is_untracked = redirection->bytes[0] == NOTRACK;
+    if (opcode.has_rex2 || opcode.prefix_count > (size_t)is_untracked + opcode.has_rex)
         return 0;
     if ((opcode.second & MOD_AND_RM) != HAS_SIB
         || (opcode.modrm[1] & SCALE_AND_BASE) != TIMES_8_WITH_NO_BASE)
