@@ -4,6 +4,7 @@
 #include "emit/own_tables.h"
 #include "emit/relax.h"
 #include "emit/spans.h"
+#include "program/addresses.h"
 #include "support/parallel.h"
 
 #include <inttypes.h>
@@ -26,7 +27,10 @@ static uint64_t destination(const Encoder *encoder, const FragmentDraft *draft, 
     uint32_t function = program_function_starting_at(encoder->program, old_address);
     if (function == NO_INDEX)
         return code_forward(encoder->code, old_address);
-    bool is_loop = function == draft->body->function && !(insn && insn_is_call(insn));
+    bool is_call = insn && insn_is_call(insn);
+    if (is_call && cold_part_may_be_function(&encoder->program->functions[function]))
+        return old_address;
+    bool is_loop = function == draft->body->function && !is_call;
     NewAddress entry =
         is_loop ? encoder->code->new_entries[function] : code_direct_entry(encoder->code, function);
     return entry.value ? entry.value : old_address;
@@ -106,7 +110,7 @@ static Outcome encode_branch(const Encoder *encoder, const Cluster *cluster,
         target = destination(encoder, draft, statement->insns, target);
     Encoding encoding = statement_encoding(encoder->program, draft, statement,
                                            cluster->address + statement->offset, target);
-    encoding.may_use_veneer_register = may_branch_far(encoder->program, draft, statement);
+    encoding.may_be_indirect = may_branch_far(encoder->program, draft, statement);
     uint8_t bytes[MAX_ENCODING_SIZE];
     bool is_same = encoding.insn
                    && !(statement->flags & (STATEMENT_INVERTED | STATEMENT_THROUGH_SLOT))

@@ -1,6 +1,7 @@
 /* Redirects the old file's calls, pointers and tables to the new code. */
 #include "emit/doors.h"
 #include "emit/symbols.h"
+#include "program/addresses.h"
 #include "support/parallel.h"
 
 /* Large enough to be worth a thread's while, and small enough to share the work evenly. */
@@ -95,7 +96,8 @@ static void redirect_calls(void *context, size_t index, Worker *worker)
     VEC_EACH (call, calls) {
         uint64_t site = program->code.start + call->site;
         NewAddress copy = code_direct_entry(doors->code, call->callee);
-        if (copy.value && !is_pinned_at(program, doors->bodies, site))
+        if (copy.value && !cold_part_may_be_function(&program->functions[call->callee])
+            && !is_pinned_at(program, doors->bodies, site))
             patch_field(doors, batch, FORM_BRANCH, site, program->functions[call->callee].address,
                         copy);
     }

@@ -10,10 +10,8 @@ Encoding statement_encoding(const Program *program, const FragmentDraft *draft,
                             const Statement *statement, uint64_t address, uint64_t target)
 {
     const Function *function = &program->functions[draft->function];
-    Encoding encoding = {.address = address,
-                         .target = target,
-                         .min_size = statement->size,
-                         .may_use_veneer_register = true};
+    Encoding encoding = {
+        .address = address, .target = target, .min_size = statement->size, .may_be_indirect = true};
     if (statement->kind == STATEMENT_BRANCH) {
         encoding.insn = statement->insns;
         encoding.bytes = function->code + (statement->insns->address - function->address);

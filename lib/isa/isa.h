@@ -45,9 +45,9 @@ typedef struct {
     const Insn *insn;     /* the old one; NULL for a plain jump */
     const uint8_t *bytes; /* its bytes */
     uint64_t address, target;
-    bool inverted;                /* branch on the opposite condition */
-    size_t min_size;              /* sizes only grow while branches are relaxed */
-    bool may_use_veneer_register; /* for a branch that reaches no other way */
+    bool inverted;        /* branch on the opposite condition */
+    size_t min_size;      /* sizes only grow while branches are relaxed */
+    bool may_be_indirect; /* if no direct branch reaches */
     Bytes stub; /* the code that the old one leads to, if the new one goes through its slot */
 } Encoding;
 

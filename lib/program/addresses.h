@@ -21,6 +21,12 @@ static inline bool function_is_hookable(const Function *function)
     return function->is_address_taken && function->parent == NO_INDEX;
 }
 
+/* A function that has no bytes may share the address of a cold part, and be called there. */
+static inline bool cold_part_may_be_function(const Function *function)
+{
+    return function->is_address_taken && function->parent != NO_INDEX;
+}
+
 static inline bool address_must_be_entered(const Program *program, const Body *body)
 {
     const Function *function = &program->functions[body->function];

@@ -206,12 +206,8 @@ static inline size_t program_encode_table_load(const Program *program, const Ins
 /* False if the bytes at an address are not an instruction. */
 bool program_decode(const Program *program, Decoder *decoder, uint64_t address, Insn *insn);
 
-/* Whether control that arrives here keeps to the calling convention: it is the start of a function,
- * or code that has no symbol, such as a veneer. */
-bool program_is_entry(const Program *program, uint64_t address);
-
-/* Whether `target` may be reached through the register that veneers use. `branch` is the old
- * instruction that leads there, or NULL. */
+/* Whether `target` may be reached through a register, if it is too far for a direct branch.
+ * `branch` is the old instruction that leads there, or NULL. */
 bool program_allows_far_branch(const Program *program, const Insn *branch, uint64_t target);
 
 /* Whether only an unwind record describes it. */

@@ -178,8 +178,9 @@ static bool check_copy(Checker *checker, const Span *span)
     return check_successor(checker, &last, original.address + original.size);
 }
 
-/* A jump that takes several instructions destroys a register. That is harmless only where the old
- * code destroyed it too: in a call, in a stub, or by putting the target there. */
+/* A jump that takes several instructions destroys a register. That is harmless after a call that
+ * never returns, or where the old code destroyed it too: in a stub, or by putting the target there.
+ */
 static bool may_jump_far(Checker *checker, const Span *span, uint64_t target)
 {
     const Proof *proof = checker->proof;

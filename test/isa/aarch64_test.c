@@ -216,6 +216,16 @@ TEST(new_segments_claim_no_more_alignment_than_moved_headers_allow)
                     "no room for more program headers");
 }
 
+TEST(a_far_call_leaves_x16_as_it_was)
+{
+    build_from_assembly(job, AARCH64_GCC FREESTANDING,
+                        START "function main\n" ENTER "mov x16, 7; bl leaf; sub x0, x16, 7\n" LEAVE
+                              "function leaf\n ret\n.lcomm gap, 200 << 20\n");
+    run(job, "rivet optimize in -o out --without-profile --skip leaf --move-addresses && " QEMU
+             " ./out");
+    assert_contains(listing_of(job, "out", "main"), "blr x30");
+}
+
 RUN_CASES(CASE(an_undefined_word_may_follow_any_instruction),
           CASE(short_branches_and_literals_reach_back_over_a_mebibyte),
           CASE(calls_cross_over_128_mebibytes_of_text),
@@ -227,4 +237,5 @@ RUN_CASES(CASE(an_undefined_word_may_follow_any_instruction),
           CASE(half_an_address_counts_though_the_file_starts_within_its_page),
           CASE(no_door_covers_the_landing_mark_of_a_label),
           CASE(no_far_call_is_made_where_landings_are_checked),
-          CASE(new_segments_claim_no_more_alignment_than_moved_headers_allow))
+          CASE(new_segments_claim_no_more_alignment_than_moved_headers_allow),
+          CASE(a_far_call_leaves_x16_as_it_was))

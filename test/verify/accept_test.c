@@ -240,6 +240,26 @@ TEST(a_call_through_a_retpoline_is_no_split_stack)
     assert_accepted_whole(job);
 }
 
+TEST(the_assembler_may_pad_a_table_load_with_prefixes)
+{
+    build_from_assembly(job, "gcc -no-pie",
+                        "function main\n and $1, %edi; .byte 0x2e, 0x2e; mov 3f(,%rdi,8), %rax\n"
+                        " jmp *%rax\n1: mov $1, %eax; ret\n2: mov $0, %eax; ret\n"
+                        ".pushsection .rodata; .balign 8; 3: .quad 1b, 2b; .popsection");
+    assert_int_equal(json_field(optimize_trained(job, "", ""), "own_table_loads"), 0);
+}
+
+TEST(a_function_without_bytes_may_share_the_address_of_a_cold_part)
+{
+    write_text(job, "in.c",
+               "__attribute__((noinline)) void never(void) { __builtin_unreachable(); }\n"
+               "void (*volatile pointer)(void) = never;\n"
+               "long check(long n) { if (n < 0) never(); return n * 3; }\n"
+               "int main(void) {}");
+    run(job, "gcc -O2 in.c -o in");
+    assert_accepted_whole(job);
+}
+
 RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(functions_are_known_by_any_name_or_by_their_unwind_records_alone),
           CASE(a_jump_table_between_two_sections_of_code_is_data),
@@ -256,4 +276,6 @@ RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(the_target_of_a_switch_may_be_kept_across_a_call),
           CASE(a_switch_may_lie_far_into_a_huge_function), CASE(labels_may_lie_in_wide_records),
           CASE(landing_pads_may_count_from_the_end_of_a_call),
-          CASE(a_call_through_a_retpoline_is_no_split_stack))
+          CASE(a_call_through_a_retpoline_is_no_split_stack),
+          CASE(the_assembler_may_pad_a_table_load_with_prefixes),
+          CASE(a_function_without_bytes_may_share_the_address_of_a_cold_part))

@@ -65,8 +65,7 @@ static void keep_copies(void *context, const Program *program, const Code *code)
                             .copy = code->new_entries[i].value};
         if (!copy.copy)
             continue;
-        Encoding jump = {
-            .address = copy.copy, .target = copy.old.start, .may_use_veneer_register = true};
+        Encoding jump = {.address = copy.copy, .target = copy.old.start, .may_be_indirect = true};
         copy.jump_size = (uint8_t)program->isa->encode(&jump, copy.jump);
         VEC_PUSH(work->arena, &work->stand_in->copies, copy);
     }

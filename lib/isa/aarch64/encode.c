@@ -35,14 +35,17 @@ static void put_address(Sequence *sequence, uint32_t reg)
     put(sequence, A64_ADD_IMMEDIATE | (uint32_t)(encoding->target & 0xfff) << 10 | reg << 5 | reg);
 }
 
-/* Beyond 128 MiB the way is through x16, which the ABI gives to veneers at calls and tail calls. */
+/* Beyond 128 MiB a call goes through the link register, which it overwrites anyway. A jump has only
+ * x16, which the ABI gives to veneers. */
 static void put_jump(Sequence *sequence, uint32_t near_form, uint32_t far_form)
 {
+    enum { LINK = 30 };
     if (try_last(sequence, near_form))
         return;
-    sequence->reaches &= sequence->encoding->may_use_veneer_register;
-    put_address(sequence, A64_IP0);
-    put(sequence, far_form | A64_IP0 << 5);
+    uint32_t through = far_form == A64_BLR ? LINK : A64_IP0;
+    sequence->reaches &= sequence->encoding->may_be_indirect;
+    put_address(sequence, through);
+    put(sequence, far_form | through << 5);
 }
 
 static uint32_t inverse_of(uint32_t word)

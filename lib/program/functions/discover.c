@@ -226,25 +226,15 @@ bool program_decode(const Program *program, Decoder *decoder, uint64_t address, 
     return program->isa->decode(decoder, image_bytes_from(program->image, address), address, insn);
 }
 
-bool program_is_entry(const Program *program, uint64_t address)
-{
-    uint32_t index = program_function_at(program, address);
-    return index == NO_INDEX
-           || (program->functions[index].address == address
-               && program->functions[index].parent == NO_INDEX
-               && !program->functions[index].is_continuation);
-}
-
-/* A far branch takes a register. That is free at a call, and on the way to a stub, which takes it
- * too. Any other jump may lead to more of the same function, however much its target looks like a
- * function of its own: to a cold part, or to a linker's patch for an erratum. */
+/* A far jump takes a register. That is free on the way to a stub, which takes it too. Any other
+ * jump may lead to more of the same function, however much its target looks like a function of its
+ * own: to a cold part, or to a linker's patch for an erratum. */
 bool program_allows_far_branch(const Program *program, const Insn *branch, uint64_t target)
 {
     /* It is indirect, and the target of a direct branch need not have a mark that allows that. */
     if (program->checks_landings)
         return false;
-    return linkage_is_stub(&program->linkage, target)
-           || (branch && insn_is_call(branch) && program_is_entry(program, target));
+    return (branch && insn_is_call(branch)) || linkage_is_stub(&program->linkage, target);
 }
 
 static bool find_code(Program *program, Job *job)

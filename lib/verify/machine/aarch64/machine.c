@@ -184,15 +184,16 @@ static bool as_literal_load(uint32_t word, uint32_t *literal, uint64_t *offset)
     return false;
 }
 
-/* A call or jump by way of x16, which the ABI gives to veneers. */
+/* A call by way of the link register, or a jump by way of x16, which the ABI gives to veneers. */
 static bool decode_far_branch(Bytes code, uint64_t address, Instruction *instruction)
 {
-    const uint32_t add_x16 = 0x91000210, br_x16 = 0xd61f0200, blr_x16 = 0xd63f0200, b = 0x14000000,
-                   bl = 0x94000000;
-    uint32_t first = word_at(code, 0);
-    uint32_t last = word_at(code, 2);
-    if (!is_adrp(first) || destination(first) != 16 || (word_at(code, 1) & 0xffc003ff) != add_x16
-        || (last != br_x16 && last != blr_x16))
+    const uint32_t br_x16 = 0xd61f0200, blr_x30 = 0xd63f03c0, b = 0x14000000, bl = 0x94000000;
+    uint32_t first = word_at(code, 0), add = word_at(code, 1), last = word_at(code, 2);
+    if (last != br_x16 && last != blr_x30)
+        return false;
+    if (!is_adrp(first) || destination(first) != base(last))
+        return false;
+    if (!is_add(add) || base(add) != base(last) || destination(add) != base(last))
         return false;
     *instruction = read_instruction(last == br_x16 ? b : bl, address);
     instruction->target = read_instruction(first, address).target + low_12(word_at(code, 1));
