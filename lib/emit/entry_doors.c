@@ -10,6 +10,7 @@
  * door covers several instructions only if
  *
  *   - a symbol, a call or a pointer proves that this is a function's entry;
+ *   - it does not start with no-ops, after which a hook would go on;
  *   - no symbol, branch, table or landing pad leads under it, and the function computes no jump;
  *   - no bytes of the file, read as an address or a distance, lead under it.
  *
@@ -209,6 +210,8 @@ Range entry_door_cover(const EntryDoors *doors, const Body *body, const NewAddre
     if (is_short && !is_followed_by_padding(program, body->function, end, worker))
         return (Range){0};
     if (bitmap_next(&program->references->entered, inside.start, inside.end) < inside.end)
+        return (Range){0};
+    if (last != first && first->traits & INSN_PADDING)
         return (Range){0};
     if ((last != first || is_short) && !may_cover_several(doors, body, copies, inside, worker))
         return (Range){0};

@@ -393,6 +393,34 @@ TEST(callers_are_not_folded_if_a_hook_may_part_their_callees)
     assert_behaves_with(job, "", "--passes fold-copies,no-weigh-copies");
 }
 
+#define HOOK_AREA ".p2align 4; ret; .p2align 4\narea: .fill 14, 1, 0x90\n"
+
+TEST(a_hook_holds_if_only_the_no_ops_before_its_function_are_named)
+{
+    static const char *const links[] = {"gcc", STRIPPED_FIXED};
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        build(job, links[i],
+              "#include <string.h>\n" HOOKING "int work(void); extern char *hooked;\n"
+              "void (*volatile unseen)(void *) = hook; volatile int reserved = 14;\n" MAIN
+              "{ if (count > 1) unseen(hooked + reserved);\n  printf(\"%d\", work()); }",
+              HOOK_AREA
+              "function work\n mov $7, %eax; ret\n"
+              ".pushsection .data; .p2align 3; .globl hooked; hooked: .quad area; .popsection");
+        assert_behaves_by_default(job);
+    }
+}
+
+TEST(a_hook_may_go_on_after_the_no_ops_at_an_entry)
+{
+    build(job, FIXED,
+          "int work(void), (*volatile pointer)(void) = work; \n"
+          "char *skip(char *entry) { return entry + 2; } char *(*volatile unseen)(char *) = "
+          "skip;\n" MAIN "{ if (count > 1) pointer = (int (*)(void))unseen((char *)pointer);\n"
+          "  printf(\"%d\", pointer()); }",
+          "function work\n nop; nop; mov $7, %eax; ret");
+    assert_behaves_by_default(job);
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -414,4 +442,6 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(an_address_with_a_tag_or_a_bias_is_taken_too),
           CASE(a_hook_holds_for_a_case_that_leads_to_the_functions_own_entry),
           CASE(a_function_that_may_be_looked_up_stays_however_it_loads_its_address),
-          CASE(callers_are_not_folded_if_a_hook_may_part_their_callees))
+          CASE(callers_are_not_folded_if_a_hook_may_part_their_callees),
+          CASE(a_hook_holds_if_only_the_no_ops_before_its_function_are_named),
+          CASE(a_hook_may_go_on_after_the_no_ops_at_an_entry))

@@ -42,6 +42,30 @@ static void collect_disguised_pointer(Collector *collector, uint64_t address)
                         (Restriction){.keep = KEEP_NEARBY_POINTER, .is_address_taken = true});
 }
 
+/* The function that starts at most `reach` bytes after an address, or 0. */
+static uint64_t function_just_after(const Program *program, uint64_t target, uint64_t reach)
+{
+    uint32_t next = program_function_after(program, target);
+    next += next < program->function_count && program->functions[next].address < target;
+    return next < program->function_count && program->functions[next].address - target <= reach
+               ? program->functions[next].address
+               : 0;
+}
+
+/* A program that hooks a function may name only the no-ops that were reserved before its entry. */
+static void collect_hook_area(Collector *collector, uint64_t target)
+{
+    const Program *program = collector->program;
+    uint64_t entry = function_just_after(program, target, MAX_PREFIX_SIZE);
+    Insn insn;
+    for (uint64_t at = target; at < entry; at += insn.size)
+        if (!program_decode(program, program->decoders[collector->worker->index], at, &insn)
+            || !(insn.traits & INSN_PADDING))
+            return;
+    if (entry > target)
+        collect_disguised_pointer(collector, entry);
+}
+
 void collect_label(Collector *collector, LabelWord word)
 {
     const Program *program = collector->program;
@@ -50,6 +74,8 @@ void collect_label(Collector *collector, LabelWord word)
     if (holder != NO_INDEX && program->functions[holder].parent == NO_INDEX
         && word.target - program->functions[holder].address < MAX_TAG)
         collect_disguised_pointer(collector, word.target);
+    if (word.evidence == EVIDENCE_STRONG && word.is_absolute)
+        collect_hook_area(collector, word.target);
     VEC_PUSH(&collector->worker->arena, &collector->names, word.target);
     if (program_function_starting_at(program, word.target) == NO_INDEX
         && program_function_at(program, word.target - 1) != NO_INDEX
@@ -94,16 +120,6 @@ void collect_data_use(Collector *collector, Form form, uint64_t site, uint64_t t
         VEC_PUSH(&collector->worker->arena, &collector->table_uses, (TableUse){target, owner, 0});
 }
 
-/* The function that starts at most `reach` bytes after an address, or 0. */
-static uint64_t function_just_after(const Program *program, uint64_t target, uint64_t reach)
-{
-    uint32_t next = program_function_after(program, target);
-    next += next < program->function_count && program->functions[next].address < target;
-    return next < program->function_count && program->functions[next].address - target <= reach
-               ? program->functions[next].address
-               : 0;
-}
-
 /* A pointer that is at no function's start may still mean a function. With a bias it lies a little
  * before the function, and with a tag it may lie past the end of a short one. */
 static void keep_nearby_addresses(Collector *collector, uint64_t target)
@@ -113,6 +129,7 @@ static void keep_nearby_addresses(Collector *collector, uint64_t target)
          i < program->function_count && function_range(&program->functions[i]).end <= target; i++)
         collect_disguised_pointer(collector, program->functions[i].address);
     collect_disguised_pointer(collector, function_just_after(program, target, MAX_BIAS));
+    collect_hook_area(collector, target);
     /* Further back may lie the function's prefix data, or code that nothing describes. */
     if (program_function_at(program, target) == NO_INDEX)
         collect_keep(collector, function_just_after(program, target, MAX_PREFIX_SIZE),
