@@ -101,15 +101,6 @@ static bool neighbour_branches_into(const EntryDoors *doors, const Body *own, Ra
     return false;
 }
 
-/* A hook may put its long jump in the no-ops before an entry, which a compiler reserves on request.
- * Only those that come early in the usual alignment of the entry are sure to be free. */
-static bool may_hold_hook(const Program *program, const Function *next, uint64_t end)
-{
-    enum { USUAL_ALIGNMENT = 16 };
-    return next->is_address_taken
-           && (next->address % USUAL_ALIGNMENT || end + program->isa->door_size > next->address);
-}
-
 /* Whether the bytes from the end of a tiny function up to `end` are only padding. */
 static bool is_followed_by_padding(const Program *program, uint32_t index, uint64_t end,
                                    const Worker *worker)
@@ -119,9 +110,12 @@ static bool is_followed_by_padding(const Program *program, uint32_t index, uint6
     const Section *section = image_section_at(program->image, function->address);
     if (!section || end > section_range(section).end)
         return false;
-    if (index + 1 < program->function_count
-        && (end > function[1].address || may_hold_hook(program, function + 1, end)))
+    const Function *next = index + 1 < program->function_count ? function + 1 : NULL;
+    if (next && end > next->address)
         return false;
+    if (next && next->is_address_taken)
+        return false; /* its hook may use the no-ops before it, of which a compiler reserves any
+                         number */
     uint64_t limit = section_range(section).end;
     Insn insn;
     for (uint64_t at = start; at < end; at += insn.size) {

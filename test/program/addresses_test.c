@@ -320,18 +320,25 @@ TEST(a_round_address_is_seen_in_a_packed_struct)
 }
 
 /* The hook is a short jump at the entry, to `xor %eax, %eax; ret` in the five bytes before it. */
+/* With 13 no-ops the entry is aligned, and they look like any padding. */
 TEST(a_door_leaves_room_for_a_hook_before_the_next_function)
 {
-    build(job, "gcc",
-          "#include <sys/mman.h>\nint same(int), now(void), (*volatile first)(int) = same;\n"
-          "char *volatile entry;\n" MAIN "{ entry = (char *)now; if (count > 1) {\n"
-          "    mprotect((void *)((long)entry & -4096), 4096, 7);\n"
-          "    memcpy(entry - 5, \"\\x31\\xc0\\xc3\\x90\\x90\\xeb\\xf9\", 7); }\n"
-          "  printf(\"%d %d\", first(3), now()); }",
-          ".balign 16; .type same, @function; .globl same\n"
-          "same: mov %edi, %eax; ret; .size same, . - same\n.rept 5; nop; .endr\n"
-          "function now\n mov $1000, %eax; ret");
-    assert_behaves_by_default(job);
+    static const int reserved[] = {5, 13};
+    for (size_t i = 0; i < COUNT_OF(reserved); i++) {
+        build(job,
+              arena_format(job->arena, "gcc -DROOM=%d -Wa,--defsym,ROOM=%d", reserved[i],
+                           reserved[i]),
+              "#include <sys/mman.h>\nint same(int), now(void), (*volatile first)(int) = same;\n"
+              "char *volatile entry;\n" MAIN "{ entry = (char *)now; if (count > 1) {\n"
+              "    mprotect((void *)((long)entry & -4096), 4096, 7);\n"
+              "    memcpy(entry - ROOM, \"\\x31\\xc0\\xc3\", 3); entry[0] = 0xeb, entry[1] = -2 - "
+              "ROOM; }\n"
+              "  printf(\"%d %d\", first(3), now()); }",
+              ".balign 16; .type same, @function; .globl same\n"
+              "same: mov %edi, %eax; ret; .size same, . - same\n.rept ROOM; nop; .endr\n"
+              "function now\n mov $1000, %eax; ret");
+        assert_behaves_by_default(job);
+    }
 }
 
 TEST(an_address_with_a_tag_or_a_bias_is_taken_too)
@@ -421,6 +428,27 @@ TEST(a_hook_may_go_on_after_the_no_ops_at_an_entry)
     assert_behaves_by_default(job);
 }
 
+TEST(a_hook_holds_if_only_a_biased_number_names_its_function)
+{
+    static const char *const namings[] = {
+        "mov $work - 1, %eax; inc %rax",
+        "mov 1f(%rip), %rax; add $1, %rax\n"
+        ".pushsection .data; .p2align 3; .byte 0; 1: .quad work - 1; .popsection\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(namings); i++) {
+        build(job, FIXED,
+              "#include <string.h>\n" HOOKING "int work(void); void *entry(void);\n"
+              "void (*volatile unseen)(void *) = hook;\n" MAIN
+              "{ if (count > 1) unseen(entry());\n  printf(\"%d\", work()); }",
+              arena_format(job->arena,
+                           "function entry\n %s; ret\nfunction before\n .rept 9; xor %%eax, %%eax; "
+                           ".endr; ret\n"
+                           "function work\n mov $7, %%eax; ret",
+                           namings[i]));
+        assert_behaves_by_default(job);
+    }
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -444,4 +472,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(a_function_that_may_be_looked_up_stays_however_it_loads_its_address),
           CASE(callers_are_not_folded_if_a_hook_may_part_their_callees),
           CASE(a_hook_holds_if_only_the_no_ops_before_its_function_are_named),
-          CASE(a_hook_may_go_on_after_the_no_ops_at_an_entry))
+          CASE(a_hook_may_go_on_after_the_no_ops_at_an_entry),
+          CASE(a_hook_holds_if_only_a_biased_number_names_its_function))

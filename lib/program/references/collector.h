@@ -75,6 +75,9 @@ void collect_taker(Collector *collector, Form form, uint64_t site, uint64_t targ
 /* Records a word of data that may name a place in a function, if it does. */
 void collect_label(Collector *collector, LabelWord word);
 
+/* An address that lies shortly before a function may be that function's, with a bias. */
+void collect_biased_pointer(Collector *collector, uint64_t target);
+
 /* Appends `count` empty batches and returns the first. */
 Collector *collectors_add(CollectorVec *collectors, size_t count, const Program *program,
                           const References *references, Job *job);

@@ -52,10 +52,11 @@ static uint64_t function_just_after(const Program *program, uint64_t target, uin
                : 0;
 }
 
-/* A program that hooks a function may name only the no-ops that were reserved before its entry. */
-static void collect_hook_area(Collector *collector, uint64_t target)
+void collect_biased_pointer(Collector *collector, uint64_t target)
 {
     const Program *program = collector->program;
+    collect_disguised_pointer(collector, function_just_after(program, target, MAX_BIAS));
+    /* A program that hooks a function may name only the no-ops that were reserved before it. */
     uint64_t entry = function_just_after(program, target, MAX_PREFIX_SIZE);
     Insn insn;
     for (uint64_t at = target; at < entry; at += insn.size)
@@ -75,7 +76,7 @@ void collect_label(Collector *collector, LabelWord word)
         && word.target - program->functions[holder].address < MAX_TAG)
         collect_disguised_pointer(collector, word.target);
     if (word.evidence == EVIDENCE_STRONG && word.is_absolute)
-        collect_hook_area(collector, word.target);
+        collect_biased_pointer(collector, word.target);
     VEC_PUSH(&collector->worker->arena, &collector->names, word.target);
     if (program_function_starting_at(program, word.target) == NO_INDEX
         && program_function_at(program, word.target - 1) != NO_INDEX
@@ -128,8 +129,7 @@ static void keep_nearby_addresses(Collector *collector, uint64_t target)
     for (uint32_t i = program_function_after(program, target - MIN(target, MAX_TAG));
          i < program->function_count && function_range(&program->functions[i]).end <= target; i++)
         collect_disguised_pointer(collector, program->functions[i].address);
-    collect_disguised_pointer(collector, function_just_after(program, target, MAX_BIAS));
-    collect_hook_area(collector, target);
+    collect_biased_pointer(collector, target);
     /* Further back may lie the function's prefix data, or code that nothing describes. */
     if (program_function_at(program, target) == NO_INDEX)
         collect_keep(collector, function_just_after(program, target, MAX_PREFIX_SIZE),

@@ -165,6 +165,7 @@ static void weigh_number(Collector *collector, const Candidate *candidate, Stret
             bitmap_add(&collector->shared->pointed_at, function);
     } else {
         collect_taker(collector, FORM_FIXED, candidate->site, target);
+        collect_biased_pointer(collector, target);
         collect_label(collector, (LabelWord){target, candidate->site, EVIDENCE_WEAK, true});
     }
 }
