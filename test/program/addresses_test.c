@@ -430,8 +430,13 @@ TEST(a_hook_may_go_on_after_the_no_ops_at_an_entry)
 
 TEST(a_hook_holds_if_only_a_biased_number_names_its_function)
 {
+    enum { FROM_NEIGHBOUR = 1 };
     static const char *const namings[] = {
         "mov $work - 1, %eax; inc %rax",
+        "jmp before",
+        "movabs $work + (5 << 48), %rax; shl $16, %rax; shr $16, %rax",
+        "mov 1f(%rip), %rax; sub $1, %rax\n"
+        ".pushsection .data; .p2align 3; .byte 0; 1: .quad work + 1; .popsection\n",
         "mov 1f(%rip), %rax; add $1, %rax\n"
         ".pushsection .data; .p2align 3; .byte 0; 1: .quad work - 1; .popsection\n",
     };
@@ -440,13 +445,21 @@ TEST(a_hook_holds_if_only_a_biased_number_names_its_function)
               "#include <string.h>\n" HOOKING "int work(void); void *entry(void);\n"
               "void (*volatile unseen)(void *) = hook;\n" MAIN
               "{ if (count > 1) unseen(entry());\n  printf(\"%d\", work()); }",
-              arena_format(job->arena,
-                           "function entry\n %s; ret\nfunction before\n .rept 9; xor %%eax, %%eax; "
-                           ".endr; ret\n"
-                           "function work\n mov $7, %%eax; ret",
-                           namings[i]));
+              arena_format(
+                  job->arena,
+                  "function entry\n %s; ret\nfunction before\n %s .rept 9; xor %%ecx, %%ecx; "
+                  ".endr; ret\n"
+                  "function work\n mov $7, %%eax; ret",
+                  namings[i], i == FROM_NEIGHBOUR ? "mov $work - 1, %eax; inc %rax;" : ""));
         assert_behaves_by_default(job);
     }
+}
+
+TEST(a_function_stays_if_it_loops_to_just_after_its_landing_mark)
+{
+    build(job, "gcc", "int again(int), (*volatile taken)(int) = again;\n" MAIN "{ again(9); }",
+          "function again\n endbr64\n1: mov $7, %eax; dec %edi; jnz 1b; ret");
+    assert_pinned(job, "again", "loops_to_entry");
 }
 
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
@@ -473,4 +486,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(callers_are_not_folded_if_a_hook_may_part_their_callees),
           CASE(a_hook_holds_if_only_the_no_ops_before_its_function_are_named),
           CASE(a_hook_may_go_on_after_the_no_ops_at_an_entry),
-          CASE(a_hook_holds_if_only_a_biased_number_names_its_function))
+          CASE(a_hook_holds_if_only_a_biased_number_names_its_function),
+          CASE(a_function_stays_if_it_loops_to_just_after_its_landing_mark))

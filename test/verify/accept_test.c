@@ -260,6 +260,18 @@ TEST(a_function_without_bytes_may_share_the_address_of_a_cold_part)
     assert_accepted_whole(job);
 }
 
+TEST(one_label_may_run_into_the_next_behind_a_retpoline)
+{
+    write_text(job, "in.c",
+               "volatile int sink;\n"
+               "void run(int n) { static void *const labels[] = {&&one, &&two, &&end};\n"
+               "  for (int i = 0; i < sink; i++) sink += sink % 11 ? sink / 7 : sink % 13 * i;\n"
+               "  goto *labels[n]; one: sink += 3; two: sink *= 5; end: sink--; }\n"
+               "int main(void) {}");
+    run(job, "gcc -O2 -mindirect-branch=thunk -fcf-protection=none in.c -o in");
+    assert_accepted_whole(job);
+}
+
 RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(functions_are_known_by_any_name_or_by_their_unwind_records_alone),
           CASE(a_jump_table_between_two_sections_of_code_is_data),
@@ -278,4 +290,5 @@ RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(landing_pads_may_count_from_the_end_of_a_call),
           CASE(a_call_through_a_retpoline_is_no_split_stack),
           CASE(the_assembler_may_pad_a_table_load_with_prefixes),
-          CASE(a_function_without_bytes_may_share_the_address_of_a_cold_part))
+          CASE(a_function_without_bytes_may_share_the_address_of_a_cold_part),
+          CASE(one_label_may_run_into_the_next_behind_a_retpoline))

@@ -94,10 +94,14 @@ void lifter_leave_in_place(const Lifter *lifter, const Insn *insn)
     lifter_mark_leader(lifter, insn_end(insn), BLOCK_ENTERED);
 }
 
+/* A hook goes at the entry, or just after the landing mark there. */
 static bool jumps_to_own_entry(const Body *body)
 {
+    const Insn *first = &body->insns[body->blocks[body->entry].first_insn];
+    uint64_t hooked = first->traits & INSN_LANDING ? insn_end(first) : first->address;
     for (const Edge *edge = body->edges; edge < body->edges + body->edge_count; edge++)
-        if (edge->to == body->entry)
+        if (edge->kind != EDGE_FALL_THROUGH
+            && (edge->to == body->entry || body->blocks[edge->to].address == hooked))
             return true;
     return false;
 }

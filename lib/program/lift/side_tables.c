@@ -299,6 +299,10 @@ void find_side_tables(const Lifter *lifter)
     VEC_EACH (place, &lifter->side_table_places) {
         uint32_t block = body_block_at(body, *place);
         body->keep = KEEP_LABELLED;
+        /* With retpolines no jump shows, and so no label is proved. Code may still run into one. */
+        uint32_t insn = lifter_insn_at(lifter, *place);
+        if (insn != NO_INDEX && !body->has_data && !lifter_is_unreached(lifter, insn))
+            lifter_pin(lifter, PIN_SIDE_TABLE);
         if (!lifter_marks(lifter, *place)
             || (block != NO_INDEX && body->blocks[block].flags & BLOCK_PROVED)
             || lifter_call_before(lifter, *place))

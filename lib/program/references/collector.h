@@ -78,6 +78,16 @@ void collect_label(Collector *collector, LabelWord word);
 /* An address that lies shortly before a function may be that function's, with a bias. */
 void collect_biased_pointer(Collector *collector, uint64_t target);
 
+/* One that lies shortly after a function's start may be that function's, with a tag in its low
+ * bits. */
+void collect_tagged_pointer(Collector *collector, uint64_t target);
+
+/* A pointer may also have a tag above its 48 bits of address. */
+static inline uint64_t without_tag(uint64_t pointer)
+{
+    return pointer & ((UINT64_C(1) << 48) - 1);
+}
+
 /* Appends `count` empty batches and returns the first. */
 Collector *collectors_add(CollectorVec *collectors, size_t count, const Program *program,
                           const References *references, Job *job);

@@ -265,8 +265,10 @@ static void scan_pointers(Collector *collector, const WordBatch *batch)
          site < batch->sites.end && site + 8 <= batch->section_end; site += step) {
         uint64_t word = load_le(batch->bytes + (site - batch->sites.start), 8);
         if (site % 4) {
-            if (!names_entry(collector, HOLDER_DATA, word) && range_contains(program->code, word))
+            if (!names_entry(collector, HOLDER_DATA, word) && range_contains(program->code, word)) {
                 collect_biased_pointer(collector, word);
+                collect_tagged_pointer(collector, word);
+            }
             continue;
         }
         if (!program->has_relocations && word >= program->image->loaded.start

@@ -67,14 +67,21 @@ void collect_biased_pointer(Collector *collector, uint64_t target)
         collect_disguised_pointer(collector, entry);
 }
 
+void collect_tagged_pointer(Collector *collector, uint64_t target)
+{
+    const Program *program = collector->program;
+    uint32_t holder = program_function_at(program, target);
+    if (holder != NO_INDEX && program->functions[holder].parent == NO_INDEX
+        && target - program->functions[holder].address < MAX_TAG)
+        collect_disguised_pointer(collector, target);
+}
+
 void collect_label(Collector *collector, LabelWord word)
 {
     const Program *program = collector->program;
     collect_possible_entry(collector, word.target);
-    uint32_t holder = word.is_absolute ? program_function_at(program, word.target) : NO_INDEX;
-    if (holder != NO_INDEX && program->functions[holder].parent == NO_INDEX
-        && word.target - program->functions[holder].address < MAX_TAG)
-        collect_disguised_pointer(collector, word.target);
+    if (word.is_absolute)
+        collect_tagged_pointer(collector, word.target);
     if (word.evidence == EVIDENCE_STRONG && word.is_absolute)
         collect_biased_pointer(collector, word.target);
     VEC_PUSH(&collector->worker->arena, &collector->names, word.target);
@@ -157,8 +164,10 @@ static void collect_from_code(Collector *collector, Form form, uint64_t site, ui
         return;
     }
     bitmap_add(&collector->shared->entered, target);
-    if (index != NO_INDEX && is_own)
+    if (index != NO_INDEX && is_own) {
+        collect_biased_pointer(collector, target);
         return;
+    }
     keep_nearby_addresses(collector, target);
     if (index == NO_INDEX) /* it may be the end of a function, whose start is subtracted from it */
         collect_keep(collector, target - 1, KEEP_LABELLED);
@@ -219,9 +228,8 @@ void collect_reference(Collector *collector, Holder holder, Form form, uint64_t 
                        uint64_t target)
 {
     /* A distance is first read as if it counted from its own place. So the far entries of a table
-     * seem to lead past the end of the code, by up to the table's size. A pointer may have a tag
-     * above its 48 bits of address. */
-    enum { MAX_TABLE_SIZE = 1 << 22, TAG_SHIFT = 48 };
+     * seem to lead past the end of the code, by up to the table's size. */
+    enum { MAX_TABLE_SIZE = 1 << 22 };
     const Program *program = collector->program;
     const References *shared = collector->shared;
     if (form == FORM_BRANCH) {
@@ -235,8 +243,8 @@ void collect_reference(Collector *collector, Holder holder, Form form, uint64_t 
         bitmap_add(&shared->holds_label, site);
         return;
     }
-    if (target >> TAG_SHIFT)
-        collect_disguised_pointer(collector, target & ((UINT64_C(1) << TAG_SHIFT) - 1));
+    if (target != without_tag(target))
+        collect_disguised_pointer(collector, without_tag(target));
     if (is_bound_of_program(program, target) && form != FORM_MEMORY && site) {
         collect_kept_range(collector, program->code, KEEP_PROGRAM_BOUNDS);
         if (holder == HOLDER_CODE && (target < program->code.start || target > program->code.end)

@@ -114,7 +114,8 @@ static bool is_real_number(const Collector *collector, Stretch *stretch, const C
     decode_with_llvm(collector->program->decoders[collector->worker->index], insn,
                      bytes - (candidate->site - insn->address), &mc);
     for (unsigned i = 0; i < mc.operand_count; i++)
-        if (!(mc.register_operands >> i & 1) && (uint64_t)mc.operands[i] == candidate->target)
+        if (!(mc.register_operands >> i & 1)
+            && without_tag((uint64_t)mc.operands[i]) == candidate->target)
             return true;
     return false;
 }
@@ -136,6 +137,7 @@ static bool touches_function(const Program *program, uint64_t address)
 static void collect_own_label(Collector *collector, const Candidate *candidate)
 {
     collect_taker(collector, candidate->form, candidate->site, candidate->target);
+    collect_biased_pointer(collector, candidate->target);
     bitmap_add(&collector->shared->entered, candidate->target);
 }
 
