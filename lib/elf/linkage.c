@@ -82,6 +82,12 @@ const Elf64_Sym *linkage_symbol(const Linkage *linkage, const Elf64_Rela *rela)
     return index && index < table->count ? &table->items[index] : NULL;
 }
 
+const Elf64_Sym *linkage_slot_symbol(const Linkage *linkage, uint64_t slot)
+{
+    const DynamicRelocation *relocation = linkage_relocation_at(linkage, slot);
+    return relocation && relocation->rela ? linkage_symbol(linkage, relocation->rela) : NULL;
+}
+
 bool linkage_is_stub(const Linkage *linkage, uint64_t address)
 {
     return ranges_contain(linkage->stubs.items, linkage->stubs.count, address);

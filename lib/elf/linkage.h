@@ -26,6 +26,9 @@ const DynamicRelocation *linkage_relocation_at(const Linkage *linkage, uint64_t 
 /* The symbol that a dynamic relocation names, or NULL. */
 const Elf64_Sym *linkage_symbol(const Linkage *linkage, const Elf64_Rela *rela);
 
+/* The symbol that the loader puts in a slot, or NULL. */
+const Elf64_Sym *linkage_slot_symbol(const Linkage *linkage, uint64_t slot);
+
 bool linkage_is_stub(const Linkage *linkage, uint64_t address);
 bool linkage_is_slot(const Linkage *linkage, uint64_t address);
 

@@ -38,9 +38,7 @@ static bool may_be_an_address(const Program *program, uint64_t stub, uint64_t sl
 {
     if (bitmap_has(&program->references->named, stub))
         return true;
-    const DynamicRelocation *relocation = linkage_relocation_at(&program->linkage, slot);
-    const Elf64_Sym *symbol =
-        relocation && relocation->rela ? linkage_symbol(&program->linkage, relocation->rela) : NULL;
+    const Elf64_Sym *symbol = linkage_slot_symbol(&program->linkage, slot);
     bool is_import = symbol && symbol->st_shndx == SHN_UNDEF;
     if (is_import && symbol->st_value)
         return true; /* the loader hands this address to every file */

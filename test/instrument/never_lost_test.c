@@ -108,14 +108,17 @@ TEST(equal_process_ids_in_two_containers_add_up)
     assert_int_equal(leaf_calls(job, "of.1"), 111);
 }
 
+/* Leaves the script in m, with an overlayfs at o. */
+#define MOUNT_OVERLAY                                               \
+    "mkdir m && mount -t tmpfs none m && cd m && mkdir l u w o && " \
+    "mount -t overlay none -o lowerdir=l,upperdir=u,workdir=w o || exit 77\n"
+
 TEST(a_file_on_overlayfs_stays_locked)
 {
     require_namespaces(job);
     build_steps(job, "", "");
     write_text(job, "script",
-               "mkdir m && mount -t tmpfs none m && cd m && mkdir l u w o && "
-               "mount -t overlay none -o lowerdir=l,upperdir=u,workdir=w o || exit 77\n"
-               "export RIVET_PROFILE=$PWD/o/counts; cd ..\n" WAITING(
+               MOUNT_OVERLAY "export RIVET_PROFILE=$PWD/o/counts; cd ..\n" WAITING(
                    "./counting 1 wait 10 exec ./original state 9>inherited") "\n"
                                                                              "./counting 100 && "
                                                                              "echo >&7 && wait $! "
@@ -222,8 +225,7 @@ TEST(a_library_that_is_trained_on_overlayfs_does_not_pile_up_descriptors)
                "  int kept = 0; for (int i = 768; i < 800; i++) kept += fcntl(i, F_GETFD) >= 0;\n"
                "  return kept > 1; }");
     write_text(job, "script",
-               "mkdir m && mount -t tmpfs none m && cd m && mkdir l u w o && "
-               "mount -t overlay none -o lowerdir=l,upperdir=u,workdir=w o || exit 77\n"
+               MOUNT_OVERLAY
                "export TMPDIR=$PWD/o; cd ..; rivet auto ./plugin.so -o out.so -- ./host {}");
     run(job, "gcc -O2 -shared -fPIC plugin.c -o plugin.so && gcc host.c -o host");
     Finished finished = shell(job, "unshare --map-root-user --mount bash script");

@@ -65,6 +65,15 @@ TEST(far_code_without_relocations_gets_a_warning)
         "never run");
 }
 
+static void link_with_one_erratum_patch(Job *job, const char *linker)
+{
+    run(job,
+        AARCH64_GCC " -c in.s && %s" FREESTANDING
+                    " -Wl,--emit-relocs,-z,noexecstack,--fix-cortex-a53-843419 in.o -o in",
+        linker);
+    assert_int_equal(json_field(run(job, "rivet check in --json"), "erratum"), 1);
+}
+
 TEST(the_linkers_patches_for_erratum_843419_are_explained)
 {
     write_assembly(job, START
@@ -74,12 +83,7 @@ TEST(the_linkers_patches_for_erratum_843419_are_explained)
                    ".pushsection .data; .balign 8; .skip 2 << 20; value: .quad 5; .popsection\n");
     static const char *const linkers[] = {AARCH64_GCC, AARCH64_CLANG};
     for (size_t i = 0; i < COUNT_OF(linkers); i++) {
-        run(job,
-            AARCH64_GCC " -c in.s && %s" FREESTANDING
-                        " -Wl,--emit-relocs,-z,noexecstack,--fix-cortex-a53-843419 in.o -o in",
-            linkers[i]);
-        const char *json = run(job, "rivet check in --json");
-        assert_int_equal(json_field(json, "erratum"), 1);
+        link_with_one_erratum_patch(job, linkers[i]);
         optimize_trained(job, QEMU, "");
     }
 }
@@ -158,11 +162,7 @@ TEST(no_far_jump_within_a_function_takes_x16)
                         ".popsection; .lcomm gap, 200 << 20\n");
     static const char *const linkers[] = {AARCH64_GCC, AARCH64_CLANG};
     for (size_t i = 0; i < COUNT_OF(linkers); i++) {
-        run(job,
-            AARCH64_GCC " -c in.s && %s" FREESTANDING
-                        " -Wl,--emit-relocs,-z,noexecstack,--fix-cortex-a53-843419 in.o -o in",
-            linkers[i]);
-        assert_int_equal(json_field(run(job, "rivet check in --json"), "erratum"), 1);
+        link_with_one_erratum_patch(job, linkers[i]);
         run(job, "rivet optimize in -o out --without-profile --skip rest && " QEMU " ./out");
         assert_string_equal(listing_of(job, "out", "main"), listing_of(job, "in", "main"));
         assert_string_equal(listing_of(job, "out", "split"), listing_of(job, "in", "split"));

@@ -102,7 +102,7 @@ TEST(a_call_may_not_pass_the_entry_of_a_function_whose_address_is_taken)
                         "function main\n call hooked; ret\n" IN_DATA("hook: .quad other"));
     rewrite(job, "");
     store_in_both(job, address_of(job, "in", "hook"), 8, address_of(job, "in", "hooked"));
-    assert_rejected(job, "", "goes straight to this function's copy");
+    assert_rejected(job, "", "a call or a case goes straight to this function's copy");
 }
 
 #define INTERPRETER                                         \
@@ -374,7 +374,7 @@ TEST(a_case_may_not_pass_the_entry_of_a_function_whose_address_is_taken)
     flip_number(job, "in", cases, 4, number_at(job, "in", cases, 4) ^ (entry - cases));
     flip_number(job, "out", cases, 4,
                 number_at(job, "out", cases, 4) ^ (copy_of(job, entry) - cases));
-    assert_rejected(job, "", "goes straight to this function's copy");
+    assert_rejected(job, "", "a call or a case goes straight to this function's copy");
 }
 
 TEST(a_far_jump_may_lead_only_to_a_stub)

@@ -123,16 +123,9 @@ static void add_data(Program *program, const CodeSymbolVec *marks, const CodeSym
         VEC_PUSH(arena, &program->data_in_code, range);
 }
 
-static const Elf64_Sym *symbol_of_slot(const Program *program, uint64_t slot)
-{
-    const DynamicRelocation *relocation = linkage_relocation_at(&program->linkage, slot);
-    return relocation && relocation->rela ? linkage_symbol(&program->linkage, relocation->rela)
-                                          : NULL;
-}
-
 static const char *name_of_slot(const Program *program, uint64_t slot)
 {
-    const Elf64_Sym *symbol = symbol_of_slot(program, slot);
+    const Elf64_Sym *symbol = linkage_slot_symbol(&program->linkage, slot);
     return symbol ? symbol_name(&program->image->dynsym, symbol) : NULL;
 }
 
@@ -287,7 +280,7 @@ uint64_t program_stub_callee(const Program *program, uint64_t stub)
     if (!linkage_is_stub(&program->linkage, stub)
         || !program->isa->stub_slot(image_bytes_from(program->image, stub), stub, &slot, &size))
         return 0;
-    const Elf64_Sym *symbol = symbol_of_slot(program, slot);
+    const Elf64_Sym *symbol = linkage_slot_symbol(&program->linkage, slot);
     return symbol && symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC
                ? symbol->st_value
                : 0;

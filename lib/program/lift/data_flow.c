@@ -39,9 +39,7 @@ Operation data_flow_operation(DataFlow *flow, uint32_t insn)
         const Lifter *lifter = flow->lifter;
         const Isa *isa = lifter->program->isa;
         const Insn *decoded = &lifter->insns.items[insn];
-        const Part *part = lifter->parts.items;
-        while (insn >= part->end_insn)
-            part++;
+        const Part *part = lifter_part_of(lifter, insn);
         Operation operation =
             isa->operation(lifter->decoder, decoded,
                            part->function->code + (decoded->address - part->function->address));

@@ -147,9 +147,7 @@ enum { LARGEST_SEARCHED_PART = 1 << 18 };
 static bool can_be_verified(TableSearch *search, const IndirectJump *jump, uint64_t table)
 {
     const Lifter *lifter = search->lifter;
-    const Part *part = lifter->parts.items;
-    while (jump->insn >= part->end_insn)
-        part++;
+    const Part *part = lifter_part_of(lifter, jump->insn);
     if (part->function->size > LARGEST_SEARCHED_PART)
         return false;
     if (lifter->parts.count == 1)

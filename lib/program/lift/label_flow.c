@@ -388,13 +388,7 @@ static void flow_to_labels(LabelFlow *flow, const LabelState *state)
 static bool ends_in_switch(const LabelFlow *flow, const Block *block)
 {
     const Lifter *lifter = flow->lifter;
-    uint32_t last = block->first_insn + block->insn_count - 1;
-    const IndirectJump *jump = lifter->jumps.items;
-    for (size_t count = lifter->jumps.count; count > 1;) {
-        size_t half = count / 2;
-        jump += jump[half].insn <= last ? half : 0;
-        count -= half;
-    }
+    const IndirectJump *jump = lifter_jump_up_to(lifter, block->first_insn + block->insn_count - 1);
     VEC_EACH (table, &jump->tables)
         if (!lifter->tables.items[*table].is_checked)
             return false;

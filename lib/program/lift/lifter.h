@@ -48,6 +48,23 @@ static inline uint16_t *lifter_marks(const Lifter *lifter, uint64_t address)
     return NULL;
 }
 
+static inline const Part *lifter_part_of(const Lifter *lifter, uint32_t insn)
+{
+    const Part *part = lifter->parts.items;
+    while (insn >= part->end_insn)
+        part++;
+    return part;
+}
+
+/* The last indirect jump at or before an instruction, or else the first. There must be one. */
+static inline const IndirectJump *lifter_jump_up_to(const Lifter *lifter, uint32_t insn)
+{
+    const IndirectJump *jump = lifter->jumps.items;
+    for (size_t count = lifter->jumps.count; count > 1; count -= count / 2)
+        jump += jump[count / 2].insn <= insn ? count / 2 : 0;
+    return jump;
+}
+
 static inline void lifter_mark_leader(const Lifter *lifter, uint64_t address, unsigned flags)
 {
     uint16_t *marks = lifter_marks(lifter, address);

@@ -267,11 +267,10 @@ void mark_labels(Lifter *lifter, Arena *arena)
 
 static bool has_jump(const Lifter *lifter, const Part *part)
 {
-    const IndirectJump *jump = lifter->jumps.items;
-    size_t count = lifter->jumps.count;
-    for (; count > 1; count -= count / 2) /* finds the last that is not past the part */
-        jump += jump[count / 2].insn < part->end_insn ? count / 2 : 0;
-    return count && jump->insn >= part->first_insn && jump->insn < part->end_insn;
+    if (!lifter->jumps.count)
+        return false;
+    const IndirectJump *jump = lifter_jump_up_to(lifter, part->end_insn - 1);
+    return jump->insn >= part->first_insn && jump->insn < part->end_insn;
 }
 
 static bool has_label_beside_a_jump(const Lifter *lifter, const JumpTable *table)

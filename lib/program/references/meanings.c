@@ -55,16 +55,16 @@ static uint64_t function_just_after(const Program *program, uint64_t target, uin
 void collect_biased_pointer(Collector *collector, uint64_t target)
 {
     const Program *program = collector->program;
-    collect_disguised_pointer(collector, function_just_after(program, target, MAX_BIAS));
-    /* A program that hooks a function may name only the no-ops that were reserved before it. */
     uint64_t entry = function_just_after(program, target, MAX_PREFIX_SIZE);
+    if (!entry)
+        return;
+    /* Beyond a bias, a program may name only the no-ops that were reserved for a hook. */
     Insn insn;
-    for (uint64_t at = target; at < entry; at += insn.size)
+    for (uint64_t at = target; entry - target > MAX_BIAS && at < entry; at += insn.size)
         if (!program_decode(program, program->decoders[collector->worker->index], at, &insn)
             || !(insn.traits & INSN_PADDING))
             return;
-    if (entry > target)
-        collect_disguised_pointer(collector, entry);
+    collect_disguised_pointer(collector, entry);
 }
 
 void collect_tagged_pointer(Collector *collector, uint64_t target)
