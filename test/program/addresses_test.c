@@ -437,6 +437,8 @@ TEST(a_hook_holds_if_only_a_biased_number_names_its_function)
         "movabs $work + (5 << 48), %rax; shl $16, %rax; shr $16, %rax",
         "mov 1f(%rip), %rax; sub $1, %rax\n"
         ".pushsection .data; .p2align 3; .byte 0; 1: .quad work + 1; .popsection\n",
+        "mov 1f(%rip), %rax; shl $16, %rax; shr $16, %rax\n"
+        ".pushsection .data; .p2align 3; 1: .quad work + (5 << 48); .popsection\n",
         "mov 1f(%rip), %rax; add $1, %rax\n"
         ".pushsection .data; .p2align 3; .byte 0; 1: .quad work - 1; .popsection\n",
     };

@@ -75,12 +75,8 @@ void collect_taker(Collector *collector, Form form, uint64_t site, uint64_t targ
 /* Records a word of data that may name a place in a function, if it does. */
 void collect_label(Collector *collector, LabelWord word);
 
-/* An address that lies shortly before a function may be that function's, with a bias. */
-void collect_biased_pointer(Collector *collector, uint64_t target);
-
-/* One that lies shortly after a function's start may be that function's, with a tag in its low
- * bits. */
-void collect_tagged_pointer(Collector *collector, uint64_t target);
+/* Records the functions whose address a number may be, once a bias or a tag is undone. */
+void collect_disguises(Collector *collector, uint64_t number);
 
 /* A pointer may also have a tag above its 48 bits of address. */
 static inline uint64_t without_tag(uint64_t pointer)

@@ -264,11 +264,10 @@ static void scan_pointers(Collector *collector, const WordBatch *batch)
     for (uint64_t site = align_up(batch->sites.start, step);
          site < batch->sites.end && site + 8 <= batch->section_end; site += step) {
         uint64_t word = load_le(batch->bytes + (site - batch->sites.start), 8);
+        if (!program->has_relocations)
+            collect_disguises(collector, word);
         if (site % 4) {
-            if (!names_entry(collector, HOLDER_DATA, word) && range_contains(program->code, word)) {
-                collect_biased_pointer(collector, word);
-                collect_tagged_pointer(collector, word);
-            }
+            names_entry(collector, HOLDER_DATA, word);
             continue;
         }
         if (!program->has_relocations && word >= program->image->loaded.start

@@ -5,10 +5,6 @@
 #include "program/references/program_bounds.h"
 #include "program/tracer.h"
 
-/* A biased pointer lies up to one word before its function. A tag is in the low bits that a
- * function's usual alignment of 16 leaves free. */
-enum { MAX_BIAS = 8, MAX_TAG = 16 };
-
 static void record(Collector *collector, ReferenceVec *vec, Form form, uint64_t site,
                    uint64_t target)
 {
@@ -34,56 +30,21 @@ void collect_possible_entry(const Collector *collector, uint64_t target)
         bitmap_add(&collector->shared->maybe_entered, target);
 }
 
-/* With its tag or bias undone, a pointer may be the address of the function that holds `address`.
- */
-static void collect_disguised_pointer(Collector *collector, uint64_t address)
-{
-    collect_restriction(collector, address,
-                        (Restriction){.keep = KEEP_NEARBY_POINTER, .is_address_taken = true});
-}
-
-/* The function that starts at most `reach` bytes after an address, or 0. */
-static uint64_t function_just_after(const Program *program, uint64_t target, uint64_t reach)
+/* The function that starts shortly after an address, or 0. */
+static uint64_t function_just_after(const Program *program, uint64_t target)
 {
     uint32_t next = program_function_after(program, target);
     next += next < program->function_count && program->functions[next].address < target;
-    return next < program->function_count && program->functions[next].address - target <= reach
+    return next < program->function_count
+                   && program->functions[next].address - target <= MAX_PREFIX_SIZE
                ? program->functions[next].address
                : 0;
-}
-
-void collect_biased_pointer(Collector *collector, uint64_t target)
-{
-    const Program *program = collector->program;
-    uint64_t entry = function_just_after(program, target, MAX_PREFIX_SIZE);
-    if (!entry)
-        return;
-    /* Beyond a bias, a program may name only the no-ops that were reserved for a hook. */
-    Insn insn;
-    for (uint64_t at = target; entry - target > MAX_BIAS && at < entry; at += insn.size)
-        if (!program_decode(program, program->decoders[collector->worker->index], at, &insn)
-            || !(insn.traits & INSN_PADDING))
-            return;
-    collect_disguised_pointer(collector, entry);
-}
-
-void collect_tagged_pointer(Collector *collector, uint64_t target)
-{
-    const Program *program = collector->program;
-    uint32_t holder = program_function_at(program, target);
-    if (holder != NO_INDEX && program->functions[holder].parent == NO_INDEX
-        && target - program->functions[holder].address < MAX_TAG)
-        collect_disguised_pointer(collector, target);
 }
 
 void collect_label(Collector *collector, LabelWord word)
 {
     const Program *program = collector->program;
     collect_possible_entry(collector, word.target);
-    if (word.is_absolute)
-        collect_tagged_pointer(collector, word.target);
-    if (word.evidence == EVIDENCE_STRONG && word.is_absolute)
-        collect_biased_pointer(collector, word.target);
     VEC_PUSH(&collector->worker->arena, &collector->names, word.target);
     if (program_function_starting_at(program, word.target) == NO_INDEX
         && program_function_at(program, word.target - 1) != NO_INDEX
@@ -128,19 +89,12 @@ void collect_data_use(Collector *collector, Form form, uint64_t site, uint64_t t
         VEC_PUSH(&collector->worker->arena, &collector->table_uses, (TableUse){target, owner, 0});
 }
 
-/* A pointer that is at no function's start may still mean a function. With a bias it lies a little
- * before the function, and with a tag it may lie past the end of a short one. */
-static void keep_nearby_addresses(Collector *collector, uint64_t target)
+/* Before a function may lie its prefix data, or code that nothing describes. */
+static void keep_function_after_gap(Collector *collector, uint64_t target)
 {
     const Program *program = collector->program;
-    for (uint32_t i = program_function_after(program, target - MIN(target, MAX_TAG));
-         i < program->function_count && function_range(&program->functions[i]).end <= target; i++)
-        collect_disguised_pointer(collector, program->functions[i].address);
-    collect_biased_pointer(collector, target);
-    /* Further back may lie the function's prefix data, or code that nothing describes. */
     if (program_function_at(program, target) == NO_INDEX)
-        collect_keep(collector, function_just_after(program, target, MAX_PREFIX_SIZE),
-                     KEEP_NEARBY_POINTER);
+        collect_keep(collector, function_just_after(program, target), KEEP_NEARBY_POINTER);
 }
 
 static void collect_from_code(Collector *collector, Form form, uint64_t site, uint64_t target)
@@ -164,11 +118,9 @@ static void collect_from_code(Collector *collector, Form form, uint64_t site, ui
         return;
     }
     bitmap_add(&collector->shared->entered, target);
-    if (index != NO_INDEX && is_own) {
-        collect_biased_pointer(collector, target);
+    if (index != NO_INDEX && is_own)
         return;
-    }
-    keep_nearby_addresses(collector, target);
+    keep_function_after_gap(collector, target);
     if (index == NO_INDEX) /* it may be the end of a function, whose start is subtracted from it */
         collect_keep(collector, target - 1, KEEP_LABELLED);
     else
@@ -195,7 +147,7 @@ static void collect_from_data(Collector *collector, Holder holder, Form form, ui
         return;
     }
     bitmap_add(&shared->holds_label, site);
-    keep_nearby_addresses(collector, target);
+    keep_function_after_gap(collector, target);
     if (index == NO_INDEX || holder != HOLDER_DATA)
         bitmap_add(&shared->entered, target);
     if (holder == HOLDER_DATA) {
@@ -205,8 +157,7 @@ static void collect_from_data(Collector *collector, Holder holder, Form form, ui
     }
     collect_pin(collector, target - 1, PIN_SIDE_TABLE);
     if (index == NO_INDEX) /* the no-ops of a patchable entry lie before its function */
-        collect_pin(collector, function_just_after(program, target, MAX_PREFIX_SIZE),
-                    PIN_SIDE_TABLE);
+        collect_pin(collector, function_just_after(program, target), PIN_SIDE_TABLE);
 }
 
 static void collect_branch(Collector *collector, uint64_t site, uint64_t target)
@@ -243,8 +194,7 @@ void collect_reference(Collector *collector, Holder holder, Form form, uint64_t 
         bitmap_add(&shared->holds_label, site);
         return;
     }
-    if (target != without_tag(target))
-        collect_disguised_pointer(collector, without_tag(target));
+    collect_disguises(collector, target);
     if (is_bound_of_program(program, target) && form != FORM_MEMORY && site) {
         collect_kept_range(collector, program->code, KEEP_PROGRAM_BOUNDS);
         if (holder == HOLDER_CODE && (target < program->code.start || target > program->code.end)

@@ -137,7 +137,6 @@ static bool touches_function(const Program *program, uint64_t address)
 static void collect_own_label(Collector *collector, const Candidate *candidate)
 {
     collect_taker(collector, candidate->form, candidate->site, candidate->target);
-    collect_biased_pointer(collector, candidate->target);
     bitmap_add(&collector->shared->entered, candidate->target);
 }
 
@@ -157,6 +156,7 @@ static void weigh_number(Collector *collector, const Candidate *candidate, Stret
         collect_possible_entry(collector, target);
     if (candidate->form == FORM_ABSOLUTE_32 && !is_real_number(collector, stretch, candidate))
         return;
+    collect_disguises(collector, target);
     uint32_t function = program_function_starting_at(program, target);
     if (is_own_label(program, candidate)) {
         collect_own_label(collector, candidate);
@@ -167,7 +167,6 @@ static void weigh_number(Collector *collector, const Candidate *candidate, Stret
             bitmap_add(&collector->shared->pointed_at, function);
     } else {
         collect_taker(collector, FORM_FIXED, candidate->site, target);
-        collect_biased_pointer(collector, target);
         collect_label(collector, (LabelWord){target, candidate->site, EVIDENCE_WEAK, true});
     }
 }
@@ -182,6 +181,7 @@ static void weigh_address(Collector *collector, const Candidate *candidate, Stre
         return;
     }
     if (range_contains(stretch->range, candidate->target) && is_own_label(program, candidate)) {
+        collect_disguises(collector, candidate->target);
         collect_own_label(collector, candidate);
         return;
     }
