@@ -135,7 +135,9 @@ def shuffle(
     status, errors, seconds = run_timed(command + options)
     if status:
         return Result(path, describe_failure(path, status, errors), seconds)
-    if "strip it before optimising" in errors:
+    if "rejected a draft" in errors:
+        outcome = "FAULT: the verifier rejected a draft"
+    elif "strip it before optimising" in errors:
         outcome = "verified, with a warning not to strip it"
     elif edits:
         outcome = fault_after_editing(edits, path, output) or "verified, edited and loaded"

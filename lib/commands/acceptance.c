@@ -114,7 +114,7 @@ bool acceptance_write_trial(const RivetOptimizeOptions *options, IndexVec left_o
 {
     TrialRewrite trial = {*options, left_out};
     trial.options.test_command = trial.options.function_order_output = NULL;
-    trial.options.skip_verify = trial.options.skip_debug_info = true;
+    trial.options.skip_debug_info = true;
     const char *error = step_run(write_trial, &trial, NULL, job);
     return !error
            || job_fail(job, "the test fails, and the search for the cause stopped: %s", error);

@@ -21,7 +21,7 @@ const char *acceptance_run(const char *command, const char *path, Launch launch,
 bool acceptance_list_suspects(const Program *program, const char *output, IndexVec *functions,
                               Job *job);
 
-/* Writes the output again, as quickly as possible, with some functions left in place. */
+/* Writes the output again, without debug information, and with some functions left in place. */
 bool acceptance_write_trial(const RivetOptimizeOptions *options, IndexVec left_out, Job *job);
 
 /* " --skip NAME" for each function, quoted for a shell. */

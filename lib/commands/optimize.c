@@ -40,16 +40,32 @@ static bool check_options(const RivetOptimizeOptions *options, Job *job)
                        "the format of the order is unknown\nuse the values in rivet/optimize.h");
 }
 
+/* The functions that stay in place for a reason that the input does not show. */
+typedef struct {
+    IndexVec by_request;
+    AddressVec unverified;
+} LeftOut;
+
+static void pin_owners(Program *program, AddressVec addresses, Pin pin)
+{
+    VEC_EACH (address, &addresses) {
+        uint32_t function = program_owner_at(program, *address);
+        if (function != NO_INDEX)
+            function_pin(&program->functions[function], pin);
+    }
+}
+
 static bool restrict_program(Program *program, const RivetOptimizeOptions *options,
-                             const Passes *passes, IndexVec left_out, Job *job)
+                             const Passes *passes, LeftOut left_out, Job *job)
 {
     addresses_set_policy(program,
                          options->keep_addresses   ? ADDRESSES_KEEP
                          : options->move_addresses ? ADDRESSES_MOVE
                                                    : ADDRESSES_MOVE_VIRTUAL,
                          passes->bind_calls);
-    VEC_EACH (function, &left_out)
+    VEC_EACH (function, &left_out.by_request)
         program->functions[*function].pin = PIN_BY_REQUEST;
+    pin_owners(program, left_out.unverified, PIN_UNVERIFIED);
     return rewrite_select(program, options->skip_functions, options->only_functions, job);
 }
 
@@ -72,11 +88,7 @@ static bool choose_by_profile(Program *program, const RivetOptimizeOptions *opti
             &profile, job))
         return false;
     choice->profile_match = profile.match;
-    VEC_EACH (address, &profile.watched) {
-        uint32_t function = program_owner_at(program, *address);
-        if (function != NO_INDEX)
-            function_pin(&program->functions[function], PIN_WATCHED);
-    }
+    pin_owners(program, profile.watched, PIN_WATCHED);
     input_forget(program->image->file, program->image->file->bytes);
     job_step(job, "decode and count");
     lift_named(program, first, false, &choice->bodies, job);
@@ -144,11 +156,12 @@ static bool begin_output(const Program *program, const RivetOptimizeOptions *opt
 /* What is left of a rewrite once its memory is free, which verifying then uses again. */
 typedef struct {
     const RivetOptimizeOptions *options;
-    IndexVec left_out;
+    LeftOut left_out;
     OptimizeFigures *figures;
     OutputFile *program, *debug, *order; /* still to be committed */
     Buffer summary;
     bool is_verified;
+    Doubts doubts;
 } Rewriting;
 
 static bool verify_once(Job *job, void *context)
@@ -159,7 +172,7 @@ static bool verify_once(Job *job, void *context)
         rewriting->is_verified || options->skip_verify
         || verify_rewrite(&(VerifyRequest){options->input,
                                            output_temporary_path(rewriting->program),
-                                           options->output, false},
+                                           options->output, .doubts = &rewriting->doubts},
                           job);
     return rewriting->is_verified;
 }
@@ -220,17 +233,43 @@ static bool write_files(Job *job, void *context)
     return true;
 }
 
-static bool rewrite(const RivetOptimizeOptions *options, IndexVec left_out,
+static bool write_and_commit(Rewriting *rewriting, Job *job)
+{
+    if (!job_in_scope(job, write_files, rewriting) || !job_in_scope(job, verify_once, rewriting)
+        || (rewriting->order && !output_commit(rewriting->order, job))
+        || (rewriting->debug && !output_commit(rewriting->debug, job))
+        || !output_commit(rewriting->program, job))
+        return false;
+    buffer_append(&job->summary, rewriting->summary.data, rewriting->summary.size);
+    return true;
+}
+
+/* The rewriter and the verifier each find their own evidence, and may disagree. It takes both to
+ * change a function, so those that the verifier doubts stay in place in the next draft. */
+static bool rewrite(const RivetOptimizeOptions *options, IndexVec by_request,
                     OptimizeFigures *figures, Job *job)
 {
-    Rewriting rewriting = {options, left_out, .figures = figures};
-    if (!job_in_scope(job, write_files, &rewriting) || !job_in_scope(job, verify_once, &rewriting)
-        || (rewriting.order && !output_commit(rewriting.order, job))
-        || (rewriting.debug && !output_commit(rewriting.debug, job))
-        || !output_commit(rewriting.program, job))
-        return false;
-    buffer_append(&job->summary, rewriting.summary.data, rewriting.summary.size);
-    return true;
+    /* One difference can hide another, but each draft costs as much as the first. */
+    enum { MAX_DRAFTS = 4 };
+    LeftOut left_out = {.by_request = by_request};
+    JobMark start = job_mark(job);
+    for (unsigned draft = 1;; draft++) {
+        Rewriting rewriting = {options, left_out, .figures = figures};
+        if (write_and_commit(&rewriting, job))
+            return true;
+        AddressVec doubted = rewriting.doubts.old_code;
+        if (!doubted.count || draft == MAX_DRAFTS)
+            return false;
+        output_discard(rewriting.program);
+        output_discard(rewriting.debug);
+        output_discard(rewriting.order);
+        job_rewind(job, start);
+        job_warn(job,
+                 "the verifier rejected a draft of %s %s\n"
+                 "the functions that it doubts stay in place, which costs only speed",
+                 options->output, rewriting.doubts.first_difference);
+        VEC_APPEND(job->arena, &left_out.unverified, doubted.items, doubted.count);
+    }
 }
 
 bool optimize_binary(const RivetOptimizeOptions *options, OptimizeFigures *figures, Job *job)

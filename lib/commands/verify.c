@@ -9,8 +9,9 @@ static bool verify(Job *job, const void *given)
         return false;
     if (!options.input || !options.output)
         return job_fail(job, "verifying takes two files\nset both `input` and `output`");
-    return verify_rewrite(
-        &(VerifyRequest){options.input, options.output, options.output, options.debug_info}, job);
+    return verify_rewrite(&(VerifyRequest){options.input, options.output, options.output,
+                                           .checks_lines = options.debug_info},
+                          job);
 }
 
 RivetResult *rivet_verify(const RivetVerifyOptions *options, const RivetSettings *settings)

@@ -32,6 +32,7 @@ typedef enum {
     PIN_TOO_LARGE,
     PIN_OUT_OF_REACH,
     PIN_UNPROFITABLE,
+    PIN_UNVERIFIED,
     PIN_BY_REQUEST,
     PIN_COUNT,
 } Pin;

@@ -54,6 +54,9 @@ bool output_check(const OutputFile *file, Job *job);
 /* Renames the file into place, unless destination_accepts refuses. */
 bool output_commit(OutputFile *file, Job *job);
 
+/* Removes a file that has not been committed, before the job's end does. `file` may be NULL. */
+void output_discard(OutputFile *file);
+
 /* Creates, writes and commits. */
 bool write_whole_file(const char *path, Bytes contents, Job *job);
 

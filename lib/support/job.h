@@ -5,6 +5,7 @@
 
 #include "rivet/job.h"
 #include "support/json.h"
+#include "support/map.h"
 #include "support/vec.h"
 
 /* Bounds the arrays that have an entry for each thread. */
@@ -42,6 +43,7 @@ typedef struct {
     Worker *workers;
     const char *error;
     VEC(const char *) warnings;
+    StringMap warning_indices;
     VEC(StepTime) steps;
     VEC(Cleanup) cleanups;
     double step_start;
@@ -54,7 +56,21 @@ RivetResult *job_run(const RivetSettings *settings, bool (*work)(Job *job, const
 /* Records the job's error, unless it has one, and returns false. The first line names the file and
  * the cause; a further line, after "\n", says what to do. */
 bool job_fail(Job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* A warning that the job has already given is not repeated. */
 void job_warn(Job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* How far a job's result has been written. */
+typedef struct {
+    size_t summary_size, json_size;
+    bool needs_comma;
+} JobMark;
+
+JobMark job_mark(const Job *job);
+
+/* Takes back the error, and what the result has gained since the mark, so that work can be tried
+ * again. Warnings have been shown, and stay. */
+void job_rewind(Job *job, JobMark mark);
 
 /* Starts a step, for progress and timing. `name` is a literal such as "read profile". */
 void job_step(Job *job, const char *name);

@@ -31,13 +31,14 @@ static void check_entry(Checker *checker, const LoadedWords *words, const OwnTab
     LoadedWord old = loaded_word_at(words, table->old_entries + index * WORD);
     uint64_t target = proof_read(proof->output, site, WORD);
     if (old.symbol)
-        differs(checker, site,
-                "this entry is fixed, but the loader binds that of the table at " HEX,
-                table->old_entries);
+        differs_for(checker, old.value, site,
+                    "this entry is fixed, but the loader binds that of the table at " HEX,
+                    table->old_entries);
     else if (!proof_case_holds(proof, target, old.value))
-        differs(checker, site,
-                "an entry of a copy's own table leads to " HEX ", which does not stand for " HEX,
-                target, old.value);
+        differs_for(checker, old.value, site,
+                    "an entry of a copy's own table leads to " HEX
+                    ", which does not stand for " HEX,
+                    target, old.value);
 }
 
 static void check_table(Checker *checker, const LoadedWords *words, const OwnTable *table)

@@ -21,9 +21,10 @@ static bool agree(Checker *checker, const Pointer *pointers, size_t count, uint6
     *address = pointers->original;
     for (const Pointer *pointer = pointers; pointer < pointers + count; pointer++) {
         if ((pointer->value ^ *address) & known & pointer->mask)
-            return differs(
-                checker, pointer->site, "the address " HEX " is " HEX " here, but " HEX " at " HEX,
-                pointer->original, pointer->value, *address & pointer->mask, pointers->site);
+            return differs_for(checker, pointer->original, pointer->site,
+                               "the address " HEX " is " HEX " here, but " HEX " at " HEX,
+                               pointer->original, pointer->value, *address & pointer->mask,
+                               pointers->site);
         *address = (*address & ~pointer->mask) | pointer->value;
         known |= pointer->mask;
     }
@@ -52,19 +53,20 @@ static void check_move(Checker *checker, const Pointer *first, uint64_t address,
     uint32_t *owner = int_map_slot(checker->arena, taken, address);
     if (!proof_marked(proof, MARK_FUNCTION, original) || may_be_taken_unseen(proof)
         || !proof_entry_holds(proof, address, original))
-        differs(checker, first->site,
-                "a pointer to " HEX " has become " HEX ", which does not stand for it", original,
-                address);
+        differs_for(checker, original, first->site,
+                    "a pointer to " HEX " has become " HEX ", which does not stand for it",
+                    original, address);
     else if (*owner != NO_INDEX || address < proof->input->loaded.end)
-        differs(checker, first->site, "the function at " HEX " now shares the address " HEX,
-                original, address);
+        differs_for(checker, original, first->site,
+                    "the function at " HEX " now shares the address " HEX, original, address);
     else if (names_end_of_code(proof))
-        differs(checker, first->site,
-                "the function at " HEX " has left the bounds of the code, which the program names",
-                original);
+        differs_for(checker, original, first->site,
+                    "the function at " HEX
+                    " has left the bounds of the code, which the program names",
+                    original);
     else if (address % 2 > original % 2) /* C++ takes an odd pointer for a virtual member */
-        differs(checker, first->site, "the function at " HEX " now has the odd address " HEX,
-                original, address);
+        differs_for(checker, original, first->site,
+                    "the function at " HEX " now has the odd address " HEX, original, address);
     *owner = 0;
 }
 
@@ -73,8 +75,8 @@ static void check_labels(Checker *checker)
     const Proof *proof = checker->proof;
     VEC_EACH (finder, &proof->checkers) {
         VEC_EACH (label, &finder->moved_labels)
-            differs(checker, label->site, "the address of the label " HEX " has moved",
-                    label->original);
+            differs_for(checker, label->original, label->site,
+                        "the address of the label " HEX " has moved", label->original);
         /* A seccomp filter or a signal handler sees the address that follows a system call. */
         VEC_EACH (next, &finder->copied_system_calls)
             if (proof_marked(proof, MARK_ADDRESS_TAKEN, *next))

@@ -77,17 +77,43 @@ uint64_t proof_next_unmarked(const Proof *proof, ProofMark mark, uint64_t start,
     return start + (at - offsets.start);
 }
 
-bool differs(Checker *checker, uint64_t address, const char *format, ...)
+uint64_t proof_origin(const Proof *proof, uint64_t address)
 {
+    const Span *span = address_map_find(&proof->map, (NewAddress){address});
+    return span ? span_origin(span, (NewAddress){address}) : address;
+}
+
+static void add_difference(Checker *checker, uint64_t cause, uint64_t address, const char *format,
+                           va_list arguments) PRINTF_LIKE(4, 0);
+static void add_difference(Checker *checker, uint64_t cause, uint64_t address, const char *format,
+                           va_list arguments)
+{
+    uint64_t origin = proof_origin(checker->proof, cause);
+    if (proof_is_code(checker->proof, origin))
+        VEC_PUSH(checker->arena, &checker->doubted, origin);
     if (checker->tallies[TALLY_DIFFERENCES]++ >= MAX_KEPT_DIFFERENCES)
-        return false;
+        return;
     Buffer text = {.arena = checker->arena};
-    va_list arguments;
-    va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
     Difference difference = {address, buffer_text(&text)};
     VEC_PUSH(checker->arena, &checker->differences, difference);
+}
+
+bool differs(Checker *checker, uint64_t address, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_difference(checker, address, address, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool differs_for(Checker *checker, uint64_t cause, uint64_t address, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_difference(checker, cause, address, format, arguments);
+    va_end(arguments);
     return false;
 }
 

@@ -8,6 +8,7 @@
 #include "support/map.h"
 #include "verify/frames.h"
 #include "verify/machine/machine.h"
+#include "verify/verify.h"
 
 #include <inttypes.h>
 
@@ -104,6 +105,7 @@ struct Checker {
     Disassembler *disassembler;
     const Span *return_site; /* of the inlined copy that it is checking, or NULL */
     VEC(Difference) differences;
+    AddressVec doubted; /* for Doubts.old_code */
     VEC(Pointer) pointers, moved_labels;
     FoundReferenceVec code_pointers;
     FoundReferenceVec table_takers; /* instructions that may take the address of a jump table */
@@ -145,6 +147,13 @@ uint64_t proof_next_unmarked(const Proof *proof, ProofMark mark, uint64_t start,
 /* Records a difference at an address of the output, and returns false. */
 bool differs(Checker *checker, uint64_t address, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* The same, for one that is due to the code at `cause`, and not to the code at `address`. */
+bool differs_for(Checker *checker, uint64_t cause, uint64_t address, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+
+/* The old address that an address of the output is a copy of; any other is itself. */
+uint64_t proof_origin(const Proof *proof, uint64_t address);
+
 /* Where the output has what the input had at an address of a section. */
 uint64_t proof_moved(const Proof *proof, uint64_t address);
 
@@ -175,8 +184,9 @@ uint64_t proof_tally(const Proof *proof, ProofTally tally);
 /* An instruction as text, for a message. */
 const char *proof_disassemble(Checker *checker, const Image *image, uint64_t address);
 
-/* Writes the summary and the JSON, and fails the job if there is a difference. */
-bool proof_report(const Proof *proof, Job *job);
+/* Writes the summary and the JSON, and fails the job if there is a difference. `doubts` may be
+ * NULL. */
+bool proof_report(const Proof *proof, Doubts *doubts, Job *job);
 
 static inline bool proof_decode(const Checker *checker, const Image *image, uint64_t address,
                                 Instruction *instruction)

@@ -17,11 +17,10 @@ static const char *name_old_address(const Image *input, uint64_t address, Arena 
 
 static const char *name_place(const Proof *proof, uint64_t address, Arena *arena)
 {
-    const Span *span = address_map_find(&proof->map, (NewAddress){address});
-    const char *name = name_old_address(
-        proof->input, span ? span_origin(span, (NewAddress){address}) : address, arena);
+    uint64_t origin = proof_origin(proof, address);
+    const char *name = name_old_address(proof->input, origin, arena);
     if (name)
-        return span ? arena_format(arena, "the copy of %s", name) : name;
+        return origin != address ? arena_format(arena, "the copy of %s", name) : name;
     const Section *section = image_section_at(proof->output, address);
     return section
                ? arena_format(arena, "%s+" HEX, section->name, address - section->header->sh_addr)
@@ -68,7 +67,15 @@ static const char *report_difference(const Proof *proof, const Difference *diffe
                                               difference->address, place, difference->text));
 }
 
-bool proof_report(const Proof *proof, Job *job)
+static Doubts gather_doubts(const Proof *proof, const char *first_difference, Arena *arena)
+{
+    Doubts doubts = {.first_difference = arena_format(arena, "%s", first_difference)};
+    VEC_EACH (checker, &proof->checkers)
+        VEC_APPEND(arena, &doubts.old_code, checker->doubted.items, checker->doubted.count);
+    return doubts;
+}
+
+bool proof_report(const Proof *proof, Doubts *doubts, Job *job)
 {
     VEC(Difference) all = {0};
     VEC_EACH (checker, &proof->checkers)
@@ -88,11 +95,12 @@ bool proof_report(const Proof *proof, Job *job)
     json_end_array(&job->json);
     json_end_object(&job->json);
     uint64_t count = proof_tally(proof, TALLY_DIFFERENCES);
+    if (count && doubts)
+        *doubts = gather_doubts(proof, first, job->lasting_arena);
     const char *advice = proof->is_from_earlier_release
                              ? "it is from an earlier release of rivet, which changed more than "
                                "this one allows; optimize the original again"
-                             : "do not use it; if it is as rivet wrote it, report this as a bug, "
-                               "and leave the function alone with --skip";
+                             : "do not use it; if it is as rivet wrote it, report this as a bug";
     return !count
            || job_fail(job, "%s is not a faithful rewrite of %s: %" PRIu64 " difference%s %s\n%s",
                        proof->output->path, proof->input->path, count,

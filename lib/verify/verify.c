@@ -119,5 +119,5 @@ bool verify_rewrite(const VerifyRequest *request, Job *job)
         || !read_map(&proof, job) || !proof_prepare(&proof, job))
         return false;
     return run_checks(&proof, job) && (!request->checks_lines || verify_lines(&proof, job))
-           && proof_report(&proof, job);
+           && proof_report(&proof, request->doubts, job);
 }

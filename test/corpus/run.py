@@ -227,6 +227,8 @@ class Subject:
         if tool.status != 0 or not output.exists():
             state = "an" if output.exists() else "no"
             return Result("crashed", f"{tool.ending} with {state} output file: {tool.message}")
+        if "rejected a draft" in tool.stderr:
+            return Result("miscompiled", tool.message)
         if self.rivet and "-instrument" not in options:
             verifier = execute([self.rivet, "verify", self.original, output], TOOL_TIMEOUT)
             if verifier.status != 0:

@@ -151,6 +151,9 @@ class Trial:
         if command == "optimize":
             options = [*options, *self.address_options]
         result = self.execute([self.rivet, command, *files, "-j1", "--json", *options], "refused")
+        for warning in json.loads(result)["warnings"]:
+            if "rejected a draft" in warning:
+                raise Failure("refused", f"{self.last_step()}: {warning}")
         moved = "functions" if command == "instrument" else "copied_functions"
         self.has_moved_code = json.loads(result)[moved] > 0
 

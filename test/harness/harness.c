@@ -155,6 +155,8 @@ const char *run(Job *job, const char *format, ...)
         (void)fprintf(stderr, "$ %s\n%s%s", buffer_text(&command), finished.out, finished.err);
         fail_msg("the command ended with status %d", finished.status);
     }
+    /* A second draft would hide a fault of the rewriter. */
+    assert_lacks(finished.err, REJECTED_DRAFT);
     return finished.out;
 }
 

@@ -50,7 +50,9 @@ typedef struct {
  * the checkout and $BUILD the build folder. */
 Finished shell(Job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* The same for a command that must succeed; returns its standard output. */
+#define REJECTED_DRAFT "the verifier rejected a draft"
+
+/* The same for a command that must succeed, with no draft rejected; returns its standard output. */
 const char *run(Job *job, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void write_text(Job *job, const char *path, const char *text);

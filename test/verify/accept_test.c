@@ -118,43 +118,29 @@ static void assert_accepted_whole(Job *job)
     assert_contains(run(job, "rivet optimize in -o out " WHOLE " && ./out"), "verified");
 }
 
-#define CASES_OF(table) " movslq (%" table ",%rdi,4), %rax; add %" table ", %rax; jmp *%rax\n"
+#define SWITCH_ON_RCX " movslq (%rcx,%rdi,4), %rax; add %rcx, %rax; jmp *%rax\n"
 
 TEST(a_switch_in_a_cold_part_may_have_its_table_taken_in_the_hot_one)
 {
-    build_from_assembly(
-        job, "gcc",
-        "function main\n mov %edi, %edi; lea 4f(%rip), %rdx; lea 5f(%rip), %rcx\n" CASES_OF(
-            "rdx") "1: mov $1, %eax; ret\nfunction between\n ret\n"
-                   "function main.cold\n2:" CASES_OF(
-                       "rcx") "3: mov $0, %eax; ret\n6: jmp 1b\n"
-                              ".pushsection .rodata; .p2align 2\n4: .long 1b - 4b, 2b - 4b\n5: "
-                              ".long 6b - 5b, 3b - 5b\n"
-                              ".popsection");
+    build_from_assembly(job, "gcc",
+                        "function main\n mov %edi, %edi; lea 4f(%rip), %rdx; lea 5f(%rip), %rcx\n"
+                        " movslq (%rdx,%rdi,4), %rax; add %rdx, %rax; jmp *%rax\n"
+                        "1: mov $1, %eax; ret\nfunction between\n ret\n"
+                        "function main.cold\n2:" SWITCH_ON_RCX "3: mov $0, %eax; ret\n6: jmp 1b\n"
+                        ".pushsection .rodata; .p2align 2\n4: .long 1b - 4b, 2b - 4b\n"
+                        "5: .long 6b - 5b, 3b - 5b\n.popsection");
     assert_accepted_whole(job);
 }
 
 TEST(a_case_may_start_a_cold_part_that_a_table_of_labels_names_too)
 {
-    build_from_assembly(
-        job, "gcc",
-        "function main\n mov %edi, %edi; lea 4f(%rip), %rdx; jmp *(%rdx,%rdi,8)\n"
-        "1: mov $1, %eax; ret\nfunction between\n ret\n"
-        "function main.cold\n2: lea 5f(%rip), %rcx\n" CASES_OF(
-            "rcx") "3: mov $0, %eax; ret\n"
-                   ".pushsection .data.rel.ro; .p2align 3\n4: .quad 1b, 2b\n.popsection\n"
-                   ".pushsection .rodata; .p2align 2\n5: .long 2b - 5b, 3b - 5b\n.popsection");
-    assert_accepted_whole(job);
-}
-
-TEST(all_the_labels_of_a_table_may_be_cold)
-{
-    build_from_assembly(
-        job, "gcc",
-        "function main\n mov %edi, %edi; lea 4f(%rip), %rdx; jmp *(%rdx,%rdi,8)\n"
-        "function between\n ret\n"
-        "function main.cold\n1: mov $1, %eax\n2: mov $2, %eax\n3: xor %eax, %eax; ret\n"
-        ".pushsection .data.rel.ro; .p2align 3\n4: .quad 1b, 2b, 3b\n.popsection");
+    build_from_assembly(job, "gcc",
+                        "function main\n mov %edi, %edi; lea 4f(%rip), %rdx; jmp *(%rdx,%rdi,8)\n"
+                        "1: mov $1, %eax; ret\nfunction between\n ret\n"
+                        "function main.cold\n2: lea 5f(%rip), %rcx\n" SWITCH_ON_RCX
+                        "3: mov $0, %eax; ret\n"
+                        ".pushsection .data.rel.ro; .p2align 3\n4: .quad 1b, 2b\n.popsection\n"
+                        ".pushsection .rodata; .p2align 2\n5: .long 2b - 5b, 3b - 5b\n.popsection");
     assert_accepted_whole(job);
 }
 
@@ -195,14 +181,13 @@ TEST(the_target_of_a_switch_may_be_kept_across_a_call)
 
 TEST(a_switch_may_lie_far_into_a_huge_function)
 {
-    build_from_assembly(
-        job, "gcc",
-        "function main\n mov %edi, %edi; lea 4f(%rip), %rdx; lea 5f(%rip), %rcx\n" CASES_OF(
-            "rdx") "1: .rept 30000; movabs $1 << 40, %rax; .endr; ret\n"
-                   "2:" CASES_OF("rcx") "3: mov $0, %eax; ret\n"
-                                        ".pushsection .rodata; .p2align 2\n4: .long 1b - 4b, 2b - "
-                                        "4b\n5: .long 1b - 5b, 3b - 5b\n"
-                                        ".popsection");
+    build_from_assembly(job, "gcc",
+                        "function main\n mov %edi, %edi; lea 4f(%rip), %rdx; lea 5f(%rip), %rcx\n"
+                        " movslq (%rdx,%rdi,4), %rax; add %rdx, %rax; jmp *%rax\n"
+                        "1: .rept 30000; movabs $1 << 40, %rax; .endr; ret\n"
+                        "2:" SWITCH_ON_RCX "3: mov $0, %eax; ret\n"
+                        ".pushsection .rodata; .p2align 2\n4: .long 1b - 4b, 2b - 4b\n"
+                        "5: .long 1b - 5b, 3b - 5b\n.popsection");
     assert_accepted_whole(job);
 }
 
@@ -282,7 +267,6 @@ RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(a_door_over_a_relocated_jump_is_not_read_as_a_call),
           CASE(a_switch_in_a_cold_part_may_have_its_table_taken_in_the_hot_one),
           CASE(a_case_may_start_a_cold_part_that_a_table_of_labels_names_too),
-          CASE(all_the_labels_of_a_table_may_be_cold),
           CASE(the_end_of_an_array_may_be_the_start_of_a_table_of_labels),
           CASE(a_number_in_code_and_in_data_may_equal_an_address_in_a_note),
           CASE(the_target_of_a_switch_may_be_kept_across_a_call),

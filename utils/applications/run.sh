@@ -54,7 +54,7 @@ train() {
 
 check_behaviour() {
     record check.rivet check.sh "$rivet" run fast --
-    ! grep -o 'not a faithful.*' auto.json auto.log && diff train.plain train.rivet && diff check.plain check.rivet
+    ! grep -Eo '(not a faithful|rejected a draft).*' auto.json auto.log && diff train.plain train.rivet && diff check.plain check.rivet
 }
 
 # In the other checks, the outputs do the work that they were trained on.

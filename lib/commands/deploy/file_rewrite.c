@@ -43,14 +43,9 @@ const char *file_rewrite_retell(const FileRewrite *rewrite, const char *message,
 
 void file_rewrite_warn(const FileRewrite *rewrite, Job *job)
 {
-    VEC_EACH (warning, &rewrite->warnings) {
-        const char **earlier = rewrite->warnings.items;
-        while (strcmp(*earlier, *warning) != 0)
-            earlier++;
-        if (earlier == warning)
-            job_warn(job, "%s: %s", printable(job->arena, rewrite->entry.path),
-                     printable(job->arena, file_rewrite_retell(rewrite, *warning, job->arena)));
-    }
+    VEC_EACH (warning, &rewrite->warnings)
+        job_warn(job, "%s: %s", printable(job->arena, rewrite->entry.path),
+                 printable(job->arena, file_rewrite_retell(rewrite, *warning, job->arena)));
 }
 
 typedef struct {

@@ -35,6 +35,7 @@ static const struct {
     [PIN_OUT_OF_REACH] = {"out_of_reach", "a copy would be too far from code that it branches to"},
     [PIN_UNPROFITABLE] = {"unprofitable",
                           "the jumps to its copy would cost more than the copy saves"},
+    [PIN_UNVERIFIED] = {"unverified", "the verifier could not confirm that its copy is faithful"},
     [PIN_BY_REQUEST] = {"by_request", "an option excludes it"},
 };
 

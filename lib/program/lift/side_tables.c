@@ -265,33 +265,9 @@ void mark_labels(Lifter *lifter, Arena *arena)
     lifter->body->table_count = (uint32_t)lifter->tables.count;
 }
 
-static bool has_jump(const Lifter *lifter, const Part *part)
-{
-    if (!lifter->jumps.count)
-        return false;
-    const IndirectJump *jump = lifter_jump_up_to(lifter, part->end_insn - 1);
-    return jump->insn >= part->first_insn && jump->insn < part->end_insn;
-}
-
-static bool has_label_beside_a_jump(const Lifter *lifter, const JumpTable *table)
-{
-    for (uint32_t i = 0; i < table->count; i++)
-        VEC_EACH (part, &lifter->parts)
-            if (range_contains(function_range(part->function), table->targets[i])
-                && has_jump(lifter, part))
-                return true;
-    return false;
-}
-
 void find_side_tables(const Lifter *lifter)
 {
     Body *body = lifter->body;
-    /* The verifier cannot tell which parts belong together. To it, labels that all lie in parts
-     * without a jump are a side table. */
-    VEC_EACH (table, &lifter->tables)
-        if (table->form == FORM_ABSOLUTE_64 && lifter->parts.count > 1
-            && !has_label_beside_a_jump(lifter, table))
-            lifter_pin(lifter, PIN_SIDE_TABLE);
     /* They may be labels in wide records, and label_flow.c follows only arrays of labels. */
     if (lifter->side_table_places.count && lifter_has_open_jump(lifter))
         lifter_pin(lifter, PIN_SIDE_TABLE);

@@ -37,13 +37,21 @@ static const char *describe_errno(int error, Job *job)
     return arena_format(job->arena, "%s", strerror_r(error, text, sizeof text));
 }
 
-static void discard_output(void *argument)
+void output_discard(OutputFile *file)
 {
-    OutputFile *file = argument;
+    if (!file)
+        return;
     if (file->descriptor >= 0)
         close(file->descriptor);
     if (file->temporary)
         unlink(file->temporary);
+    file->descriptor = -1;
+    file->temporary = NULL;
+}
+
+static void discard_output(void *file)
+{
+    output_discard(file);
 }
 
 bool fail_to_write(const char *path, int error, Job *job)

@@ -37,6 +37,11 @@ void job_warn(Job *job, const char *format, ...)
     va_start(arguments, format);
     const char *message = format_message(job, format, arguments);
     va_end(arguments);
+    uint32_t *index =
+        string_map_slot(job->lasting_arena, &job->warning_indices, message, strlen(message));
+    if (*index != NO_INDEX)
+        return;
+    *index = (uint32_t)job->warnings.count;
     VEC_PUSH(job->lasting_arena, &job->warnings, message);
     job_notify(job, RIVET_EVENT_WARNING, message);
 }

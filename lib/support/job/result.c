@@ -63,3 +63,16 @@ const char *rivet_version(void)
 {
     return RIVET_VERSION;
 }
+
+JobMark job_mark(const Job *job)
+{
+    return (JobMark){job->summary.size, job->json.text.size, job->json.needs_comma};
+}
+
+void job_rewind(Job *job, JobMark mark)
+{
+    job->error = NULL;
+    job->summary.size = mark.summary_size;
+    job->json.text.size = mark.json_size;
+    job->json.needs_comma = mark.needs_comma;
+}

@@ -67,11 +67,11 @@ static void check_taker(Checker *checker, const FoundReference *taker)
     unsigned uses =
         follow_address(checker, holders->address + holders->size, register_bit(operation.result));
     if (uses & READS)
-        differs(checker, holders->address, "this reads the code at " HEX ", which has changed",
-                taker->target);
+        differs_for(checker, taker->target, holders->address,
+                    "this reads the code at " HEX ", which has changed", taker->target);
     else if (uses & COMPUTES && has_moved)
-        differs(checker, holders->address,
-                "this computes with the address " HEX ", which has moved", taker->target);
+        differs_for(checker, taker->target, holders->address,
+                    "this computes with the address " HEX ", which has moved", taker->target);
 }
 
 static void check_takers(void *context, size_t index, Worker *worker)

@@ -107,12 +107,13 @@ static void check_entry(Checker *checker, const DispatchTable *table, uint64_t s
     uint64_t original = entry_target(proof->input, table, site);
     uint64_t target = entry_target(proof->output, table, site);
     if (table->entry_size == 8 && target != original)
-        differs(checker, site, "an entry of the table of addresses at " HEX " has changed",
-                table->start);
+        differs_for(checker, original, site,
+                    "an entry of the table of addresses at " HEX " has changed", table->start);
     else if (!proof_case_holds(proof, target, original))
-        differs(checker, site,
-                "an entry of the table at " HEX " leads to " HEX ", which does not stand for " HEX,
-                table->start, target, original);
+        differs_for(checker, original, site,
+                    "an entry of the table at " HEX " leads to " HEX
+                    ", which does not stand for " HEX,
+                    table->start, target, original);
     if (target != original) {
         if (original == proof_function_at(proof, table->user).start)
             proof_mark(proof, MARK_BYPASSED, original, 1);

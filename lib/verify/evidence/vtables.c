@@ -118,9 +118,9 @@ static void check_places(VtableSearch *search)
                           || follows_typeinfo(search, at->place, known, is_slot));
         known = at->place;
         if (!is_slot)
-            differs(search->checker, at->place,
-                    "the address of the function at " HEX " has moved, and this is no vtable",
-                    at->function);
+            differs_for(search->checker, at->function, at->place,
+                        "the address of the function at " HEX " has moved, and this is no vtable",
+                        at->function);
     }
 }
 
@@ -140,7 +140,7 @@ void verify_only_virtual_functions_move(const Proof *proof, const Pointer *moved
     check_places(&search);
     for (size_t i = 0; i < count; i++)
         if (int_map_get(&search.has_place, moved[i].original) == NO_INDEX)
-            differs(search.checker, moved[i].site,
-                    "the address of the function at " HEX " has moved, and no vtable holds it",
-                    moved[i].original);
+            differs_for(search.checker, moved[i].original, moved[i].site,
+                        "the address of the function at " HEX " has moved, and no vtable holds it",
+                        moved[i].original);
 }
