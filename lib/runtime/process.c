@@ -81,14 +81,18 @@ static void attach(const uint64_t *start_stack)
 {
     State *state = CONFIGURED(State, state);
     bool *is_attached = &CONFIGURED(Process, process)->is_attached;
-    if (__atomic_load_n(is_attached, __ATOMIC_ACQUIRE)
-        || __atomic_exchange_n(is_attached, true, __ATOMIC_ACQ_REL))
+    if (__atomic_exchange_n(is_attached, true, __ATOMIC_ACQ_REL))
         return;
     if (state->phase == PHASE_UNSTARTED)
         start(state, start_stack);
     else
         continue_in_child(state);
     resume_counting();
+}
+
+static void attach_late(void)
+{
+    attach(NULL);
 }
 
 /* The file is whole without this, which only makes it small. */
@@ -127,7 +131,10 @@ void on_enter(uint32_t function, const uint64_t *stack, uint32_t number, uint32_
         before_system_call(CONFIGURED(State, state), number, argument);
         return;
     }
-    attach(function == rivet_config.entry_function ? stack : NULL);
+    if (function == rivet_config.entry_function)
+        attach(stack);
+    else if (!__atomic_load_n(&CONFIGURED(Process, process)->is_attached, __ATOMIC_ACQUIRE))
+        call_keeping_vectors(attach_late);
     note_entry(function);
 }
 

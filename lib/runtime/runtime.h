@@ -146,6 +146,10 @@ static inline uint32_t hash_key(uint64_t key)
     return (uint32_t)((key ^ key >> 29) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
+/* Both assembly files: calls `work`, which may make system calls, from the midst of counted code.
+ * Where those would harm that code's registers beyond repair, it does nothing. */
+void call_keeping_vectors(void (*work)(void));
+
 /* x86_64.S */
 void return_from_signal(void);
 

@@ -50,11 +50,25 @@ static uint64_t dynamic_value(const DynamicEntry *entry, uint64_t tag)
     return entry->tag ? entry->value : 0;
 }
 
-/* glibc relocates these entries, and musl does not. */
+static uint64_t magnitude(uint64_t difference)
+{
+    return (int64_t)difference < 0 ? -difference : difference;
+}
+
+/* Whether an address with the bias lies far from one without, whatever the object's size. */
+static bool has_telling_bias(const LoadedObject *object)
+{
+    return !object->bias || magnitude(object->bias) >= UINT64_C(1) << 36;
+}
+
+/* glibc relocates these entries if they are writable, and musl never does. The reading that lies
+ * nearer to the entries themselves is the right one. */
 static uint64_t table_address(const LoadedObject *object, uint64_t tag)
 {
     uint64_t value = dynamic_value(object->dynamic, tag);
-    return value && value < object->bias ? value + object->bias : value;
+    uint64_t distance = value - (uintptr_t)object->dynamic;
+    return value && magnitude(distance + object->bias) < magnitude(distance) ? value + object->bias
+                                                                             : value;
 }
 
 static bool spend(uint64_t *budget, uint64_t size)
@@ -151,7 +165,7 @@ static bool any_object_has_a_way(SegmentList program)
     for (const LoadedObject *object = objects->first; object; object = object->next) {
         if (object != objects->first && is_system_object(object))
             continue;
-        if (!object->dynamic || names_a_way(object, &budget))
+        if (!object->dynamic || !has_telling_bias(object) || names_a_way(object, &budget))
             return true;
         if (!is_this_binary(object)
             && code_has_a_way(object, object == objects->first ? program : segments_of(object),

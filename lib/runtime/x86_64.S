@@ -81,6 +81,11 @@ function rivet_dispatch
     ret
 end rivet_dispatch
 
+/* System calls keep them anyway. */
+function call_keeping_vectors
+    jmp *%rdi
+end call_keeping_vectors
+
 /* Unwinders know a signal frame by these very bytes, if no FDE covers them or the byte before. */
     nop
     .globl return_from_signal

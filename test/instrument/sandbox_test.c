@@ -69,8 +69,19 @@ TEST(the_next_process_packs_a_file_that_had_to_be_left)
     assert_int_equal(leaf_calls(job, "of.*"), 12);
 }
 
+TEST(a_program_may_be_loaded_far_from_the_addresses_that_it_was_linked_for)
+{
+    static const char *const links[] = {"0x600000000000", "0x500000000000,-z,rodynamic"};
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        build_with(job, "gcc -fuse-ld=lld -pie", "steps.c",
+                   arena_format(job->arena, "-Wl,--image-base=%s", links[i]), "");
+        assert_counts(job, "3", 3);
+    }
+}
+
 RUN_CASES(CASE(a_program_may_confine_itself_by_any_means), CASE(a_thread_may_end_without_a_stack),
           CASE(code_that_is_not_counted_may_confine_the_program),
           CASE(a_library_may_be_loaded_before_or_after_its_host_is_confined),
           CASE(a_program_that_starts_under_a_filter_says_how_to_count),
-          CASE(the_next_process_packs_a_file_that_had_to_be_left))
+          CASE(the_next_process_packs_a_file_that_had_to_be_left),
+          CASE(a_program_may_be_loaded_far_from_the_addresses_that_it_was_linked_for))
