@@ -42,6 +42,14 @@ void frames_read_debug(const Image *image, Bytes contents, Frames *frames, Arena
 /* The FDE that covers an address, or NULL. */
 const Fde *frames_find(const Frames *frames, uint64_t address);
 
+/* A program that has no index registers its records as it starts. Its linker decides whether that
+ * of the entry point is among them, so a new index must not list that one. */
+static inline bool fde_may_be_unregistered(const Frames *frames, const Fde *fde)
+{
+    return fde->start == frames->image->header->e_entry
+           && !image_segment_of_type(frames->image, PT_GNU_EH_FRAME);
+}
+
 /* Whether the FDE's rules are all understood, and stay true when its code is at another address. */
 bool fde_can_move(const Frames *frames, const Fde *fde, Arena *scratch);
 

@@ -124,12 +124,9 @@ static void write_cie(FrameTable *table, const Cie *cie)
     end_record(table, start);
 }
 
-/* A program that has no index registers its records as it starts, all but that of its entry point.
- * Its backtraces end there for want of a record, and would gain a frame if the index had one. */
 static void add_to_index(FrameWriter *writer, const Fde *old, uint64_t code)
 {
-    const Image *image = writer->frames->image;
-    if (old->start != image->header->e_entry || image_segment_of_type(image, PT_GNU_EH_FRAME))
+    if (!fde_may_be_unregistered(writer->frames, old))
         writer->index[writer->index_count++] = (IndexEntry){code, writer->records.bytes.size};
 }
 

@@ -464,6 +464,48 @@ TEST(a_function_stays_if_it_loops_to_just_after_its_landing_mark)
     assert_pinned(job, "again", "loops_to_entry");
 }
 
+TEST(a_pointer_takes_an_address_whatever_its_section_is_called)
+{
+    static const char *const names[] = {".debug_hooks", ".sframes"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        build(job, FIXED,
+              arena_format(job->arena,
+                           "#include <string.h>\n" HOOKING "int ticks = 1; " APART
+                           "int now(void) { return ticks++; }\n"
+                           "__attribute__((section(\"%s\"))) void *volatile held = now;\n" MAIN
+                           "{ if (count > 1) hook(held);\n  long sum = 0;\n"
+                           "  for (int i = 0; i < 2000; i++) sum += now();\n"
+                           "  printf(\"%%ld\", sum); }",
+                           names[i]),
+              "");
+        assert_behaves_by_default(job);
+    }
+}
+
+TEST(an_export_is_not_taken_for_the_cold_part_of_its_caller)
+{
+    build(job, "gcc -rdynamic -fno-toplevel-reorder",
+          "#include <dlfcn.h>\n#include <string.h>\n" HOOKING "int ticks = 1, now(void);\n" APART
+          "int wrap(void) { return ticks++, now(); }\n" APART
+          "__attribute__((section(\".text.unlikely\"))) int now(void) { return ticks; }\n" MAIN
+          "{ if (count > 1) hook(dlsym(0, \"now\"));\n  printf(\"%d\", wrap()); }",
+          "");
+    run(job, "strip -K main in");
+    assert_behaves_by_default(job);
+}
+
+TEST(code_that_is_decoded_out_of_step_may_take_an_address)
+{
+    build(job, STRIPPED_FIXED,
+          "#include <string.h>\n" HOOKING "int work(void); void *entry(void);\n"
+          "void (*volatile unseen)(void *) = hook;\n" MAIN
+          "{ if (count > 1) unseen(entry());\n  printf(\"%d\", work()); }",
+          "function work\n mov $7, %eax; ret\n"
+          ".pushsection .text.bare; .byte 0; .globl entry\n"
+          "entry: movq $work, -8(%rsp); mov -8(%rsp), %rax; ret\n.popsection");
+    assert_behaves_by_default(job);
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -489,4 +531,7 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(a_hook_holds_if_only_the_no_ops_before_its_function_are_named),
           CASE(a_hook_may_go_on_after_the_no_ops_at_an_entry),
           CASE(a_hook_holds_if_only_a_biased_number_names_its_function),
-          CASE(a_function_stays_if_it_loops_to_just_after_its_landing_mark))
+          CASE(a_function_stays_if_it_loops_to_just_after_its_landing_mark),
+          CASE(a_pointer_takes_an_address_whatever_its_section_is_called),
+          CASE(an_export_is_not_taken_for_the_cold_part_of_its_caller),
+          CASE(code_that_is_decoded_out_of_step_may_take_an_address))

@@ -237,13 +237,17 @@ TEST(a_number_that_is_repeated_bounds_no_range)
 
 TEST(a_static_programs_backtrace_has_the_frames_that_it_had)
 {
-    build(job, "gcc -static",
-          "#include <unwind.h>\n"
-          "_Unwind_Reason_Code add(struct _Unwind_Context *frame, void *depth) {\n"
-          "  return ++*(int *)depth, _URC_NO_REASON; }\n" MAIN
-          "{ int depth = 0; _Unwind_Backtrace(add, &depth); printf(\"%d\", depth); }",
-          "");
-    assert_behaves_by_default(job);
+    static const char *const links[] = {"gcc -static", "gcc -static -fuse-ld=gold",
+                                        "gcc -static -fuse-ld=gold -s"};
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        build(job, links[i],
+              "#include <unwind.h>\n"
+              "_Unwind_Reason_Code add(struct _Unwind_Context *frame, void *depth) {\n"
+              "  return ++*(int *)depth, _URC_NO_REASON; }\n" MAIN
+              "{ int depth = 0; _Unwind_Backtrace(add, &depth); printf(\"%d\", depth); }",
+              "");
+        assert_behaves_by_default(job);
+    }
 }
 
 TEST(a_table_of_relocations_in_several_sections_stays_together)

@@ -133,7 +133,8 @@ void separate_address_taken_parts(Program *program)
 {
     for (size_t i = 0; i < program->function_count; i++) {
         Function *part = &program->functions[i];
-        if (part->is_address_taken && part->symbol == NO_INDEX && !part->is_continuation)
+        if ((part->is_address_taken || part->is_exported) && part->symbol == NO_INDEX
+            && !part->is_continuation)
             part->parent = NO_INDEX;
     }
     link_parts(program);

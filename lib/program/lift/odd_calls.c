@@ -34,6 +34,15 @@ static bool may_extend_stack(const Insn *call)
     return call->flow == FLOW_INDIRECT_CALL && call[1].flow == FLOW_RETURN;
 }
 
+/* Only at the old return address does a backtrace find the record just when it did before. */
+static bool is_unwound_only_in_place(const Program *program, const Function *function)
+{
+    if (!function->fde || !fde_may_be_unregistered(&program->frames, function->fde))
+        return false;
+    Range records = section_range(program->frames.section);
+    return bitmap_next(&program->references->named, records.start, records.end) < records.end;
+}
+
 static void check_call(const Lifter *lifter, const Part *part, uint32_t index)
 {
     const Insn *call = &lifter->insns.items[index];
@@ -42,7 +51,7 @@ static void check_call(const Lifter *lifter, const Part *part, uint32_t index)
                         : RETURN_PLAIN;
     if (use == RETURN_ODD)
         lifter_pin(lifter, PIN_RETURN_ADDRESS);
-    if (use == RETURN_ORDERED)
+    if (use == RETURN_ORDERED || is_unwound_only_in_place(lifter->program, part->function))
         lifter_leave_in_place(lifter, call); /* so the return address keeps its value */
     if (insn_end(call) == function_range(part->function).end)
         return;

@@ -10,9 +10,14 @@ static bool starts_with_any(const char *name, const char *const *prefixes)
     return false;
 }
 
+static bool holds_unwind_tables(const char *name)
+{
+    return strcmp(name, ".eh_frame") == 0 || strcmp(name, ".eh_frame_hdr") == 0
+           || strcmp(name, ".sframe") == 0 || starts_with(name, ".gcc_except_table");
+}
+
 Holder holder_of(const Section *section)
 {
-    static const char *const unwind[] = {".eh_frame", ".gcc_except_table", ".sframe", NULL};
     static const char *const descriptions[] = {".debug",
                                                ".zdebug",
                                                ".stab",
@@ -40,10 +45,10 @@ Holder holder_of(const Section *section)
         return HOLDER_CODE;
     if (starts_with_any(section->name, data))
         return HOLDER_DATA;
-    if (starts_with_any(section->name, unwind))
+    if (holds_unwind_tables(section->name))
         return HOLDER_UNWIND;
-    if (starts_with_any(section->name, descriptions))
-        return HOLDER_DESCRIPTION;
-    return section_is_loaded(section) && !starts_with_any(section->name, lookups) ? HOLDER_CUSTOM
-                                                                                  : HOLDER_LOOKUP;
+    /* The program can read whatever is loaded, under any name. */
+    if (section_is_loaded(section))
+        return starts_with_any(section->name, lookups) ? HOLDER_LOOKUP : HOLDER_CUSTOM;
+    return starts_with_any(section->name, descriptions) ? HOLDER_DESCRIPTION : HOLDER_LOOKUP;
 }

@@ -154,7 +154,10 @@ static void weigh_number(Collector *collector, const Candidate *candidate, Stret
     uint64_t target = candidate->target;
     if (range_contains(program->code, target))
         collect_possible_entry(collector, target);
-    if (candidate->form == FORM_ABSOLUTE_32 && !is_real_number(collector, stretch, candidate))
+    bool is_real =
+        candidate->form == FORM_ABSOLUTE_32 && is_real_number(collector, stretch, candidate);
+    /* Elsewhere than in a clean function, decoding may be out of step, and so rules nothing out. */
+    if (candidate->form == FORM_ABSOLUTE_32 && !is_real && stretch->is_clean)
         return;
     collect_disguises(collector, target);
     uint32_t function = program_function_starting_at(program, target);
@@ -163,7 +166,7 @@ static void weigh_number(Collector *collector, const Candidate *candidate, Stret
     } else if (function != NO_INDEX || !touches_function(program, target)
                || is_bound_of_program(program, target)) {
         collect_doubtful(collector, candidate);
-        if (candidate->form == FORM_ABSOLUTE_32) /* is_real_number has confirmed it */
+        if (is_real)
             bitmap_add(&collector->shared->pointed_at, function);
     } else {
         collect_taker(collector, FORM_FIXED, candidate->site, target);
