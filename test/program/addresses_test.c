@@ -346,6 +346,7 @@ TEST(an_address_with_a_tag_or_a_bias_is_taken_too)
     static const char *const ways[][3] = {
         {"gcc", "= (long)now + OFFSET", "(1L << 48)"},
         {"gcc", "= (long)now + OFFSET", "-1"},
+        {RELOCATED, "= (long)now + OFFSET", "-100000"},
         {FIXED, "; void set(void) { held = (long)now + OFFSET; }", "1"}};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         build(job, ways[i][0],

@@ -75,6 +75,9 @@ void collect_taker(Collector *collector, Form form, uint64_t site, uint64_t targ
 /* Records a word of data that may name a place in a function, if it does. */
 void collect_label(Collector *collector, LabelWord word);
 
+/* Records that something holds the address of a function, with a constant added. */
+void collect_disguised_address(Collector *collector, uint64_t function);
+
 /* Records the functions whose address a number may be, once a bias or a tag is undone. */
 void collect_disguises(Collector *collector, uint64_t number);
 

@@ -12,9 +12,9 @@
 /* A low tag is in the bits that a function's usual alignment of 16 leaves free. */
 enum { MAX_BIAS = 8, MAX_LOW_TAG = 15 };
 
-static void collect_meant(Collector *collector, const Function *function)
+void collect_disguised_address(Collector *collector, uint64_t function)
 {
-    collect_restriction(collector, function->address,
+    collect_restriction(collector, function,
                         (Restriction){.keep = KEEP_NEARBY_POINTER, .is_address_taken = true});
 }
 
@@ -53,8 +53,8 @@ void collect_disguises(Collector *collector, uint64_t number)
         program->functions + program_function_after(program, target - MIN(target, MAX_LOW_TAG));
     for (; function < end && function->address <= target; function++)
         if (may_be_tagged(function, target))
-            collect_meant(collector, function);
+            collect_disguised_address(collector, function->address);
     if (function < end && function->address - target <= MAX_PREFIX_SIZE
         && may_be_biased(collector, function, target))
-        collect_meant(collector, function);
+        collect_disguised_address(collector, function->address);
 }

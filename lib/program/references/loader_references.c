@@ -35,7 +35,7 @@ static void collect_relocation(Collector *collector, Holder holder,
     if (kind == DYNAMIC_TLS)
         return; /* the symbol's value is an offset, and not an address */
     if (rela->r_addend || holder == HOLDER_LOOKUP) {
-        collect_keep(collector, symbol->st_value, KEEP_NEARBY_POINTER);
+        collect_disguised_address(collector, symbol->st_value);
         collect_reference(collector, holder, FORM_FIXED, site,
                           symbol->st_value + (uint64_t)rela->r_addend);
     } else if (kind == DYNAMIC_SYMBOL && range_contains(program->code, symbol->st_value)) {

@@ -95,7 +95,7 @@ static void note_finding(Collector *collector, Holder holder, const RelocationSi
         bitmap_add(&collector->shared->named, site->symbol->st_value);
     if (ELF64_ST_TYPE(site->symbol->st_info) == STT_FUNC && finding->form > FORM_BRANCH
         && finding->class == CLASS_AGREES && finding->target != site->symbol->st_value)
-        collect_keep(collector, site->symbol->st_value, KEEP_NEARBY_POINTER);
+        collect_disguised_address(collector, site->symbol->st_value);
     if (finding->form != FORM_NONE && range_contains(collector->program->code, finding->target)
         && counts_from_data(collector->program->image, site->symbol))
         collect_keep(collector, finding->target, KEEP_LABELLED);
