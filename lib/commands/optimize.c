@@ -89,6 +89,7 @@ static bool choose_by_profile(Program *program, const RivetOptimizeOptions *opti
         return false;
     choice->profile_match = profile.match;
     pin_owners(program, profile.watched, PIN_WATCHED);
+    program->has_watched_code = profile.watched.count;
     input_forget(program->image->file, program->image->file->bytes);
     job_step(job, "decode and count");
     lift_named(program, first, false, &choice->bodies, job);

@@ -120,6 +120,8 @@ static bool choose_for_call(Chooser *chooser, const Block *block, const Insn *in
     const Passes *passes = chooser->work->passes;
     if (!linkage_is_stub(&program->linkage, insn_target(insn)))
         return choose_inlining(chooser, insn, insn_target(insn), counts, shortcut);
+    if (program->has_watched_code)
+        return false; /* the stub may be among it, and not every stub has a name to be watched by */
     uint64_t own = passes->bind_calls ? program_stub_callee(program, insn_target(insn)) : 0;
     if (!own || !size_without_stub(program, insn))
         return passes->skip_plt && choose_slot(chooser, block, insn, shortcut);

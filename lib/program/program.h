@@ -26,6 +26,7 @@ typedef enum {
     PIN_RETURN_ADDRESS,
     PIN_PATCH_SITE,
     PIN_LOOPS_TO_ENTRY,
+    PIN_WRITABLE,
     PIN_WATCHED,
     PIN_V8,
     PIN_OCAML,
@@ -121,7 +122,8 @@ typedef struct {
     bool marks_its_data;     /* it has mapping symbols, so all else is instructions */
     bool has_relocations;    /* and all of them can be read */
     bool has_foreign_relocations;
-    bool checks_landings; /* an indirect branch must arrive at a landing mark */
+    bool checks_landings;  /* an indirect branch must arrive at a landing mark */
+    bool has_watched_code; /* training saw some made writable, or mapped a second time */
     AddressPolicy address_policy;
     uint8_t lookups;              /* Lookups */
     const References *references; /* NULL until program_find_references */

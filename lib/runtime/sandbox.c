@@ -145,6 +145,7 @@ static const LoadedSegment *segment_of_type(SegmentList segments, uint32_t type)
     return NULL;
 }
 
+/* NULL for most static programs, which can load objects all the same. */
 static const LoadedObjects *loaded_objects(SegmentList program)
 {
     const LoadedSegment *table = segment_of_type(program, PT_PHDR);
@@ -181,9 +182,7 @@ bool may_be_sandboxed(const State *state)
         return false;
     if (__atomic_load_n(&state->is_sandboxed, __ATOMIC_RELAXED) || rivet_config.hides_system_calls)
         return true;
-    bool is_alone = rivet_config.is_program && state->program_segments.count
-                    && !segment_of_type(state->program_segments, PT_INTERP);
-    return !is_alone && any_object_has_a_way(state->program_segments);
+    return any_object_has_a_way(state->program_segments);
 }
 
 typedef struct {

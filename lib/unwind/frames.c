@@ -96,6 +96,18 @@ static bool add_cie(const FrameParser *parser, EhFrameRecord *record)
     return true;
 }
 
+/* Linkers point the FDEs of discarded code at 0 or -1, or make them empty. Code may also lie among
+ * the data, which the program makes executable. */
+static bool is_discarded(const FrameParser *parser, const Fde *fde)
+{
+    if (!fde->start || fde->start == fde->end)
+        return true;
+    if (range_contains(parser->code, fde->start))
+        return false;
+    const Section *section = image_section_at(parser->frames->image, fde->start);
+    return parser->is_debug || !section || section->header->sh_type != SHT_PROGBITS;
+}
+
 static bool add_fde(const FrameParser *parser, EhFrameRecord *record)
 {
     Frames *frames = parser->frames;
@@ -108,8 +120,7 @@ static bool add_fde(const FrameParser *parser, EhFrameRecord *record)
     PointerBases bases = {frames->image, parser->address, 0};
     fde.start = bases.function = read_encoded_address(reader, fde.cie->address_encoding, &bases);
     fde.end = fde.start + read_encoded_number(reader, fde.cie->address_encoding);
-    /* Linkers point the FDEs of discarded code at 0 or -1, or make them empty. */
-    if (!fde.start || fde.start == fde.end || !range_contains(parser->code, fde.start))
+    if (is_discarded(parser, &fde))
         return !reader->failed;
 
     Reader data = fde.cie->has_augmentation_data ? take_augmentation_data(reader) : (Reader){0};

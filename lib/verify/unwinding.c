@@ -113,7 +113,8 @@ static void check_old_records(Checker *checker, const FrameList *before, const F
         for (; next < after->records.count && records[next].start <= original->start; next++)
             check_kept(checker, &records[next], original,
                        before->records.items + before->records.count);
-        if (proof_is_code(proof, original->start)
+        const Section *section = image_section_at(proof->input, original->start);
+        if (section && section->header->sh_type == SHT_PROGBITS
             && (!next || records[next - 1].start != original->start))
             differs(checker, original->start, "the unwind record for this code is gone");
     }

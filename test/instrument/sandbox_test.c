@@ -79,9 +79,29 @@ TEST(a_program_may_be_loaded_far_from_the_addresses_that_it_was_linked_for)
     }
 }
 
+TEST(a_static_program_may_load_what_confines_it)
+{
+    write_text(job, "host.c",
+               "#include <dlfcn.h>\nint load(void) { return !dlopen(\"./box.so\", RTLD_NOW); }\n"
+               "int main(void) { return load(); }");
+    write_text(
+        job, "box.c",
+        "#include <linux/filter.h>\n#include <linux/seccomp.h>\n#include <sys/prctl.h>\n"
+        "#include <sys/syscall.h>\n__attribute__((constructor)) static void confine(void) {\n"
+        "  struct sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),\n"
+        "    BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_openat, 0, 1),\n"
+        "    BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};\n"
+        "  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);\n"
+        "  prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}); }");
+    run(job, "gcc -shared -fPIC box.c -o box.so; gcc -static host.c -o original; ./original\n"
+             "rivet instrument original -o counting --profile-path counts; ./counting");
+    assert_int_equal(calls(job, "counts", "main", "load"), 1);
+}
+
 RUN_CASES(CASE(a_program_may_confine_itself_by_any_means), CASE(a_thread_may_end_without_a_stack),
           CASE(code_that_is_not_counted_may_confine_the_program),
           CASE(a_library_may_be_loaded_before_or_after_its_host_is_confined),
           CASE(a_program_that_starts_under_a_filter_says_how_to_count),
           CASE(the_next_process_packs_a_file_that_had_to_be_left),
-          CASE(a_program_may_be_loaded_far_from_the_addresses_that_it_was_linked_for))
+          CASE(a_program_may_be_loaded_far_from_the_addresses_that_it_was_linked_for),
+          CASE(a_static_program_may_load_what_confines_it))

@@ -153,6 +153,42 @@ TEST(a_binary_of_another_machine_is_named_to_its_emulator)
     assert_string_equal(run(job, "ls -A | xargs"), "counting original out saved\n");
 }
 
+#define MAKES_WRITABLE                                                                      \
+    "#include <stdio.h>\n#include <string.h>\n#include <sys/mman.h>\n#include <unistd.h>\n" \
+    "static void unlock(char *at) { mprotect((void *)((long)at & -4096), 4096, 7); }\n"
+
+TEST(code_that_is_patched_at_a_return_address_stays_in_place)
+{
+    write_text(job, "trace.c",
+               MAKES_WRITABLE
+               "void trace_once(void) { char *call = (char *)__builtin_return_address(0) - 5;\n"
+               "  unlock(call), unlock(call + 4), memset(call, 0x90, 5), puts(\"once\"); }");
+    write_text(
+        job, "app.c",
+        "void trace_once(void); int main(void) { for (int i = 0; i < 9; i++) trace_once(); }");
+    assert_string_equal(run(job, "gcc -shared -fPIC trace.c -o libtrace.so\n"
+                                 "gcc app.c $PWD/libtrace.so -o app\n"
+                                 "rivet auto app -o out --save-profile saved -- {} >/dev/null\n"
+                                 "grep -c 'main 0 4 .watched' saved; timeout 5 ./out"),
+                        "1\nonce\n");
+}
+
+TEST(a_stub_that_is_patched_is_not_skipped)
+{
+    write_text(job, "app.c",
+               MAKES_WRITABLE
+               "#include <stdlib.h>\nextern char __ehdr_start[];\n"
+               "__attribute__((aligned(4096))) int main(int count, char **words) {\n"
+               "  char *stub = __ehdr_start + strtol(words[1], 0, 16);\n"
+               "  unlock(stub), memcpy(stub, \"\\x31\\xc0\\xc3\", 3); printf(\"%d\", getpid()); }");
+    assert_string_equal(
+        run(job,
+            "gcc -O2 app.c -o app; stub=$(objdump -d app | awk '/<getpid@plt>:/ { print $1 }')\n"
+            "rivet auto app -o out --passes no-weigh-copies -- {} $stub >/dev/null\n"
+            "timeout 5 ./out $stub"),
+        "0");
+}
+
 RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(every_way_of_starting_a_program_is_counted), CASE(reads_and_paths_are_the_originals),
           CASE(a_library_keeps_its_origin),
@@ -161,4 +197,6 @@ RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(a_binary_that_is_linked_anew_is_trained_as_it_ends_up), CASE(no_call_gains_an_eintr),
           CASE(debuggers_and_sanitizers_can_trace), CASE(job_control_stops_and_continues_a_process),
           CASE(code_that_is_patched_or_mapped_again_works_and_stays_in_place),
-          CASE(a_binary_of_another_machine_is_named_to_its_emulator))
+          CASE(a_binary_of_another_machine_is_named_to_its_emulator),
+          CASE(code_that_is_patched_at_a_return_address_stays_in_place),
+          CASE(a_stub_that_is_patched_is_not_skipped))

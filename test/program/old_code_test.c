@@ -322,6 +322,27 @@ TEST(any_instruction_may_write_a_hook_or_read_a_note)
     }
 }
 
+TEST(code_in_a_writable_segment_stays_in_place)
+{
+    build(job, "gcc", "int work(void);\n" MAIN "{ printf(\"%d\", work()); }",
+          ".pushsection .open, \"awx\"; .skip 256, 0xcc; .globl work; .type work, @function\n"
+          "work: mov $7, %eax; ret; .size work, . - work; .skip 256, 0xcc; .popsection");
+    assert_pinned(job, "work", "writable");
+    assert_behaves_by_default(job);
+}
+
+TEST(code_among_the_data_keeps_its_unwind_record)
+{
+    build(job, "gcc",
+          "#include <execinfo.h>\n#include <sys/mman.h>\nvoid pass_on(void (*)(void));\n"
+          "void show(void) { void *frames[16]; __builtin_printf(\"%d\", backtrace(frames, 16)); "
+          "}\n" MAIN "{ mprotect((void *)((long)pass_on & -4096), 4096, 7); pass_on(show); }",
+          ".pushsection .data; .globl pass_on\npass_on: .cfi_startproc; push %rax\n"
+          " .cfi_def_cfa_offset 16; call *%rdi; pop %rax; .cfi_def_cfa_offset 8; ret\n"
+          " .cfi_endproc; .popsection");
+    assert_behaves_by_default(job);
+}
+
 RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_door_does_not_cover_what_an_unaligned_word_leads_to),
           CASE(return_addresses_are_found_in_a_packed_table),
@@ -344,4 +365,6 @@ RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(llvms_unwinder_gets_past_a_fault_at_the_start_of_a_block),
           CASE(dynamic_relocations_that_cannot_be_followed_are_refused),
           CASE(code_may_lie_in_two_segments_with_a_gap_between_them),
-          CASE(any_instruction_may_write_a_hook_or_read_a_note))
+          CASE(any_instruction_may_write_a_hook_or_read_a_note),
+          CASE(code_in_a_writable_segment_stays_in_place),
+          CASE(code_among_the_data_keeps_its_unwind_record))

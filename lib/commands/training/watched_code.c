@@ -122,28 +122,35 @@ static bool load_counts(const Source *source, Arena *arena, void *loader, Job *j
     return profile_load_source(source, arena, loader, job);
 }
 
-static void mark_functions(const Program *program, Range offsets, Profile *profile, Arena *arena)
+static void mark_functions(const Program *program, const StandIn *stand_in, Range code,
+                           Profile *profile, Arena *arena)
 {
-    for (size_t i = 0; i < program->image->segment_count; i++) {
-        Range code = code_among(&program->image->segments[i], offsets);
-        for (size_t j = 0; code.end && j < program->function_count; j++)
-            if (overlap(function_range(&program->functions[j]), code))
-                VEC_PUSH(arena, &profile->watched, program->functions[j].address);
-    }
+    if (!code.end)
+        return;
+    for (size_t i = 0; i < program->function_count; i++)
+        if (overlap(function_range(&program->functions[i]), code))
+            VEC_PUSH(arena, &profile->watched, program->functions[i].address);
+    /* A return address leads the program to a function's counted copy instead. */
+    VEC_EACH (fragment, &stand_in->fragments)
+        if (overlap(fragment->range, code))
+            VEC_PUSH(arena, &profile->watched, fragment->old.start);
 }
 
 static bool write_marked_profile(Job *job, const void *argument)
 {
     const ProfileMarking *marking = argument;
     const Program *program = program_open_original(marking->input, marking->debug_file, job);
-    if (!program)
+    Image instrumented;
+    if (!program || !image_open(marking->stand_in->path, &instrumented, job))
         return false;
     Profile profile = {0};
     NamedProfile named;
     Loader loader = {program, &(ProfileRequest){0}, names_create(program, job), &profile,
                      .findings = &(Findings){0}};
     VEC_EACH (offsets, &marking->stand_in->watched)
-        mark_functions(program, *offsets, &profile, job->arena);
+        for (size_t i = 0; i < instrumented.segment_count; i++)
+            mark_functions(program, marking->stand_in,
+                           code_among(&instrumented.segments[i], *offsets), &profile, job->arena);
     return sources_visit((RivetStrings){&marking->stand_in->counter_file, 1}, load_counts, &loader,
                          job)
            && profile_name(program, loader.names, &profile, true, &named, job)

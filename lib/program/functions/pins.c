@@ -28,6 +28,7 @@ static const struct {
     [PIN_PATCH_SITE] = {"patch_site", "it starts with no-ops that are there to be patched"},
     [PIN_LOOPS_TO_ENTRY] = {"loops_to_entry",
                             "it jumps to its own entry, where the program may set a hook"},
+    [PIN_WRITABLE] = {"writable", "its segment is writable, so the program may patch it unseen"},
     [PIN_WATCHED] = {"watched", "training saw its code made writable, or mapped a second time"},
     [PIN_V8] = {"v8", "it is in V8's embedded code, which V8 copies and looks up by address"},
     [PIN_OCAML] = {"ocaml", "it is OCaml code, whose runtime looks return addresses up"},

@@ -158,6 +158,12 @@ void collect_marked_ranges(Collector *collector)
          section++)
         if (section_is_code(section) && has_bounds(collector, section))
             collect_pinned_range(collector, section_range(section), PIN_MARKED_RANGE);
+    for (const Elf64_Phdr *segment = image->segments;
+         segment < image->segments + image->segment_count; segment++)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W && segment->p_flags & PF_X)
+            collect_pinned_range(collector,
+                                 (Range){segment->p_vaddr, segment->p_vaddr + segment->p_memsz},
+                                 PIN_WRITABLE);
     pair_by_name(collector, &image->symtab);
     pair_by_name(collector, &image->borrowed);
     pair_by_name(collector, &image->dynsym);

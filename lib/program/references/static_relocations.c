@@ -74,6 +74,15 @@ static bool counts_from_data(const Image *image, const Elf64_Sym *symbol)
            && !section_is_code(&image->sections[symbol->st_shndx]);
 }
 
+/* In code, an addend may only make up for the length of the instruction. */
+static bool has_bias(Holder holder, const RelocationSite *site, const RelocationFinding *finding)
+{
+    if (holder != HOLDER_CODE)
+        return site->rela->r_addend;
+    return finding->form > FORM_BRANCH && finding->class == CLASS_AGREES
+           && finding->target != site->symbol->st_value;
+}
+
 static void note_finding(Collector *collector, Holder holder, const RelocationSite *site,
                          const RelocationFinding *finding)
 {
@@ -93,8 +102,7 @@ static void note_finding(Collector *collector, Holder holder, const RelocationSi
     if (finding->form > FORM_BRANCH && ELF64_ST_TYPE(site->symbol->st_info) != STT_TLS
         && is_watched(collector->shared, site->symbol->st_value))
         bitmap_add(&collector->shared->named, site->symbol->st_value);
-    if (ELF64_ST_TYPE(site->symbol->st_info) == STT_FUNC && finding->form > FORM_BRANCH
-        && finding->class == CLASS_AGREES && finding->target != site->symbol->st_value)
+    if (ELF64_ST_TYPE(site->symbol->st_info) == STT_FUNC && has_bias(holder, site, finding))
         collect_disguised_address(collector, site->symbol->st_value);
     if (finding->form != FORM_NONE && range_contains(collector->program->code, finding->target)
         && counts_from_data(collector->program->image, site->symbol))
