@@ -212,12 +212,15 @@ static int64_t hook(const Image *image, int64_t tag, const char *routine, const 
     return (int64_t)(old - runtime->address);
 }
 
-/* A shared object's entry point may be any function, or none. */
-static uint32_t entry_function(const Program *program)
+/* The function that finds the environment on the stack, as the kernel left it; or NO_INDEX. A
+ * shared object's entry point may be any function, and without a door some instructions run first.
+ */
+static uint32_t entry_function(const Program *program, const Instrumentation *instrumentation)
 {
-    const Image *image = program->image;
-    return image_is_program(image) ? program_function_starting_at(program, image->header->e_entry)
-                                   : NO_INDEX;
+    uint32_t entry = program_function_starting_at(program, program->image->header->e_entry);
+    if (entry == NO_INDEX || !image_is_program(program->image))
+        return NO_INDEX;
+    return instrumentation->functions[entry].has_entry_door ? entry : NO_INDEX;
 }
 
 bool instrumentation_finish(const Program *program, Instrumentation *instrumentation,
@@ -231,11 +234,7 @@ bool instrumentation_finish(const Program *program, Instrumentation *instrumenta
     RuntimeConfig *config = runtime->config;
     config->image = (int64_t)(base - runtime->address);
     config->image_size = (uint32_t)span;
-    config->entry_function = entry_function(program);
-    /* The runtime finds the environment on the stack, before the first instruction changes that. */
-    if (config->entry_function != NO_INDEX
-        && !instrumentation->functions[config->entry_function].has_entry_door)
-        output->entry = code_forward(code, output->entry);
+    config->entry_function = entry_function(program, instrumentation);
     add_records(program, instrumentation, code, path, output);
     /* The loader calls DT_INIT before the constructors, and DT_FINI last, at exit and at dlclose.
      */

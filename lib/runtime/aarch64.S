@@ -61,6 +61,7 @@
 /* w16 is a function's number. */
 function rivet_enter
     save_all
+    mov w4, w2
     mov w2, w8
     ldr w3, [sp]
     mov w0, w16

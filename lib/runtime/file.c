@@ -6,7 +6,8 @@ enum { F_RDLCK, F_WRLCK, F_UNLCK };
 /* Another process may replace the file while this one opens it, and it is then opened again. The
  * limit keeps that from going on for ever. */
 enum { NULL_DEVICE = 0x103, MAX_REOPENINGS = 10000 };
-enum { FIRST_WAIT = 50, LONGEST_WAIT = 5000, ALL_WAITS = 5000000 }; /* microseconds */
+/* In microseconds. Counting is worth a long wait for the file; what only improves on it is not. */
+enum { FIRST_WAIT = 50, LONGEST_WAIT = 5000, ALL_WAITS = 5000000, ALL_OPTIONAL_WAITS = 500000 };
 
 /* Each process gets a shard of its own, until a binary has LEAST_OWN_SHARDS that are busy and one
  * more would take them past MOST_OWN_BYTES. From then on processes share shards, which may lose a
@@ -39,11 +40,12 @@ bool file_is_in_use(const CounterFile *file)
 }
 
 /* A stopped process may hold the file lock for ever, so this does not block. */
-static int take_file_lock(int descriptor)
+static int take_file_lock(const CounterFile *file)
 {
+    long limit = file->is_needed ? ALL_WAITS : ALL_OPTIONAL_WAITS;
     for (long wait = FIRST_WAIT, waited = 0;; waited += wait) {
-        int error = set_lock(descriptor, COUNTER_FILE_LOCK_BYTE, F_WRLCK);
-        if (error != -EAGAIN || waited > ALL_WAITS)
+        int error = set_lock(file->descriptor, COUNTER_FILE_LOCK_BYTE, F_WRLCK);
+        if (error != -EAGAIN || waited > limit)
             return error;
         sleep_for(wait);
         wait = wait < LONGEST_WAIT ? 2 * wait : wait;
@@ -86,7 +88,7 @@ int file_open_in_folder(CounterFile *file, bool create)
         file->descriptor = descriptor;
         int error = (int)SYSTEM(SYS_FSTAT, descriptor, &file->status);
         error = error ? error : check_kind(file);
-        error = error ? error : take_file_lock(descriptor);
+        error = error ? error : take_file_lock(file);
         if (!error && is_current(file))
             return 0;
         file_release(file);
@@ -104,7 +106,7 @@ static int file_open_by_ticket(CounterFile *file)
     file->descriptor = open_by_ticket(rivet_config.ticket);
     if (file->descriptor < 0)
         return file->descriptor;
-    int error = take_file_lock(file->descriptor);
+    int error = take_file_lock(file);
     error = error ? error : (int)SYSTEM(SYS_FSTAT, file->descriptor, &file->status);
     if (error)
         file_release(file);
@@ -295,7 +297,7 @@ static int map_shard(State *state, const CounterFile *file, uint64_t offset)
 
 static int try_attach(State *state)
 {
-    CounterFile file;
+    CounterFile file = {.is_needed = state->phase == PHASE_UNSTARTED};
     FileSurvey survey;
     int error = file_open(state, true, &file);
     if (error)

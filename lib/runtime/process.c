@@ -61,6 +61,7 @@ static void start(State *state, const uint64_t *start_stack)
         return;
     }
     uint64_t mask = runtime_lock();
+    survey_objects(state);
     begin_counting(state);
     runtime_unlock(mask);
 }
@@ -104,7 +105,7 @@ static void finish(State *state)
     /* The child of a vfork shares its parent's memory. */
     bool is_guest =
         CONFIGURED(Process, process)->is_attached && state->owner != SYSTEM(SYS_GETPID, 0);
-    CounterFile file;
+    CounterFile file = {0};
     if (state->phase == PHASE_COUNTING && !is_guest) {
         state->phase = PHASE_OVER;
         shard_detach(state);
@@ -117,18 +118,21 @@ static void finish(State *state)
     runtime_unlock(mask);
 }
 
-static void before_system_call(State *state, uint32_t number, uint32_t argument)
+static void before_system_call(State *state, uint32_t number, uint32_t first, uint32_t third)
 {
-    if (number == SYS_SECCOMP || (number == SYS_PRCTL && argument == PR_SET_SECCOMP))
+    if (number == SYS_SECCOMP || (number == SYS_PRCTL && first == PR_SET_SECCOMP))
         __atomic_store_n(&state->is_sandboxed, true, __ATOMIC_SEQ_CST);
+    else if (number == SYS_MMAP && third & PROT_EXEC)
+        __atomic_store_n(&state->has_mapped_code, true, __ATOMIC_SEQ_CST);
     else if (number == SYS_EXIT_GROUP)
         finish(state);
 }
 
-void on_enter(uint32_t function, const uint64_t *stack, uint32_t number, uint32_t argument)
+void on_enter(uint32_t function, const uint64_t *stack, uint32_t number, uint32_t first,
+              uint32_t third)
 {
     if (function == BEFORE_SYSTEM_CALL) {
-        before_system_call(CONFIGURED(State, state), number, argument);
+        before_system_call(CONFIGURED(State, state), number, first, third);
         return;
     }
     if (function == rivet_config.entry_function)

@@ -50,12 +50,16 @@ typedef enum { PHASE_UNSTARTED, PHASE_COUNTING, PHASE_OVER } Phase;
 
 typedef struct {
     Phase phase;
-    bool is_sandboxed;            /* counted code has installed a filter, or there was one */
-    bool trusts_sandbox;          /* the user says that filters allow what the runtime does */
-    bool has_siblings;            /* other processes have other paths */
-    SegmentList program_segments; /* of the executable; empty if they are unknown */
-    long owner;                   /* the process that mapped the working shard */
-    int kept_descriptor;          /* holds the shard's lock where the mapping does not; or 0 */
+    bool is_sandboxed;   /* counted code has installed a filter, or there was one */
+    bool trusts_sandbox; /* the user says that filters allow what the runtime does */
+    bool is_static;
+    bool has_mapped_code;                /* counted code has, as dlopen does in a static program */
+    bool has_siblings;                   /* other processes have other paths */
+    SegmentList program_segments;        /* of the executable; empty if they are unknown */
+    const struct LoadedObjects *objects; /* NULL unless they were all found to be harmless */
+    size_t object_count;
+    long owner;          /* the process that mapped the working shard */
+    int kept_descriptor; /* holds the shard's lock where the mapping does not; or 0 */
     FileStatus kept_file;
     int dump_signal; /* or 0 */
     SignalAction next_action;
@@ -79,6 +83,7 @@ typedef struct {
     int folder, descriptor;
     const char *name;
     FileStatus status;
+    bool is_needed; /* set before opening: counts are lost without it */
 } CounterFile;
 
 /* text.c */
@@ -100,7 +105,9 @@ void complain(State *state, const char *problem, const char *subject, int error)
 void read_settings(State *state, const uint64_t *start_stack);
 int choose_path(State *state);
 
-/* sandbox.c: the first makes no system call, and the second only the loader's. */
+/* sandbox.c: the first needs the lock. The second makes no system call, and the third only the
+ * loader's. */
+void survey_objects(State *state);
 bool may_be_sandboxed(const State *state);
 bool has_own_filter(const State *state);
 
@@ -154,8 +161,10 @@ void call_keeping_vectors(void (*work)(void));
 void return_from_signal(void);
 
 /* The assembly files call these. `stack` is the stack pointer of the code that was counted.
- * `number` and `argument` are what it has in the first registers of a system call. */
-void on_enter(uint32_t function, const uint64_t *stack, uint32_t number, uint32_t argument);
+ * The rest is what it has in the registers for the number of a system call, and for two arguments.
+ */
+void on_enter(uint32_t function, const uint64_t *stack, uint32_t number, uint32_t first,
+              uint32_t third);
 void on_transfer(uint32_t site, uint64_t target);
 uint64_t on_dispatch(uint32_t site, uint64_t target, uint64_t otherwise);
 void on_initialize(long count, char **arguments, char **environment);

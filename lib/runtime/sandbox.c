@@ -3,18 +3,20 @@
  * A seccomp filter may kill a process for any call, even the one that asks whether there is a
  * filter. Counting needs no calls once the file is mapped, and that is done as the binary is
  * loaded. Later calls only make things better: a forked child gets counters of its own, and the
- * file is packed at exit. So they are made only if memory shows that no filter can have come:
+ * file is packed at exit. So they are made only if no filter can have come:
  *
  *   - counted code reports each system call of its own before it makes it;
- *   - no loaded object names a function of the C library that could install one;
- *   - no other object but the C library has a system call and the number to give it.
+ *   - no object that was loaded at the start names a function of the C library that could install
+ * one;
+ *   - no other of them but the C library has a system call and the number to give it;
+ *   - no object has been loaded since.
  *
  * Anything that cannot be read cheaply is a doubt, and a doubt means no calls. */
 #include "runtime.h"
 
-enum { PT_LOAD = 1, PT_DYNAMIC = 2, PT_INTERP = 3, PT_PHDR = 6, PF_X = 1, PF_R = 4 };
+enum { PT_LOAD = 1, PT_DYNAMIC = 2, PT_INTERP = 3, PT_PHDR = 6, PF_X = 1 };
 enum { DT_HASH = 4, DT_STRTAB = 5, DT_SYMTAB = 6, DT_STRSZ = 10, DT_DEBUG = 21 };
-/* The check reads at most MOST_BYTES_TO_READ, so that it does not slow every fork and exit. */
+/* The check reads at most MOST_BYTES_TO_READ, so that it does not slow every start. */
 enum { DT_GNU_HASH = 0x6ffffef5, SMALLEST_PAGE = 4096, MOST_BYTES_TO_READ = 1 << 21 };
 
 typedef struct {
@@ -36,7 +38,7 @@ typedef struct LoadedObject {
     const struct LoadedObject *next;
 } LoadedObject;
 
-typedef struct {
+typedef struct LoadedObjects {
     int version;
     const LoadedObject *first;
     uint64_t breakpoint;
@@ -108,17 +110,41 @@ static SegmentList segments_of(const LoadedObject *object)
                          header->segment_count};
 }
 
-static bool code_has_a_way(const LoadedObject *object, SegmentList segments, uint64_t *budget)
+typedef struct {
+    State *state;
+    int memory; /* /proc/self/mem, once it is needed; else negative */
+    uint64_t budget;
+} ObjectSurvey;
+
+/* The kernel reads the code, since its owner may have taken it away once it had run. */
+static unsigned signs_in(ObjectSurvey *survey, uint64_t start, uint64_t end)
+{
+    enum { OVERLAP = 4 }; /* so that no sign lies across two blocks */
+    if (survey->memory < 0)
+        survey->memory = open_to_read("/proc/self/mem");
+    uint8_t *block = (uint8_t *)survey->state->block;
+    unsigned signs = 0;
+    for (uint64_t at = start; at < end; at += sizeof survey->state->block - OVERLAP) {
+        size_t size =
+            end - at < sizeof survey->state->block ? end - at : sizeof survey->state->block;
+        if (SYSTEM(SYS_PREAD, survey->memory, block, size, at) != (long)size)
+            return SIGNS_OF_SANDBOX;
+        signs |= BY_MACHINE(x86_64_sandbox_signs, aarch64_sandbox_signs)(block, size);
+    }
+    return signs;
+}
+
+static bool code_has_a_way(ObjectSurvey *survey, const LoadedObject *object, SegmentList segments)
 {
     unsigned signs = 0;
     for (size_t i = 0; i < segments.count; i++) {
         const LoadedSegment *segment = &segments.items[i];
         if (segment->type != PT_LOAD || !(segment->flags & PF_X))
             continue;
-        if (!(segment->flags & PF_R) || !spend(budget, segment->file_size))
+        if (!spend(&survey->budget, segment->file_size))
             return true;
-        signs |= BY_MACHINE(x86_64_sandbox_signs, aarch64_sandbox_signs)(
-            (const uint8_t *)(object->bias + segment->address), segment->file_size);
+        uint64_t start = object->bias + segment->address;
+        signs |= signs_in(survey, start, start + segment->file_size);
     }
     return !segments.count || signs == SIGNS_OF_SANDBOX;
 }
@@ -145,7 +171,6 @@ static const LoadedSegment *segment_of_type(SegmentList segments, uint32_t type)
     return NULL;
 }
 
-/* NULL for most static programs, which can load objects all the same. */
 static const LoadedObjects *loaded_objects(SegmentList program)
 {
     const LoadedSegment *table = segment_of_type(program, PT_PHDR);
@@ -157,23 +182,43 @@ static const LoadedObjects *loaded_objects(SegmentList program)
                                                 DT_DEBUG);
 }
 
-static bool any_object_has_a_way(SegmentList program)
+static bool any_object_has_a_way(ObjectSurvey *survey, const LoadedObjects *objects)
 {
-    const LoadedObjects *objects = loaded_objects(program);
-    if (!objects || !objects->first || objects->is_changing)
-        return true;
-    uint64_t budget = MOST_BYTES_TO_READ;
+    SegmentList program = survey->state->program_segments;
     for (const LoadedObject *object = objects->first; object; object = object->next) {
         if (object != objects->first && is_system_object(object))
             continue;
-        if (!object->dynamic || !has_telling_bias(object) || names_a_way(object, &budget))
+        if (!object->dynamic || !has_telling_bias(object) || names_a_way(object, &survey->budget))
             return true;
         if (!is_this_binary(object)
-            && code_has_a_way(object, object == objects->first ? program : segments_of(object),
-                              &budget))
+            && code_has_a_way(survey, object,
+                              object == objects->first ? program : segments_of(object)))
             return true;
     }
     return false;
+}
+
+/* Harmless objects unload none, so the list can only grow. */
+static size_t count_objects(const LoadedObjects *objects)
+{
+    size_t count = 0;
+    for (const LoadedObject *object = objects->first; object; object = object->next)
+        count++;
+    return count;
+}
+
+void survey_objects(State *state)
+{
+    SegmentList program = state->program_segments;
+    state->is_static =
+        rivet_config.is_program && program.count && !segment_of_type(program, PT_INTERP);
+    const LoadedObjects *objects = loaded_objects(program);
+    state->object_count = objects ? count_objects(objects) : 0;
+    if (!state->object_count)
+        return;
+    ObjectSurvey survey = {state, .memory = -1, .budget = MOST_BYTES_TO_READ};
+    state->objects = any_object_has_a_way(&survey, objects) ? NULL : objects;
+    close_descriptor(survey.memory);
 }
 
 bool may_be_sandboxed(const State *state)
@@ -182,7 +227,10 @@ bool may_be_sandboxed(const State *state)
         return false;
     if (__atomic_load_n(&state->is_sandboxed, __ATOMIC_RELAXED) || rivet_config.hides_system_calls)
         return true;
-    return any_object_has_a_way(state->program_segments);
+    if (state->is_static)
+        return __atomic_load_n(&state->has_mapped_code, __ATOMIC_RELAXED);
+    return !state->objects || state->objects->is_changing
+           || count_objects(state->objects) != state->object_count;
 }
 
 typedef struct {

@@ -8,8 +8,8 @@
 
 enum { SIGN_SYSTEM_CALL = 1, SIGN_NUMBER = 2, SIGNS_OF_SANDBOX = SIGN_SYSTEM_CALL | SIGN_NUMBER };
 
-enum { X86_64_PRCTL = 157, X86_64_SECCOMP = 317, X86_64_EXIT_GROUP = 231 };
-enum { AARCH64_PRCTL = 167, AARCH64_SECCOMP = 277, AARCH64_EXIT_GROUP = 94 };
+enum { X86_64_PRCTL = 157, X86_64_SECCOMP = 317, X86_64_EXIT_GROUP = 231, X86_64_MMAP = 9 };
+enum { AARCH64_PRCTL = 167, AARCH64_SECCOMP = 277, AARCH64_EXIT_GROUP = 94, AARCH64_MMAP = 222 };
 
 /* An x86-64 system call is so short that other instructions hold its bytes by chance, so the number
  * of prctl or seccomp must be there too. */

@@ -37,7 +37,7 @@ int signal_named(const char *name)
 
 static int write_snapshot(State *state)
 {
-    CounterFile file;
+    CounterFile file = {.is_needed = true};
     int error = file_open(state, false, &file);
     if (error)
         return error;

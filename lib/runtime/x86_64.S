@@ -41,6 +41,7 @@
 /* The caller has stepped over the red zone and pushed a function's number. Keeps the flags. */
 function rivet_enter
     SAVE_WITH_FLAGS
+    mov %edx, %r8d
     mov %eax, %edx
     mov %edi, %ecx
     mov SAVED + 16(%rsp), %edi

@@ -24,7 +24,7 @@ typedef enum {
     MARK_ADDRESS_TAKEN, /* code takes this address */
     MARK_DISTANCE,      /* a relocated 32-bit distance lies here */
     MARK_TABLE_ENTRY,   /* a jump goes through the word here */
-    MARK_HELD,          /* a word of data, other than in a private jump table, names this code */
+    MARK_HELD,          /* a word of data, other than in a private jump table, names this place */
     MARK_LOOKED_UP,     /* data names this code as a side table does, and not as a label */
     MARK_HOLDS_LABEL,   /* the word here names a place inside a function that has a copy */
     MARK_MOVED,         /* pointers to the function here now lead to its copy */

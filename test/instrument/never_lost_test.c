@@ -42,8 +42,7 @@ TEST(a_normal_exit_leaves_only_the_code_that_ran)
 {
     build_steps(job, "-static", "");
     shell(job, "RIVET_PROFILE=killed ./counting 1 kill");
-    run(job, "export RIVET_TRUST_SANDBOX=1\n"
-             "./counting 1 && cp counts once && for i in {1..50}; do ./counting 1 _exit; done");
+    run(job, "./counting 1 && cp counts once && for i in {1..50}; do ./counting 1 _exit; done");
     assert_true(disk_bytes(job, "once") * 20 < disk_bytes(job, "killed"));
     assert_true(disk_bytes(job, "counts") <= disk_bytes(job, "once") + 4096);
     assert_int_equal(leaf_calls(job, "counts"), 51);

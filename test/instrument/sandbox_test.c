@@ -98,10 +98,23 @@ TEST(a_static_program_may_load_what_confines_it)
     assert_int_equal(calls(job, "counts", "main", "load"), 1);
 }
 
+TEST(a_library_may_take_away_code_that_it_no_longer_needs)
+{
+    write_text(job, "library.c",
+               "#include <sys/mman.h>\n"
+               "__attribute__((aligned(4096))) static void once(void) {}\n"
+               "__attribute__((aligned(4096), constructor)) static void start(void)\n"
+               "{ once(); mprotect(once, 4096, PROT_NONE); }");
+    run(job, "gcc -shared -fPIC library.c -o library.so");
+    build_steps(job, "-Wl,--no-as-needed $PWD/library.so", "");
+    assert_counts(job, "3", 3);
+}
+
 RUN_CASES(CASE(a_program_may_confine_itself_by_any_means), CASE(a_thread_may_end_without_a_stack),
           CASE(code_that_is_not_counted_may_confine_the_program),
           CASE(a_library_may_be_loaded_before_or_after_its_host_is_confined),
           CASE(a_program_that_starts_under_a_filter_says_how_to_count),
           CASE(the_next_process_packs_a_file_that_had_to_be_left),
           CASE(a_program_may_be_loaded_far_from_the_addresses_that_it_was_linked_for),
-          CASE(a_static_program_may_load_what_confines_it))
+          CASE(a_static_program_may_load_what_confines_it),
+          CASE(a_library_may_take_away_code_that_it_no_longer_needs))

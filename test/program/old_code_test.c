@@ -343,6 +343,15 @@ TEST(code_among_the_data_keeps_its_unwind_record)
     assert_behaves_by_default(job);
 }
 
+TEST(the_entry_point_stays_even_if_it_can_have_no_door)
+{
+    build(job, "gcc -static",
+          "#include <sys/auxv.h>\nextern char _start[];\n" MAIN
+          "{ printf(\"%d\", getauxval(AT_ENTRY) == (long)_start); }",
+          ".pushsection .rodata; .balign 4; .long _start + 2 - . - 4; .popsection");
+    assert_behaves_by_default(job);
+}
+
 RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_door_does_not_cover_what_an_unaligned_word_leads_to),
           CASE(return_addresses_are_found_in_a_packed_table),
@@ -367,4 +376,5 @@ RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(code_may_lie_in_two_segments_with_a_gap_between_them),
           CASE(any_instruction_may_write_a_hook_or_read_a_note),
           CASE(code_in_a_writable_segment_stays_in_place),
-          CASE(code_among_the_data_keeps_its_unwind_record))
+          CASE(code_among_the_data_keeps_its_unwind_record),
+          CASE(the_entry_point_stays_even_if_it_can_have_no_door))

@@ -257,6 +257,19 @@ TEST(one_label_may_run_into_the_next_behind_a_retpoline)
     assert_accepted_whole(job);
 }
 
+TEST(the_slots_of_a_relative_vtable_are_no_side_table)
+{
+    write_text(
+        job, "in.cc",
+        "struct Shape { virtual int first(int n) { return n; }\n"
+        "  virtual int second(int n) { return n + 1; } virtual int third(int n) { return n + 2; } "
+        "};\n"
+        "Shape shape, *volatile pointer = &shape; int main() { return pointer->second(-1); }");
+    run(job, "clang++-19 -fno-rtti -fexperimental-relative-c++-abi-vtables -fuse-ld=lld -Wl,-q "
+             "in.cc -o in");
+    assert_accepted_whole(job);
+}
+
 RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(functions_are_known_by_any_name_or_by_their_unwind_records_alone),
           CASE(a_jump_table_between_two_sections_of_code_is_data),
@@ -275,4 +288,5 @@ RUN_CASES(CASE(a_folded_function_whose_address_is_taken_is_not_inlined),
           CASE(a_call_through_a_retpoline_is_no_split_stack),
           CASE(the_assembler_may_pad_a_table_load_with_prefixes),
           CASE(a_function_without_bytes_may_share_the_address_of_a_cold_part),
-          CASE(one_label_may_run_into_the_next_behind_a_retpoline))
+          CASE(one_label_may_run_into_the_next_behind_a_retpoline),
+          CASE(the_slots_of_a_relative_vtable_are_no_side_table))

@@ -152,7 +152,8 @@ static bool sets_plain_system_call(Bytes insn)
     uint64_t word = load_le(insn.data, A64_WORD), number = word >> 5 & UINT16_MAX;
     if ((word & movz_mask) != movz_x8)
         return false;
-    return number != AARCH64_PRCTL && number != AARCH64_SECCOMP && number != AARCH64_EXIT_GROUP;
+    return number != AARCH64_PRCTL && number != AARCH64_SECCOMP && number != AARCH64_EXIT_GROUP
+           && number != AARCH64_MMAP;
 }
 
 const CountingIsa a64_counting = {write_probe, NULL, sets_plain_system_call, aarch64_sandbox_signs};

@@ -196,7 +196,8 @@ static bool sets_plain_system_call(Bytes insn)
     if (insn.size != MOV_EAX_SIZE || insn.data[0] != MOV_EAX)
         return false;
     uint64_t number = load_le(insn.data + 1, 4);
-    return number != X86_64_PRCTL && number != X86_64_SECCOMP && number != X86_64_EXIT_GROUP;
+    return number != X86_64_PRCTL && number != X86_64_SECCOMP && number != X86_64_EXIT_GROUP
+           && number != X86_64_MMAP;
 }
 
 const CountingIsa x86_counting = {write_probe, flag_use, sets_plain_system_call,

@@ -19,12 +19,12 @@ static bool is_label(const Proof *proof, uint64_t address)
 void proof_note_word(Checker *checker, uint64_t site, uint64_t target)
 {
     const Proof *proof = checker->proof;
+    proof_mark(proof, MARK_HELD, target, 1);
     if (!proof_is_near_code(proof, target)) {
         if (proof_is_vacated(proof, target))
             differs(checker, site, "data refers to " HEX ", whose section has moved", target);
         return;
     }
-    proof_mark(proof, MARK_HELD, target, 1);
     proof_mark(proof, MARK_MAY_BE_ENTERED, target, 1);
     if (is_label(proof, target)
         && proof_marked(proof, MARK_COPIED, proof_function_at(proof, target).start))
@@ -115,19 +115,27 @@ static void find_patch_sites(Checker *checker, const Section *section)
     }
 }
 
-/* Distances count from themselves, unless they follow an address that code takes. */
+/* Distances count from themselves, unless they follow an address that code takes. Those of a
+ * relative vtable lead to functions from an address that data holds. */
 static void find_self_relative_words(const Proof *proof, const Section *section)
 {
     Range range = section_range(section);
     uint64_t table_end = 0;
+    uint64_t base = range.start;
+    uint64_t next_base = proof_next_mark(proof, MARK_HELD, base, range.end);
     for (uint64_t site = range.start;
          (site = proof_next_mark(proof, MARK_DISTANCE, site, range.end)) < range.end; site++) {
         uint64_t target = proof_distance_target(proof->input, site, site);
+        while (next_base <= site) {
+            base = next_base;
+            next_base = proof_next_mark(proof, MARK_HELD, base + 1, range.end);
+        }
         if (site == table_end || proof_marked(proof, MARK_ADDRESS_TAKEN, site)
             || proof_marked(proof, MARK_TABLE_ENTRY, site)) {
             table_end = site + 4;
-        } else if (proof_is_near_code(proof, target)
-                   && !proof_marked(proof, MARK_FUNCTION, target)) {
+        } else if (proof_is_near_code(proof, target) && !proof_marked(proof, MARK_FUNCTION, target)
+                   && !proof_marked(proof, MARK_FUNCTION,
+                                    proof_distance_target(proof->input, site, base))) {
             proof_mark(proof, MARK_HELD, target, 1);
             if (proof_function_at(proof, target).start != target)
                 proof_mark(proof, MARK_LOOKED_UP, target, 1);
