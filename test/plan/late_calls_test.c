@@ -196,6 +196,18 @@ TEST(a_recording_of_the_output_still_shows_the_calls)
     run(job, "rivet convert in -p data --recorded out -o profile --min-match 0.99");
 }
 
+TEST(a_call_that_may_return_twice_keeps_its_landing_mark)
+{
+    build_from_assembly(job, AARCH64_GCC " -static -nostdlib -Wl,-z,force-bti",
+                        "function save\n tst x0, 255; b.eq 1f; ret\n1: adr x16, resume; br x16\n"
+                        "function resume\n bti c; br x30\n"
+                        "function _start\n bti c; mov x19, 2000\n"
+                        "2: mov x0, x19; bl save; bti j; subs x19, x19, 1; b.ne 2b\n"
+                        " mov x0, 0; mov x8, 93; svc 0; udf 0");
+    assert_int_equal(
+        json_field(optimize_trained(job, QEMU, "--passes no-weigh-copies"), "inlined_calls"), 0);
+}
+
 RUN_CASES(CASE(the_usual_path_is_inlined_and_the_rest_is_called), CASE(the_pass_can_be_turned_off),
           CASE(a_callee_that_could_tell_is_called),
           CASE(files_with_shadow_stacks_or_sframe_get_inlined_copies),
@@ -203,4 +215,5 @@ RUN_CASES(CASE(the_usual_path_is_inlined_and_the_rest_is_called), CASE(the_pass_
           CASE(a_fault_in_an_inlined_copy_unwinds_as_the_caller),
           CASE(a_caller_with_a_landing_pad_keeps_its_calls),
           CASE(gdb_stops_in_an_inlined_copy_and_shows_its_caller),
-          CASE(a_recording_of_the_output_still_shows_the_calls))
+          CASE(a_recording_of_the_output_still_shows_the_calls),
+          CASE(a_call_that_may_return_twice_keeps_its_landing_mark))

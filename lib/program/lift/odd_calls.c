@@ -43,6 +43,12 @@ static bool is_unwound_only_in_place(const Program *program, const Function *fun
     return bitmap_next(&program->references->named, records.start, records.end) < records.end;
 }
 
+/* longjmp comes back by an indirect branch, and needs its mark at the very return address. */
+static bool may_return_twice(const Program *program, const Insn *call)
+{
+    return program->checks_landings && call[1].traits & INSN_LANDING;
+}
+
 static void check_call(const Lifter *lifter, const Part *part, uint32_t index)
 {
     const Insn *call = &lifter->insns.items[index];
@@ -55,7 +61,8 @@ static void check_call(const Lifter *lifter, const Part *part, uint32_t index)
         lifter_leave_in_place(lifter, call); /* so the return address keeps its value */
     if (insn_end(call) == function_range(part->function).end)
         return;
-    if (index + 1 == part->end_insn || call[1].address != insn_end(call)) {
+    if (index + 1 == part->end_insn || call[1].address != insn_end(call)
+        || may_return_twice(lifter->program, call)) {
         lifter_leave_in_place(lifter, call);
     } else if (may_extend_stack(call) || precedes_unreached_code(lifter, part, index + 1)) {
         lifter_leave_in_place(lifter, call);
