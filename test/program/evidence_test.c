@@ -232,7 +232,7 @@ TEST(a_return_address_that_is_signed_with_the_program_counter_pins_its_function)
     assert_pinned(job, "f", "own_address");
 }
 
-TEST(an_unknown_personality_gets_only_the_encodings_that_it_had)
+TEST(the_programs_own_personality_gets_only_the_encodings_that_it_had)
 {
     build(
         job, FIXED " -Wl,--emit-relocs",
@@ -240,7 +240,8 @@ TEST(an_unknown_personality_gets_only_the_encodings_that_it_had)
         "{ printf(\"%d\", caller()); }\n"
         "void throw(void) { static struct _Unwind_Exception e; _Unwind_RaiseException(&e); "
         "abort(); }\n"
-        "int own(int version, int actions, long class, void *e, struct _Unwind_Context *context) "
+        "int __gcc_personality_v0(int version, int actions, long class, void *e,\n"
+        "  struct _Unwind_Context *context) "
         "{\n"
         "  const unsigned char *table = _Unwind_GetLanguageSpecificData(context);\n"
         "  unsigned long start = _Unwind_GetRegionStart(context), at = _Unwind_GetIP(context) - "
@@ -251,7 +252,7 @@ TEST(an_unknown_personality_gets_only_the_encodings_that_it_had)
         "    unsigned fields[3]; memcpy(fields, site, 12);\n"
         "    if (at - start - fields[0] < fields[1]) _Unwind_SetIP(context, start + fields[2]); }\n"
         "  return _URC_INSTALL_CONTEXT; }\n",
-        "function caller\n .cfi_personality 3, own; .cfi_lsda 3, table\n"
+        "function caller\n .cfi_personality 3, __gcc_personality_v0; .cfi_lsda 3, table\n"
         " push %rax; .cfi_def_cfa_offset 16\n1: call throw\n2: ud2\n"
         "3: mov $9, %eax; pop %rcx; .cfi_def_cfa_offset 8; ret\n"
         ".pushsection .gcc_except_table, \"a\"\n"
@@ -410,7 +411,7 @@ RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(a_split_stack_grows_as_gold_rewrote_it),
           CASE(a_note_that_the_program_names_does_not_move),
           CASE(a_return_address_that_is_signed_with_the_program_counter_pins_its_function),
-          CASE(an_unknown_personality_gets_only_the_encodings_that_it_had),
+          CASE(the_programs_own_personality_gets_only_the_encodings_that_it_had),
           CASE(a_program_interpreter_is_refused),
           CASE(dladdr_names_cold_blocks_and_symbols_bind_as_before),
           CASE(a_split_stack_grows_in_the_large_code_model),

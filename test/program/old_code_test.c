@@ -352,6 +352,18 @@ TEST(the_entry_point_stays_even_if_it_can_have_no_door)
     assert_behaves_by_default(job);
 }
 
+TEST(a_program_that_finds_its_unwind_index_by_name_is_refused)
+{
+    build(job, "gcc -s -fexceptions",
+          "extern char __GNU_EH_FRAME_HDR[] __attribute__((visibility(\"hidden\")));\n"
+          "char *volatile unwind_index = __GNU_EH_FRAME_HDR; void clean(int *at) { "
+          "__builtin_puts(\"b\"); }\n"
+          "void (*volatile work)(void);\n" MAIN
+          "{ __attribute__((cleanup(clean))) int guard; work(); }",
+          "");
+    assert_refused(job, "address of its .eh_frame_hdr");
+}
+
 RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_door_does_not_cover_what_an_unaligned_word_leads_to),
           CASE(return_addresses_are_found_in_a_packed_table),
@@ -377,4 +389,5 @@ RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(any_instruction_may_write_a_hook_or_read_a_note),
           CASE(code_in_a_writable_segment_stays_in_place),
           CASE(code_among_the_data_keeps_its_unwind_record),
-          CASE(the_entry_point_stays_even_if_it_can_have_no_door))
+          CASE(the_entry_point_stays_even_if_it_can_have_no_door),
+          CASE(a_program_that_finds_its_unwind_index_by_name_is_refused))

@@ -3,6 +3,7 @@
 
 #include "elf/address_map.h"
 #include "program/functions/runtimes.h"
+#include "program/references.h"
 
 #include <inttypes.h>
 
@@ -138,4 +139,26 @@ bool program_may_be_rewritten(const Program *program, Job *job)
                         "strip it only after optimising",
                         image->path);
     return true;
+}
+
+static bool handles_exceptions(const Frames *frames)
+{
+    for (const Cie *cie = frames->cies; cie < frames->cies + frames->cie_count; cie++)
+        if (cie->personality.address)
+            return true;
+    return false;
+}
+
+/* A program may hand its unwinder the linker's index, which knows nothing of the copies. Without
+ * exceptions, that address is far more likely the end of the last array in .rodata. */
+bool check_unwind_index(const Program *program, Job *job)
+{
+    const Elf64_Phdr *index = image_segment_of_type(program->image, PT_GNU_EH_FRAME);
+    if (!index || !bitmap_has(&program->references->named, index->p_vaddr)
+        || !handles_exceptions(&program->frames))
+        return true;
+    return job_fail(job,
+                    "%s holds the address of its .eh_frame_hdr, which would not list the new code\n"
+                    "leave the file as it is, or have it find that index by its program headers",
+                    program->image->path);
 }

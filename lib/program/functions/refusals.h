@@ -6,4 +6,7 @@
 /* Fails the job, with the reason, for a program that no rewrite could keep correct. */
 bool program_may_be_rewritten(const Program *program, Job *job);
 
+/* The same, for what shows only in Program.references. */
+bool check_unwind_index(const Program *program, Job *job);
+
 #endif

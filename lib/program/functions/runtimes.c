@@ -255,20 +255,21 @@ const Elf64_Sym *linker_substitute_for(const SymbolTable *table, const Elf64_Sym
     return NULL;
 }
 
-static bool is_known_personality(const char *name)
+/* A routine that the file defines may be the program's own, under any name. */
+static bool is_known_personality(const Image *image, const Elf64_Sym *symbol)
 {
-    for (size_t i = 0; i < COUNT_OF(KNOWN); i++)
-        if (KNOWN[i].personality && name[0] == KNOWN[i].personality[0]
-            && text_is((Bytes){(const uint8_t *)name, strcspn(name, "@")}, KNOWN[i].personality))
+    const char *name = symbol_name(&image->dynsym, symbol);
+    for (size_t i = 0; symbol->st_shndx == SHN_UNDEF && i < COUNT_OF(KNOWN); i++)
+        if (KNOWN[i].personality && strcmp(name, KNOWN[i].personality) == 0)
             return true;
     return false;
 }
 
-static bool has_known_personality_at(const SymbolTable *table, uint64_t address)
+/* An import has an address if a stub stands for it. */
+static bool has_known_personality_at(const Image *image, uint64_t address)
 {
-    VEC_EACH (symbol, table)
-        if (address && symbol->st_value == address
-            && is_known_personality(symbol_name(table, symbol)))
+    VEC_EACH (symbol, &image->dynsym)
+        if (address && symbol->st_value == address && is_known_personality(image, symbol))
             return true;
     return false;
 }
@@ -287,11 +288,9 @@ bool personality_reads_any_encoding(const Image *image, Target routine)
             if (table.items[at].r_offset != routine.address)
                 continue;
             if (symbol && symbol < image->dynsym.count)
-                return is_known_personality(
-                    symbol_name(&image->dynsym, &image->dynsym.items[symbol]));
+                return is_known_personality(image, &image->dynsym.items[symbol]);
             address = (uint64_t)table.items[at].r_addend;
         }
     }
-    return has_known_personality_at(&image->dynsym, address)
-           || has_known_personality_at(&image->symtab, address);
+    return has_known_personality_at(image, address);
 }

@@ -47,7 +47,7 @@ typedef struct {
 /* NULL for other functions. The name may end in "@PLT". */
 const ByteReader *byte_reader_named(const char *name);
 
-/* Whether a personality routine is known to read exception tables in any encoding. This searches
+/* Whether a personality routine is an import that reads tables in any encoding. This searches
  * the file. */
 bool personality_reads_any_encoding(const Image *image, Target routine);
 

@@ -244,7 +244,7 @@ bool program_find_references(Program *program, Job *job)
 
     references->is_known_section = find_known_sections(program, references, job->arena);
     program->references = references;
-    if (!check_program_bounds(program, references, job))
+    if (!check_program_bounds(program, references, job) || !check_unwind_index(program, job))
         return false;
     note_addresses(program, references);
     find_virtual_functions(program, references, job->arena);
