@@ -203,7 +203,7 @@ TEST(a_call_that_may_return_twice_keeps_its_landing_mark)
                         "function resume\n bti c; br x30\n"
                         "function _start\n bti c; mov x19, 2000\n"
                         "2: mov x0, x19; bl save; bti j; subs x19, x19, 1; b.ne 2b\n"
-                        " mov x0, 0; mov x8, 93; svc 0; brk 0");
+                        " mov x0, 0; mov x8, 93; svc 0; ret");
     assert_int_equal(
         json_field(optimize_trained(job, QEMU, "--passes no-weigh-copies"), "inlined_calls"), 0);
 }
