@@ -52,6 +52,9 @@ static bool write_instruction(const Folder *folder, const Function *function, co
     const uint8_t *bytes = function->code + (insn->address - function->address);
     uint64_t target = insn_target(insn);
     bool is_inside = range_contains(function_range(function), target);
+    /* A hook on it would catch its twin's recursion too. */
+    if (insn->use == USE_CONTROL && target == function->address && function_is_hookable(function))
+        return false;
     if (insn->use == USE_NONE || (insn->use == USE_CONTROL && is_inside)) {
         buffer_append(text, bytes, insn->size);
         return true;

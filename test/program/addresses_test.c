@@ -507,6 +507,17 @@ TEST(code_that_is_decoded_out_of_step_may_take_an_address)
     assert_behaves_by_default(job);
 }
 
+TEST(a_hook_does_not_catch_the_recursion_of_a_twin)
+{
+    build(job, "gcc",
+          "#include <string.h>\n" HOOKING "int one(int), two(int); void *volatile entry = one;\n"
+          "void (*volatile unseen)(void *) = hook;\n" MAIN
+          "{ if (count > 1) unseen(entry);\n  printf(\"%d %d\", one(3), two(3)); }",
+          "function one\n mov $7, %eax; dec %edi; js 1f; call one; add $1000, %eax\n1: ret\n"
+          "function two\n mov $7, %eax; dec %edi; js 1f; call two; add $1000, %eax\n1: ret");
+    assert_behaves_with(job, "", "--passes fold-copies,no-weigh-copies");
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -535,4 +546,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(a_function_stays_if_it_loops_to_just_after_its_landing_mark),
           CASE(a_pointer_takes_an_address_whatever_its_section_is_called),
           CASE(an_export_is_not_taken_for_the_cold_part_of_its_caller),
-          CASE(code_that_is_decoded_out_of_step_may_take_an_address))
+          CASE(code_that_is_decoded_out_of_step_may_take_an_address),
+          CASE(a_hook_does_not_catch_the_recursion_of_a_twin))

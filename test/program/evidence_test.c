@@ -393,6 +393,15 @@ TEST(code_that_nothing_describes_gets_the_flags_that_it_had)
     assert_behaves(job, "");
 }
 
+TEST(a_load_before_a_call_is_no_table_at_the_last_address)
+{
+    /* The callee returns the target in %rdx, which held a byte from just before a pointer. */
+    assert_behaves_in_both_links(
+        job, "int dispatch(const char *);\n" MAIN "{ printf(\"%d\", dispatch(*words + 1)); }",
+        "function seven\n mov $7, %eax; ret\nfunction lookup\n lea seven(%rip), %rdx; ret\n"
+        "function dispatch\n movzbl -1(%rdi), %edx; call lookup; jmp *%rdx");
+}
+
 RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(stubs_that_are_found_by_arithmetic_keep_their_address),
           CASE(a_jump_into_an_instruction_finds_its_bytes),
@@ -422,4 +431,5 @@ RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(a_note_does_not_move_if_an_unexplained_relocation_names_it),
           CASE(a_library_may_read_the_name_of_its_own_interpreter),
           CASE(a_function_stays_if_a_load_with_half_its_address_reads_it),
-          CASE(code_that_nothing_describes_gets_the_flags_that_it_had))
+          CASE(code_that_nothing_describes_gets_the_flags_that_it_had),
+          CASE(a_load_before_a_call_is_no_table_at_the_last_address))

@@ -101,6 +101,8 @@ static bool read_table(const TableSearch *search, const Dispatch *dispatch, Jump
     const Lifter *lifter = search->lifter;
     const Program *program = lifter->program;
     Bytes entries = image_bytes_from(program->image, dispatch->table);
+    if (entries.size < dispatch->entry_size)
+        return false;
     uint64_t size = MIN(entries.size, (uint64_t)(dispatch->bound ? dispatch->bound : MAX_ENTRIES)
                                           * dispatch->entry_size);
     if (!dispatch->is_checked)
