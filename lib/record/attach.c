@@ -1,7 +1,7 @@
 #include "record/attach.h"
 
 #include "record/mapped_file.h"
-#include "record/preemption.h"
+#include "support/clock.h"
 #include "support/hash.h"
 #include "support/text.h"
 

@@ -15,10 +15,11 @@
  * left at the tick, and has run nowhere since. */
 #include "record/preemption.h"
 
+#include "support/clock.h"
+
 #include <errno.h>
 #include <sched.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 /* In nanoseconds from the tick. A thread that is not preempted at once runs for far longer. */
@@ -66,13 +67,6 @@ void preemption_prepare(const Ring *ring, Scheduling callers)
     SchedulingRequest request =
         (SchedulingRequest){.size = sizeof request, .nice = nice(0), .runtime = SHORTEST_SLICE};
     syscall(SYS_sched_setattr, 0, &request, 0);
-}
-
-uint64_t monotonic_nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 static ThreadSnapshot snapshot_of(const RegisterSample *sample)

@@ -49,6 +49,4 @@ bool standstill_has_lasted(const Standstill *standstill);
 /* Follows each standstill_begin, whatever its verdict. */
 void standstill_end(Standstill *standstill);
 
-uint64_t monotonic_nanoseconds(void);
-
 #endif

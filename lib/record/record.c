@@ -1,8 +1,9 @@
 #include "record/record.h"
 
 #include "record/attach.h"
-#include "record/preemption.h"
 #include "record/sampler.h"
+#include "record/target_memory.h"
+#include "support/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -213,7 +214,7 @@ static bool record_processes(RecordSession *session, Job *job)
         VEC_PUSH(job->arena, &session->cgroups, folder);
     }
     session->end_time = request->seconds
-                            ? monotonic_nanoseconds() + request->seconds * UINT64_C(1000000000)
+                            ? monotonic_nanoseconds() + request->seconds * NANOSECONDS_PER_SECOND
                             : UINT64_MAX;
     return attach_in_bursts(session, job);
 }

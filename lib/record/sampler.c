@@ -3,6 +3,7 @@
 #include "record/mapped_file.h"
 #include "record/preemption.h"
 #include "record/processes.h"
+#include "support/clock.h"
 
 #include <errno.h>
 #include <limits.h>

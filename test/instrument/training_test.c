@@ -102,6 +102,12 @@ TEST(no_call_gains_an_eintr)
     run_as_each_user(job, "rivet auto --all --under . -q -o out -- ./app plugin ticks ignored");
 }
 
+TEST(signals_reach_their_handlers_in_order)
+{
+    build_trainee(job, "gcc");
+    run_as_each_user(job, "rivet auto app -q -o out -- ./app handlers numbered");
+}
+
 TEST(debuggers_and_sanitizers_can_trace)
 {
     build_trainee(job, "gcc");
@@ -195,7 +201,8 @@ RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(checking_installing_and_committing_give_the_same_files),
           CASE(writes_renames_and_removals_reach_the_real_file),
           CASE(a_binary_that_is_linked_anew_is_trained_as_it_ends_up), CASE(no_call_gains_an_eintr),
-          CASE(debuggers_and_sanitizers_can_trace), CASE(job_control_stops_and_continues_a_process),
+          CASE(signals_reach_their_handlers_in_order), CASE(debuggers_and_sanitizers_can_trace),
+          CASE(job_control_stops_and_continues_a_process),
           CASE(code_that_is_patched_or_mapped_again_works_and_stays_in_place),
           CASE(a_binary_of_another_machine_is_named_to_its_emulator),
           CASE(code_that_is_patched_at_a_return_address_stays_in_place),

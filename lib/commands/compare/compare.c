@@ -2,7 +2,7 @@
 
 #include "commands/compare/contestants.h"
 #include "commands/compare/interval.h"
-#include "record/preemption.h"
+#include "support/clock.h"
 
 #include <math.h>
 #include <sys/wait.h>
@@ -50,7 +50,7 @@ typedef struct {
 
 static double seconds_now(void)
 {
-    return (double)monotonic_nanoseconds() / 1e9;
+    return (double)monotonic_nanoseconds() / NANOSECONDS_PER_SECOND;
 }
 
 static bool has_status(const Habits *habits, int status)

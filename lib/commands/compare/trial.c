@@ -1,7 +1,7 @@
 /* The command prints into files, so that nothing of rivet's runs beside it. */
 #include "commands/compare/trial.h"
 
-#include "record/preemption.h"
+#include "support/clock.h"
 #include "support/hash.h"
 #include "support/text.h"
 

@@ -247,7 +247,7 @@ int convert_program(Supervisor *supervisor, Tracee *tracee, const KnownFile *fil
     converter.conversion = (const Conversion *)conversion.data;
     converter.stand_in = stand_in.data;
 
-    signals_hold(tracee, UINT64_MAX);
+    signals_hold(tracee);
     int error = conversion.data && stand_in.data ? convert(&converter) : ENOMEM;
     munmap((void *)conversion.data, conversion.size);
     munmap((void *)stand_in.data, stand_in.size);

@@ -5,9 +5,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/fsuid.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -135,6 +137,23 @@ int inspect_descriptor_flags(pid_t thread, int descriptor)
     snprintf(name, sizeof name, "fdinfo/%d", descriptor);
     inspect_field(thread, name, "flags:", digits, sizeof digits);
     return (int)strtol(digits, NULL, 8);
+}
+
+bool inspect_is_readable(pid_t thread, int descriptor)
+{
+    char digits[16];
+    inspect_field(thread, "status", "Tgid:", digits, sizeof digits);
+    int process = (int)syscall(SYS_pidfd_open, strtol(digits, NULL, 10), 0);
+    if (process < 0)
+        return false;
+    /* To open it again through /proc would fail for a socket, and be seen by a device. */
+    struct pollfd file = {(int)syscall(SYS_pidfd_getfd, process, descriptor, 0), POLLIN, 0};
+    close(process);
+    if (file.fd < 0)
+        return false;
+    bool is_readable = poll(&file, 1, 0) > 0;
+    close(file.fd);
+    return is_readable;
 }
 
 int descriptor_reopen(int descriptor, int flags)

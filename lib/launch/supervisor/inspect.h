@@ -24,6 +24,9 @@ int inspect_descriptor(pid_t thread, int descriptor, struct stat *status);
 /* What it was opened with, or 0. */
 int inspect_descriptor_flags(pid_t thread, int descriptor);
 
+/* Whether a read of it would return at once. False if that cannot be told. */
+bool inspect_is_readable(pid_t thread, int descriptor);
+
 /* Opens one of this process's own descriptors again, with an offset and locks of its own. */
 int descriptor_reopen(int descriptor, int flags);
 

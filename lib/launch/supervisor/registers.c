@@ -57,26 +57,29 @@ int64_t registers_result(const ThreadRegisters *registers)
     return (int64_t)registers->rax;
 }
 
-static bool comes_from_call(const ThreadRegisters *registers, int64_t result)
+static bool comes_from_call(const ThreadRegisters *registers, int64_t result, SystemCall *call)
 {
-    return (int64_t)registers->orig_rax >= 0 && registers_result(registers) == result;
+    *call = (SystemCall){(long)registers->orig_rax,
+                         {registers->rdi, registers->rsi, registers->rdx, registers->r10,
+                          registers->r8, registers->r9}};
+    return call->number >= 0 && registers_result(registers) == result;
 }
 
 bool registers_interrupted_call(pid_t thread, const ThreadRegisters *registers, SystemCall *call)
 {
     (void)thread;
-    *call = (SystemCall){(long)registers->orig_rax,
-                         {registers->rdi, registers->rsi, registers->rdx, registers->r10,
-                          registers->r8, registers->r9}};
-    return comes_from_call(registers, RESTART_IF_ASKED);
+    return comes_from_call(registers, RESTART_IF_ASKED, call);
 }
 
-long registers_revive_call(ThreadRegisters *registers)
+bool registers_failed_call(const ThreadRegisters *registers, SystemCall *call)
 {
-    if (!comes_from_call(registers, -EINTR))
-        return -1;
-    registers->rax = (uint64_t)RESTART_IF_NO_HANDLER;
-    return (long)registers->orig_rax;
+    return comes_from_call(registers, -EINTR, call);
+}
+
+bool registers_set_result(ThreadRegisters *registers, int64_t result)
+{
+    registers->rax = (uint64_t)result;
+    return true;
 }
 
 bool code_passes_size(Bytes code, uint16_t size)
@@ -132,10 +135,19 @@ bool registers_interrupted_call(pid_t thread, const ThreadRegisters *registers, 
 }
 
 /* The result has taken the place of the first argument, which ptrace cannot give back. */
-long registers_revive_call(ThreadRegisters *registers)
+bool registers_failed_call(const ThreadRegisters *registers, SystemCall *call)
 {
     (void)registers;
-    return -1;
+    (void)call;
+    return false;
+}
+
+/* The kernel has already taken the result out of the registers. */
+bool registers_set_result(ThreadRegisters *registers, int64_t result)
+{
+    (void)registers;
+    (void)result;
+    return false;
 }
 
 bool code_passes_size(Bytes code, uint16_t size)

@@ -18,10 +18,13 @@
 #error "the supervisor does not know the registers of this architecture"
 #endif
 
-/* The kernel's own results for a call that a signal interrupted. The first becomes EINTR if a
- * handler without SA_RESTART runs, the second if any handler does. Otherwise the call is made
- * again. */
-enum { RESTART_IF_ASKED = -512, RESTART_IF_NO_HANDLER = -514 };
+/* The kernel's own results for a call that a signal interrupted. The call is made again, unless it
+ * gives EINTR because a handler runs. */
+enum {
+    RESTART_IF_ASKED = -512, /* by the handler's SA_RESTART */
+    RESTART_ALWAYS = -513,
+    RESTART_IF_NO_HANDLER = -514,
+};
 
 enum { CALL_ARGUMENT_COUNT = 6 };
 
@@ -48,9 +51,11 @@ int64_t registers_result(const ThreadRegisters *registers);
 /* At a signal: the call that it interrupted with RESTART_IF_ASKED, if there is one. */
 bool registers_interrupted_call(pid_t thread, const ThreadRegisters *registers, SystemCall *call);
 
-/* At a signal: if it has made a call fail with EINTR, changes the result to RESTART_IF_NO_HANDLER
- * and returns the call's number. Otherwise -1. */
-long registers_revive_call(ThreadRegisters *registers);
+/* At a signal: the call that it has made fail with EINTR, if there is one and it can be told. */
+bool registers_failed_call(const ThreadRegisters *registers, SystemCall *call);
+
+/* At a signal: gives its call another result. False if the architecture does not allow that. */
+bool registers_set_result(ThreadRegisters *registers, int64_t result);
 
 /* Whether `code` loads the small constant as the third argument of a call. */
 bool code_passes_size(Bytes code, uint16_t size);

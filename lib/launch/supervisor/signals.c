@@ -1,42 +1,36 @@
-/* Keeps supervision from giving a program an EINTR that it would not have had. There are two ways
- * in which it would.
+/* A signal ends a wait in the filter, also in calls such as mprotect that never fail so. This keeps
+ * the program from getting that EINTR, in one of two ways.
  *
- * A signal ends a wait in the filter, also in calls such as mprotect that never fail so. Then the
- * signal is blocked, which puts it back in the queue, the kernel makes the call again, and the
- * signal is delivered after it.
+ * Usually the signal is blocked, which puts it back in the queue. The kernel makes the call again,
+ * and the signal is delivered after it, so the call gets through however fast signals come.
  *
- * A traced thread is woken even by a signal that it ignores, such as SIGCHLD. The kernel resumes
- * most calls by itself, but not epoll_wait and a few others, so that is done here. Their timeout
- * starts again, and so all ignored signals are blocked meanwhile, or it might never pass. */
+ * That is wrong for a real-time signal, which would lose its place in the queue, and for a call
+ * that might then block. There the handler runs first, as if the signal had come a moment earlier.
+ */
 #include "launch/supervisor/supervisor.h"
 
 #include "launch/supervisor/filter.h"
 #include "launch/supervisor/inspect.h"
-#include "launch/supervisor/registers.h"
 #include "runtime/ticket.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SIGNAL_BIT(number) (UINT64_C(1) << ((number) - 1))
+/* The kernel's. The C library keeps a few for itself, so its SIGRTMIN is higher. */
+enum { FIRST_REAL_TIME_SIGNAL = 32 };
 
-/* epoll_pwait can unblock the ignored signals again. A stream of them must not make it wait for
- * ever, so in the end it does get its EINTR. */
-enum { MOST_REVIVALS = 64 };
-
-void signals_hold(Tracee *tracee, uint64_t signals)
+void signals_hold(Tracee *tracee)
 {
     if (!tracee->holds_signals
         && ptrace(PTRACE_GETSIGMASK, tracee->id, sizeof tracee->own_mask, &tracee->own_mask))
         return;
-    uint64_t mask = tracee->own_mask | signals;
-    ptrace(PTRACE_SETSIGMASK, tracee->id, sizeof mask, &mask);
+    const uint64_t all = UINT64_MAX;
+    ptrace(PTRACE_SETSIGMASK, tracee->id, sizeof all, &all);
     tracee->holds_signals = true;
-    tracee->is_in_call = false;
+    tracee->stops_to_follow = STOPS_OF_A_CALL;
 }
 
 void signals_release(Tracee *tracee)
@@ -47,37 +41,21 @@ void signals_release(Tracee *tracee)
     /* The kernel does not notice by itself that a pending signal has been unblocked this way. */
     ptrace(PTRACE_INTERRUPT, tracee->id, NULL, NULL);
     tracee->holds_signals = false;
+    tracee->stops_to_follow = 0;
     tracee->expects_notification = true;
 }
 
 void signals_at_call(Tracee *tracee)
 {
-    tracee->is_in_call = !tracee->is_in_call;
-    if (tracee->is_in_call)
-        return;
-    ThreadRegisters registers;
-    if (registers_fetch(tracee->id, &registers) && registers_result(&registers) != -EINTR)
-        tracee->revivals = 0;
-    signals_release(tracee);
+    if (tracee->stops_to_follow && !--tracee->stops_to_follow)
+        signals_release(tracee);
 }
 
-/* A read that blocks may get EINTR anyway, and must not block with its signals held. */
-static bool can_block(pid_t thread, int descriptor)
-{
-    struct stat status;
-    int file = inspect_descriptor(thread, descriptor, &status);
-    if (file < 0)
-        return errno != ENOENT;
-    close(file);
-    return !S_ISREG(status.st_mode) && !(inspect_descriptor_flags(thread, descriptor) & O_NONBLOCK);
-}
-
-static bool waited_in_filter(pid_t thread, const SystemCall *call)
+static bool passes_filter(const SystemCall *call)
 {
     switch (call->number) {
     case SYS_read:
-        return (call->arguments[2] == GLIBC_HEADER_READ || call->arguments[2] == MUSL_HEADER_READ)
-               && !can_block(thread, (int)call->arguments[0]);
+        return call->arguments[2] == GLIBC_HEADER_READ || call->arguments[2] == MUSL_HEADER_READ;
     case SYS_openat: return (int)call->arguments[0] == TICKET_FOLDER;
     case SYS_mmap:
     case SYS_mremap:
@@ -88,45 +66,41 @@ static bool waited_in_filter(pid_t thread, const SystemCall *call)
     }
 }
 
-static uint64_t signal_set(pid_t thread, const char *label)
+static bool can_block(pid_t thread, int descriptor)
 {
-    char digits[32];
-    inspect_field(thread, "status", label, digits, sizeof digits);
-    return strtoull(digits, NULL, 16);
+    struct stat status;
+    int file = inspect_descriptor(thread, descriptor, &status);
+    if (file < 0)
+        return errno != ENOENT;
+    close(file);
+    return !S_ISREG(status.st_mode) && !(inspect_descriptor_flags(thread, descriptor) & O_NONBLOCK);
 }
 
-static uint64_t ignored_signals(pid_t thread)
+static bool repeat_after_handler(pid_t thread, ThreadRegisters *registers)
 {
-    const uint64_t by_default =
-        SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH);
-    return signal_set(thread, "SigIgn:") | (by_default & ~signal_set(thread, "SigCgt:"));
+    return registers_set_result(registers, RESTART_ALWAYS) && registers_store(thread, registers);
 }
 
-/* `signal` is 0 if it was no signal that woke the thread. */
-static bool revive_call(Tracee *tracee, ThreadRegisters *registers, int signal)
+static void repeat_call(Tracee *tracee, ThreadRegisters *registers, const SystemCall *call,
+                        int signal)
 {
-    long number = registers_revive_call(registers);
-    if (number < 0)
-        return false;
-    /* These have done part of their work, or return the result of an earlier call. */
-    if (number == SYS_close || number == SYS_connect || number == SYS_rt_sigreturn)
-        return false;
-    uint64_t ignored = ignored_signals(tracee->id);
-    if ((signal && !(ignored & SIGNAL_BIT(signal))) || tracee->revivals == MOST_REVIVALS) {
-        tracee->revivals = 0;
-        return false;
+    int descriptor = (int)call->arguments[0];
+    if (call->number == SYS_read && can_block(tracee->id, descriptor)) {
+        /* With nothing to read, it gets its EINTR without rivet too. */
+        if (inspect_is_readable(tracee->id, descriptor))
+            repeat_after_handler(tracee->id, registers);
+        return;
     }
-    tracee->revivals++;
-    signals_hold(tracee, ignored);
-    return registers_store(tracee->id, registers);
+    if (signal < FIRST_REAL_TIME_SIGNAL || !repeat_after_handler(tracee->id, registers))
+        signals_hold(tracee);
 }
 
-/* SIGCONT wakes every traced thread of a process, so that its tracer is notified. */
 void signals_at_notification(Tracee *tracee)
 {
     ThreadRegisters registers;
+    /* SIGCONT wakes every traced thread of a process, so that its tracer is notified. */
     if (!tracee->expects_notification && registers_fetch(tracee->id, &registers))
-        revive_call(tracee, &registers, 0);
+        wait_revive(tracee, &registers, 0);
     tracee->expects_notification = false;
 }
 
@@ -141,10 +115,9 @@ int signals_at_delivery(Tracee *tracee, int signal)
     SystemCall call;
     if (!registers_fetch(tracee->id, &registers))
         return signal;
-    if (registers_interrupted_call(tracee->id, &registers, &call)
-        && waited_in_filter(tracee->id, &call)) {
-        signals_hold(tracee, UINT64_MAX);
+    if (registers_interrupted_call(tracee->id, &registers, &call) && passes_filter(&call)) {
+        repeat_call(tracee, &registers, &call, signal);
         return signal;
     }
-    return revive_call(tracee, &registers, signal) ? 0 : signal;
+    return wait_revive(tracee, &registers, signal) ? 0 : signal;
 }

@@ -11,7 +11,7 @@
 static void resume(Supervisor *supervisor, Tracee *tracee, int signal)
 {
     if (!tracee->is_wanted) {
-        ptrace(tracee->holds_signals ? PTRACE_SYSCALL : PTRACE_CONT, tracee->id, NULL,
+        ptrace(tracee->stops_to_follow ? PTRACE_SYSCALL : PTRACE_CONT, tracee->id, NULL,
                (long)signal);
         return;
     }

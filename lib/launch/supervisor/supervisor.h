@@ -23,6 +23,7 @@
 #define RIVET_LAUNCH_SUPERVISOR_SUPERVISOR_H
 
 #include "launch/supervisor/protocol.h"
+#include "launch/supervisor/registers.h"
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
@@ -36,6 +37,9 @@ enum { REMEMBERED_GAPS = 4 };
 
 /* What waitpid gives for a stop at a system call, with PTRACE_O_TRACESYSGOOD. */
 enum { STOP_AT_CALL = SIGTRAP | 0x80 };
+
+/* One as it enters the call, and one as it leaves. */
+enum { STOPS_OF_A_CALL = 2 };
 
 /* A flag that changes nothing for a descriptor that is only read, so nobody else gives it. */
 #define MARK_OF_GIVEN O_APPEND
@@ -71,11 +75,16 @@ typedef struct {
     bool is_wanted;
     uint64_t debuggers_call;
 
+    unsigned stops_to_follow; /* at system calls, before it runs freely again */
+
     /* Further signals are blocked until the call that it is about to make has returned. */
-    bool holds_signals, is_in_call;
+    bool holds_signals;
     uint64_t own_mask;
     bool expects_notification; /* its next PTRACE_EVENT_STOP is the supervisor's own doing */
-    unsigned revivals;         /* of one call */
+
+    /* Of the wait that is being followed. */
+    unsigned revivals;
+    uint64_t first_revival;
 
     /* Addresses that had no replaced file when Supervisor.generation had this value. */
     Range gaps[REMEMBERED_GAPS];
@@ -123,11 +132,15 @@ void stop_handle(Supervisor *supervisor, pid_t id, int status);
 void stop_handle_exec(Supervisor *supervisor, Tracee *tracee);
 
 /* signals.c. The last returns the signal to resume the thread with. */
-void signals_hold(Tracee *tracee, uint64_t signals);
+void signals_hold(Tracee *tracee);
 void signals_release(Tracee *tracee);
 void signals_at_call(Tracee *tracee);
 void signals_at_notification(Tracee *tracee);
 int signals_at_delivery(Tracee *tracee, int signal);
+
+/* waits.c, for a thread that `signal` has woken, or 0 if none has. Returns whether it has kept the
+ * thread's call from failing. */
+bool wait_revive(Tracee *tracee, ThreadRegisters *registers, int signal);
 
 /* calls.c: a call that waits in the filter. */
 void call_take(Supervisor *supervisor);

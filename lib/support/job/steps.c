@@ -1,14 +1,13 @@
 /* The steps of a job, with the time and memory that each takes. */
 #include "support/job/internal.h"
 
+#include "support/clock.h"
+
 #include <sys/resource.h>
-#include <time.h>
 
 static double now(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+    return (double)monotonic_nanoseconds() / NANOSECONDS_PER_SECOND;
 }
 
 void job_end_step(Job *job)

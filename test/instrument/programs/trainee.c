@@ -15,6 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { PAGE = 4096, LEAF_CALLS = 100 };
@@ -135,7 +136,7 @@ static void start_ticks(void (*handler)(int), long microseconds)
 static void call_under_ticks(void)
 {
     char block[832], *memory = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    int zeroes = open("/dev/zero", O_RDONLY | O_NONBLOCK);
+    int zeroes = open("/dev/zero", O_RDONLY);
     start_ticks(on_tick, 300);
     for (int i = 0; i < 200; i++) {
         dlclose(load_plugin());
@@ -166,8 +167,77 @@ static void wait_under_ignored_ticks(void)
     pthread_join(thread, NULL);
     start_ticks(SIG_IGN, 2000);
     CHECK(epoll_wait(epoll_create1(0), &event, 1, 30) == 0);
+    /* The second wait is timed from its own start, and outlasts more than 64 ticks. */
+    struct timespec start, end, timeout = {0, 200000000};
+    sigemptyset(&mask);
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    for (int i = 0; i < 2; i++)
+        CHECK(sigtimedwait(&mask, NULL, &timeout) < 0 && errno == EAGAIN);
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    CHECK((end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec
+          >= 2 * timeout.tv_nsec);
     start_ticks(SIG_IGN, 0);
     CHECK(!sigprocmask(SIG_BLOCK, NULL, &mask) && !sigismember(&mask, SIGALRM));
+}
+
+static void *signal_twice(void *waiter)
+{
+    usleep(20000);
+    pthread_kill(*(pthread_t *)waiter, SIGURG);
+    usleep(20000);
+    signal(SIGWINCH, on_tick);
+    pthread_kill(*(pthread_t *)waiter, SIGWINCH);
+    return NULL;
+}
+
+/* An ignored signal comes first, and then one that has a handler by then. */
+static void wait_for_second_signal(const sigset_t *mask)
+{
+    struct epoll_event event;
+    pthread_t self = pthread_self(), thread;
+    signal(SIGWINCH, SIG_DFL);
+    sink = 0;
+    pthread_create(&thread, NULL, signal_twice, &self);
+    /* On a busy machine both signals may come before the wait. */
+    int result = epoll_pwait(epoll_create1(0), &event, 1, 5000, mask);
+    CHECK(sink == SIGWINCH && (result == 0 || errno == EINTR));
+    pthread_join(thread, NULL);
+}
+
+static void wait_for_handlers(void)
+{
+    sigset_t blocked, before;
+    wait_for_second_signal(NULL);
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGWINCH);
+    sigprocmask(SIG_BLOCK, &blocked, &before);
+    wait_for_second_signal(&before);
+}
+
+static void on_numbered(int signal, siginfo_t *information, void *context)
+{
+    (void)signal;
+    (void)context;
+    CHECK(information->si_value.sival_int == sink++);
+}
+
+static void receive_numbered_signals(void)
+{
+    enum { COUNT = 800, BURST = 8 };
+    char *memory = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaction(SIGRTMIN, &(struct sigaction){.sa_sigaction = on_numbered, .sa_flags = SA_SIGINFO},
+              NULL);
+    sink = 0;
+    if (!fork()) {
+        for (int i = 0; i < COUNT; i++) {
+            CHECK(!sigqueue(getppid(), SIGRTMIN, (union sigval){i}));
+            if (i % BURST == 0)
+                usleep(500);
+        }
+        _exit(0);
+    }
+    while (sink < COUNT)
+        CHECK(!mprotect(memory, PAGE, PROT_READ | PROT_WRITE));
 }
 
 static void *execute(void *unused)
@@ -237,6 +307,8 @@ int main(int count, char **words)
                    {"copy", copy_files},
                    {"ticks", call_under_ticks},
                    {"ignored", wait_under_ignored_ticks},
+                   {"handlers", wait_for_handlers},
+                   {"numbered", receive_numbered_signals},
                    {"exec", execute_from_thread},
                    {"heap", grow_heap},
                    {"hide", hide},

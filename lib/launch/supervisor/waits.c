@@ -1,0 +1,122 @@
+/* A traced thread is woken even by a signal that it ignores, such as SIGCHLD. The kernel resumes
+ * most calls by itself, but epoll_wait and a few others would give EINTR. They are revived here.
+ *
+ * A revived call starts its timeout anew, so under a stream of such signals it would never pass.
+ * The supervisor therefore times the wait itself, from its first revival. Blocking the signals
+ * would be simpler, but the program may give one a handler meanwhile, or wait with a mask of its
+ * own. */
+#include "launch/supervisor/supervisor.h"
+
+#include "launch/supervisor/inspect.h"
+#include "support/clock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number) - 1))
+
+/* A wait whose timeout is not known, such as a socket's, gets its EINTR in the end. */
+enum { MOST_REVIVALS = 64 };
+
+typedef enum { TIMEOUT_NONE, TIMEOUT_MILLISECONDS, TIMEOUT_TIMESPEC } TimeoutForm;
+
+typedef struct {
+    long number;
+    TimeoutForm form;
+    int argument;
+    int result; /* when the time is up */
+} KnownWait;
+
+static const KnownWait KNOWN_WAITS[] = {
+#ifdef SYS_epoll_wait
+    {SYS_epoll_wait, TIMEOUT_MILLISECONDS, 3, 0},
+#endif
+    {SYS_epoll_pwait, TIMEOUT_MILLISECONDS, 3, 0},
+    {SYS_epoll_pwait2, TIMEOUT_TIMESPEC, 3, 0},
+    {SYS_io_getevents, TIMEOUT_TIMESPEC, 4, 0},
+    {SYS_rt_sigtimedwait, TIMEOUT_TIMESPEC, 2, -EAGAIN},
+    {SYS_semtimedop, TIMEOUT_TIMESPEC, 3, -EAGAIN},
+    {SYS_semop, TIMEOUT_NONE, 0, 0},
+};
+
+static const KnownWait *known_wait(long number)
+{
+    for (size_t i = 0; i < COUNT_OF(KNOWN_WAITS); i++)
+        if (KNOWN_WAITS[i].number == number)
+            return &KNOWN_WAITS[i];
+    return NULL;
+}
+
+static bool read_timespec(pid_t thread, uint64_t address, struct timespec *time)
+{
+    int memory = inspect_open(thread, "mem", O_RDONLY);
+    if (memory < 0)
+        return false;
+    bool is_read = pread(memory, time, sizeof *time, (off_t)address) == sizeof *time;
+    close(memory);
+    return is_read;
+}
+
+static bool time_is_up(const Tracee *tracee, const KnownWait *wait, const SystemCall *call)
+{
+    double seconds =
+        (double)(monotonic_nanoseconds() - tracee->first_revival) / NANOSECONDS_PER_SECOND;
+    uint64_t timeout = call->arguments[wait->argument];
+    if (wait->form == TIMEOUT_MILLISECONDS)
+        return (int)timeout >= 0 && seconds * 1000 >= (int)timeout;
+    struct timespec time;
+    return wait->form == TIMEOUT_TIMESPEC && timeout && read_timespec(tracee->id, timeout, &time)
+           && seconds >= (double)time.tv_sec + (double)time.tv_nsec / NANOSECONDS_PER_SECOND;
+}
+
+static uint64_t signal_set(pid_t thread, const char *label)
+{
+    char digits[32];
+    inspect_field(thread, "status", label, digits, sizeof digits);
+    return strtoull(digits, NULL, 16);
+}
+
+static bool is_ignored(pid_t thread, int signal)
+{
+    const uint64_t by_default =
+        SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH);
+    uint64_t ignored =
+        signal_set(thread, "SigIgn:") | (by_default & ~signal_set(thread, "SigCgt:"));
+    return ignored & SIGNAL_BIT(signal);
+}
+
+static bool end_wait(Tracee *tracee)
+{
+    tracee->stops_to_follow = 0;
+    return false;
+}
+
+bool wait_revive(Tracee *tracee, ThreadRegisters *registers, int signal)
+{
+    SystemCall call;
+    bool has_failed = registers_failed_call(registers, &call);
+    if (!has_failed && !tracee->stops_to_follow)
+        return false;
+    if (signal && !is_ignored(tracee->id, signal))
+        return end_wait(tracee);
+    if (!has_failed)
+        return false;
+    /* These have done part of their work, or return the result of an earlier call. */
+    if (call.number == SYS_close || call.number == SYS_connect || call.number == SYS_rt_sigreturn)
+        return end_wait(tracee);
+
+    if (!tracee->stops_to_follow) {
+        tracee->revivals = 0;
+        tracee->first_revival = monotonic_nanoseconds();
+    }
+    const KnownWait *wait = known_wait(call.number);
+    if (!wait && tracee->revivals++ == MOST_REVIVALS)
+        return end_wait(tracee);
+    bool is_over = wait && time_is_up(tracee, wait, &call);
+    /* The wait is the same one until the thread enters another call. */
+    tracee->stops_to_follow = is_over ? 0 : STOPS_OF_A_CALL + 1;
+    return registers_set_result(registers, is_over ? wait->result : RESTART_IF_NO_HANDLER)
+           && registers_store(tracee->id, registers);
+}
