@@ -119,6 +119,13 @@ void inspect_field(pid_t thread, const char *name, const char *label, char *valu
     visit_lines(thread, name, take_field, &(FieldSearch){label, value, size});
 }
 
+bool inspect_has_signal(pid_t thread, const char *label, int signal)
+{
+    char digits[32];
+    inspect_field(thread, "status", label, digits, sizeof digits);
+    return strtoull(digits, NULL, 16) >> (signal - 1) & 1;
+}
+
 int inspect_descriptor(pid_t thread, int descriptor, struct stat *status)
 {
     char name[PROC_PATH_SIZE / 2] = "exe";

@@ -76,6 +76,17 @@ static bool can_block(pid_t thread, int descriptor)
     return !S_ISREG(status.st_mode) && !(inspect_descriptor_flags(thread, descriptor) & O_NONBLOCK);
 }
 
+static bool may_lose_its_place(pid_t thread, int signal)
+{
+    if (signal < FIRST_REAL_TIME_SIGNAL)
+        return false;
+    /* A fast timer could keep the call from ever getting through, and sends no bursts. */
+    siginfo_t information;
+    return ptrace(PTRACE_GETSIGINFO, thread, NULL, &information) || information.si_code != SI_TIMER
+           || inspect_has_signal(thread, "SigPnd:", signal)
+           || inspect_has_signal(thread, "ShdPnd:", signal);
+}
+
 static bool repeat_after_handler(pid_t thread, ThreadRegisters *registers)
 {
     return registers_set_result(registers, RESTART_ALWAYS) && registers_store(thread, registers);
@@ -91,7 +102,7 @@ static void repeat_call(Tracee *tracee, ThreadRegisters *registers, const System
             repeat_after_handler(tracee->id, registers);
         return;
     }
-    if (signal < FIRST_REAL_TIME_SIGNAL || !repeat_after_handler(tracee->id, registers))
+    if (!may_lose_its_place(tracee->id, signal) || !repeat_after_handler(tracee->id, registers))
         signals_hold(tracee);
 }
 

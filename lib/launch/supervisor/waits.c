@@ -11,11 +11,8 @@
 #include "support/clock.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#define SIGNAL_BIT(number) (UINT64_C(1) << ((number) - 1))
 
 /* A wait whose timeout is not known, such as a socket's, gets its EINTR in the end. */
 enum { MOST_REVIVALS = 64 };
@@ -71,20 +68,12 @@ static bool time_is_up(const Tracee *tracee, const KnownWait *wait, const System
            && seconds >= (double)time.tv_sec + (double)time.tv_nsec / NANOSECONDS_PER_SECOND;
 }
 
-static uint64_t signal_set(pid_t thread, const char *label)
-{
-    char digits[32];
-    inspect_field(thread, "status", label, digits, sizeof digits);
-    return strtoull(digits, NULL, 16);
-}
-
 static bool is_ignored(pid_t thread, int signal)
 {
-    const uint64_t by_default =
-        SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH);
-    uint64_t ignored =
-        signal_set(thread, "SigIgn:") | (by_default & ~signal_set(thread, "SigCgt:"));
-    return ignored & SIGNAL_BIT(signal);
+    bool by_default =
+        signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH;
+    return inspect_has_signal(thread, "SigIgn:", signal)
+           || (by_default && !inspect_has_signal(thread, "SigCgt:", signal));
 }
 
 static bool end_wait(Tracee *tracee)
