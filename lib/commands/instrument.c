@@ -121,7 +121,7 @@ bool instrument_binary(RivetInstrumentOptions options, StandInSettings settings,
         || !code_assemble(program, &bodies, &instrumentation.assembly, &code, &output, job))
         return false;
     if (settings.see_code)
-        settings.see_code(settings.context, program, &code);
+        settings.see_code(settings.context, program, &bodies, &code);
     job_step(job, "redirect old code");
     code_redirect(program, &bodies, &code, &output, job);
     if (!instrumentation_finish(program, &instrumentation, &code, pattern, &output, job)

@@ -33,7 +33,7 @@ bool rewrite_write(Output *output, bool bolt_marker, Job *job);
 typedef struct {
     unsigned trusted_filters; /* the output counts under so many seccomp filters */
     uint64_t ticket;          /* with which it asks for its counter file: see runtime/ticket.h */
-    void (*see_code)(void *context, const Program *program, const Code *code);
+    void (*see_code)(void *context, const Program *program, const Bodies *bodies, const Code *code);
     void *context;
 } StandInSettings;
 

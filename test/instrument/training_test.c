@@ -195,6 +195,49 @@ TEST(a_stub_that_is_patched_is_not_skipped)
         "0");
 }
 
+TEST(training_sees_each_patch_and_its_removal)
+{
+    write_text(job, "patch.c",
+               "#define _GNU_SOURCE\n" MAKES_WRITABLE "static char saved[5];\n"
+               "void hook(char *at) { memcpy(saved, at, 5), unlock(at), memcpy(at, "
+               "\"1\\xc0\\xc3\", 3); }\n"
+               "void unhook(char *at) { unlock(at), memcpy(at, saved, 5); }\n"
+               "void change(char *at) { mprotect(at, 4096, PROT_READ), unlock(at);\n"
+               "  memcpy(memmem(at, 300, \"ABCD\", 4), \"\\5\\0\\0\", 4); }");
+    write_text(
+        job, "app.c",
+        "#include <stdio.h>\nvoid hook(void *), unhook(void *), change(void *); volatile int k;\n"
+        "#define ALONE __attribute__((noipa, aligned(4096)))\n"
+        "ALONE int seven(void) { return 7; }\n"
+        "ALONE int pick(int x) { switch (x) { case 0: k = 1; break; case 1: k += 7; break;\n"
+        "  case 2: k = 0x44434241; break; case 3: k *= 9; break; case 4: k ^= 5; break;\n"
+        "  case 5: k -= 77; } return k; }\n"
+        "ALONE int main(void) { hook(seven), printf(\"%d \", seven());\n"
+        "  unhook(seven), printf(\"%d \", seven());\n"
+        "  pick(2), change(pick), printf(\"%d \", pick(2)); }");
+    assert_string_equal(run(job, "gcc -shared -fPIC patch.c -o libpatch.so\n"
+                                 "gcc -O2 -fno-toplevel-reorder app.c $PWD/libpatch.so -o app\n"
+                                 "timeout 20 rivet auto -q app -o out -- {}; timeout 5 ./out"),
+                        "0 7 5 0 7 5 ");
+}
+
+TEST(a_process_that_is_continued_does_not_stay_stopped)
+{
+    build_trainee(job, "gcc");
+    run_as_each_user(job, "rivet auto app -q -o out -- ./app interrupted");
+}
+
+TEST(a_fault_ends_the_first_process_of_a_namespace)
+{
+    write_text(job, "app.c", "int main(void) { __builtin_trap(); }");
+    if (shell(job, "unshare -rpf true").status)
+        skip_test();
+    run(job, "gcc app.c -o app; ulimit -c 0\n"
+             "rivet auto -q app -o out -- sh -c 'timeout -s KILL 10 unshare -rpf --kill-child "
+             "./app; echo $? >status'\n"
+             "[[ $(<status) == 132 ]]");
+}
+
 RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(every_way_of_starting_a_program_is_counted), CASE(reads_and_paths_are_the_originals),
           CASE(a_library_keeps_its_origin),
@@ -206,4 +249,7 @@ RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(code_that_is_patched_or_mapped_again_works_and_stays_in_place),
           CASE(a_binary_of_another_machine_is_named_to_its_emulator),
           CASE(code_that_is_patched_at_a_return_address_stays_in_place),
-          CASE(a_stub_that_is_patched_is_not_skipped))
+          CASE(a_stub_that_is_patched_is_not_skipped),
+          CASE(training_sees_each_patch_and_its_removal),
+          CASE(a_process_that_is_continued_does_not_stay_stopped),
+          CASE(a_fault_ends_the_first_process_of_a_namespace))

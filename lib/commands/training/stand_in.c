@@ -56,17 +56,47 @@ typedef struct {
     Arena *arena; /* outlasts the step */
 } StandInWork;
 
-static void keep_copies(void *context, const Program *program, const Code *code)
+static Range offsets_of_code(const Image *image)
+{
+    Range code = {UINT64_MAX, 0};
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Elf64_Phdr *segment = &image->segments[i];
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            code = (Range){MIN(code.start, segment->p_offset),
+                           MAX(code.end, segment->p_offset + segment->p_filesz)};
+    }
+    return code;
+}
+
+static const Range *patched_tables(const Body *body, Arena *arena)
+{
+    Range *entries = ARENA_NEW(arena, Range, body->table_count);
+    for (uint32_t i = 0; i < body->table_count; i++) {
+        const JumpTable *table = &body->tables[i];
+        uint64_t size = (uint64_t)table->proved_count * table->entry_size;
+        entries[i] = (Range){table->address, table->address + size};
+    }
+    return entries;
+}
+
+static void keep_copies(void *context, const Program *program, const Bodies *bodies,
+                        const Code *code)
 {
     const StandInWork *work = context;
     stand_in_keep_map(work->stand_in, code, work->arena);
-    for (size_t i = 0; i < program->function_count; i++) {
-        CountedCopy copy = {function_range(&program->functions[i]),
-                            .copy = code->new_entries[i].value};
-        if (!copy.copy)
+    work->stand_in->replacement.code = offsets_of_code(program->image);
+    for (uint32_t i = 0; i < program->function_count; i++) {
+        if (!code->new_entries[i].value)
             continue;
+        const Body *body = bodies->of_function[i];
+        CountedCopy copy = {function_range(&program->functions[i]),
+                            patched_tables(body, work->arena), body->table_count,
+                            .copy = code_direct_entry(code, i).value};
+        /* No other copy may jump back. A hook that read the door before it made the code writable
+         * goes on through that door, or writes it back, and the two jumps would make a loop. */
         Encoding jump = {.address = copy.copy, .target = copy.old.start, .may_be_indirect = true};
-        copy.jump_size = (uint8_t)program->isa->encode(&jump, copy.jump);
+        if (copy.copy)
+            copy.jump_size = (uint8_t)program->isa->encode(&jump, copy.jump);
         VEC_PUSH(work->arena, &work->stand_in->copies, copy);
     }
 }

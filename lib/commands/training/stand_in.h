@@ -20,9 +20,12 @@ typedef struct {
 
 bool stand_in_folder_make(const char *temporary, StandInFolder *folder, Job *job);
 
-/* A function that the stand-in counts, and a jump that leads from its copy back to its old code. */
+/* A function that the stand-in counts, and what it takes to make its old code run again. */
 typedef struct {
     Range old;
+    const Range *tables; /* the entries of its switches that may have been patched */
+    size_t table_count;
+    /* A jump from its copy back to its old code, if calls go straight to the copy. */
     uint64_t copy;
     uint8_t jump_size, jump[MAX_ENCODING_SIZE];
 } CountedCopy;

@@ -29,11 +29,6 @@ static Range code_among(const Elf64_Phdr *segment, Range offsets)
     return (Range){start + shift, end + shift};
 }
 
-static bool overlap(Range a, Range b)
-{
-    return a.start < b.end && b.start < a.end;
-}
-
 typedef struct {
     const char *input;
     const StandIn *stand_in;
@@ -50,9 +45,12 @@ static bool change(const Restoration *restoration, uint64_t address, const uint8
     Bytes expected = image_bytes_from(&restoration->instrumented, address);
     uint8_t *present = ARENA_NEW(job->arena, uint8_t, size);
     off_t place = (off_t)(address + restoration->bias);
-    if (pread(restoration->memory, present, size, place) != (ssize_t)size)
+    ssize_t size_read = pread(restoration->memory, present, size, place);
+    /* Beside a second mapping of the file, nothing need be mapped. */
+    if (size_read < 0 && errno != EIO)
         return false;
-    if (expected.size < size || memcmp(present, expected.data, size) != 0)
+    if (size_read != (ssize_t)size || expected.size < size
+        || memcmp(present, expected.data, size) != 0)
         return true;
     return pwrite(restoration->memory, to, size, place) == (ssize_t)size;
 }
@@ -69,21 +67,31 @@ static size_t length_of_patch(const uint8_t *old, const uint8_t *patched, size_t
     return end;
 }
 
-/* The old code comes first, or its jump to the copy and the jump back would make a loop. */
-static bool restore_function(const Restoration *restoration, const CountedCopy *copy, Job *job)
+static bool restore_bytes(const Restoration *restoration, Range range, Job *job)
 {
-    Bytes old = image_bytes_from(&restoration->original, copy->old.start);
-    Bytes patched = image_bytes_from(&restoration->instrumented, copy->old.start);
-    size_t size = MIN(copy->old.end - copy->old.start, MIN(old.size, patched.size));
+    Bytes old = image_bytes_from(&restoration->original, range.start);
+    Bytes patched = image_bytes_from(&restoration->instrumented, range.start);
+    size_t size = MIN(range.end - range.start, MIN(old.size, patched.size));
     for (size_t at = 0; at < size; at++) {
         if (old.data[at] == patched.data[at])
             continue;
         size_t length = length_of_patch(old.data + at, patched.data + at, size - at);
-        if (!change(restoration, copy->old.start + at, old.data + at, length, job))
+        if (!change(restoration, range.start + at, old.data + at, length, job))
             return false;
         at += length - 1;
     }
-    return change(restoration, copy->copy, copy->jump, copy->jump_size, job);
+    return true;
+}
+
+/* The old code comes first, or its jump to the copy and the jump back would make a loop. */
+static bool restore_function(const Restoration *restoration, const CountedCopy *copy, Job *job)
+{
+    if (!restore_bytes(restoration, copy->old, job))
+        return false;
+    for (size_t i = 0; i < copy->table_count; i++)
+        if (!restore_bytes(restoration, copy->tables[i], job))
+            return false;
+    return !copy->copy || change(restoration, copy->copy, copy->jump, copy->jump_size, job);
 }
 
 static bool restore(Job *job, const void *argument)
@@ -100,7 +108,7 @@ static bool restore(Job *job, const void *argument)
         restoration.bias =
             notice->address - notice->offsets.start + segment->p_offset - segment->p_vaddr;
         VEC_EACH (copy, &restoration.stand_in->copies)
-            if (overlap(copy->old, code) && !restore_function(&restoration, copy, job))
+            if (ranges_overlap(copy->old, code) && !restore_function(&restoration, copy, job))
                 return job_fail(job, "%s", strerror_r(errno, text, sizeof text));
     }
     return true;
@@ -128,11 +136,11 @@ static void mark_functions(const Program *program, const StandIn *stand_in, Rang
     if (!code.end)
         return;
     for (size_t i = 0; i < program->function_count; i++)
-        if (overlap(function_range(&program->functions[i]), code))
+        if (ranges_overlap(function_range(&program->functions[i]), code))
             VEC_PUSH(arena, &profile->watched, program->functions[i].address);
     /* A return address leads the program to a function's counted copy instead. */
     VEC_EACH (fragment, &stand_in->fragments)
-        if (overlap(fragment->range, code))
+        if (ranges_overlap(fragment->range, code))
             VEC_PUSH(arena, &profile->watched, fragment->old.start);
 }
 

@@ -29,7 +29,7 @@ typedef struct {
     ThreadRegisters start; /* as the kernel left them */
     uint64_t auxiliary;    /* the address of the auxiliary vector */
     uint64_t bias;
-    bool is_gone, missed_stop;
+    bool is_gone;
 } Converter;
 
 /* The thread's own calls wait in the filter too, so the filter is served meanwhile. */
@@ -50,7 +50,8 @@ static int wait_for_thread(Supervisor *supervisor, pid_t thread)
 }
 
 /* Runs the thread to the next start or end of a system call. Its signals are blocked, so only
- * SIGSTOP can come between, which is sent again afterwards, or one that ends it. */
+ * one that ends it can come between, or SIGSTOP. It runs on through that stop, and the kernel
+ * reports it again at signals_release, unless SIGCONT has come by then. */
 static bool run_to_call(Converter *converter)
 {
     for (long signal = 0; !converter->is_gone;) {
@@ -60,8 +61,6 @@ static bool run_to_call(Converter *converter)
         signal = status >> 16 ? 0 : WSTOPSIG(status);
         if (!converter->is_gone && signal == STOP_AT_CALL)
             return true;
-        converter->missed_stop |= signal == SIGSTOP;
-        signal = signal == SIGSTOP ? 0 : signal;
     }
     return false;
 }
@@ -257,7 +256,5 @@ int convert_program(Supervisor *supervisor, Tracee *tracee, const KnownFile *fil
         return ESRCH;
     }
     signals_release(tracee);
-    if (converter.missed_stop)
-        kill(tracee->id, SIGSTOP);
     return error;
 }

@@ -71,7 +71,7 @@ enum {
 
 typedef enum {
     ORDER_KEEP,     /* `file` is loaded as it is */
-    ORDER_REPLACE,  /* `file`, `ticket` */
+    ORDER_REPLACE,  /* `file`, `ticket`, `code` */
     ORDER_CONTINUE, /* `thread`, after NOTICE_MADE_WRITABLE */
     /* After any of these, nothing more is asked or replaced. */
     ORDER_FINISH,
@@ -83,6 +83,7 @@ typedef struct {
     OrderKind kind;
     uint32_t file;
     uint64_t ticket;
+    Range code;
     pid_t thread;
 } SupervisorOrder;
 

@@ -121,6 +121,7 @@ static void settle_file(Supervisor *supervisor, const SupervisorOrder *order,
         descriptors[PASSED_COUNT - 1] >= 0 && !fstat(descriptors[PASSED_STAND_IN], &status);
     file->state = is_replaced ? KNOWN_REPLACED : KNOWN_KEPT;
     file->ticket = order->ticket;
+    file->code = order->code;
     if (is_replaced) {
         file->stand_in = file_version(&status);
         memcpy(file->descriptors, descriptors, sizeof file->descriptors);

@@ -4,8 +4,9 @@
  * Usually the signal is blocked, which puts it back in the queue. The kernel makes the call again,
  * and the signal is delivered after it, so the call gets through however fast signals come.
  *
- * That is wrong for a real-time signal, which would lose its place in the queue, and for a call
- * that might then block. There the handler runs first, as if the signal had come a moment earlier.
+ * That is wrong for a signal whose place in the queue matters, as a real-time one's does, and for a
+ * call that might then block. There the handler runs first, as if the signal had come a moment
+ * earlier.
  */
 #include "launch/supervisor/supervisor.h"
 
@@ -78,6 +79,9 @@ static bool can_block(pid_t thread, int descriptor)
 
 static bool may_lose_its_place(pid_t thread, int signal)
 {
+    /* A signal that stops and one that continues cancel each other as they are queued. */
+    if (signal == SIGCONT || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
+        return true;
     if (signal < FIRST_REAL_TIME_SIGNAL)
         return false;
     /* A fast timer could keep the call from ever getting through, and sends no bursts. */
@@ -115,20 +119,27 @@ void signals_at_notification(Tracee *tracee)
     tracee->expects_notification = false;
 }
 
-int signals_at_delivery(Tracee *tracee, int signal)
+void signals_at_delivery(Tracee *tracee, int signal)
 {
     /* It cannot be blocked, and runs no handler. */
     if (signal == SIGSTOP)
-        return signal;
+        return;
     /* A handler must not run with more signals blocked than its program asked for. */
     signals_release(tracee);
     ThreadRegisters registers;
     SystemCall call;
     if (!registers_fetch(tracee->id, &registers))
-        return signal;
-    if (registers_interrupted_call(tracee->id, &registers, &call) && passes_filter(&call)) {
+        return;
+    if (registers_interrupted_call(tracee->id, &registers, &call) && passes_filter(&call))
         repeat_call(tracee, &registers, &call, signal);
-        return signal;
-    }
-    return wait_revive(tracee, &registers, signal) ? 0 : signal;
+    else
+        wait_revive(tracee, &registers, signal);
+}
+
+bool signal_is_fatal_fault(pid_t thread, int signal)
+{
+    siginfo_t information;
+    return (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE)
+           && !ptrace(PTRACE_GETSIGINFO, thread, NULL, &information) && information.si_code > 0
+           && !inspect_has_signal(thread, "SigCgt:", signal);
 }

@@ -8,16 +8,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void resume(Supervisor *supervisor, Tracee *tracee, int signal)
+static void let_go(Supervisor *supervisor, Tracee *tracee, int signal)
 {
-    if (!tracee->is_wanted) {
-        ptrace(tracee->stops_to_follow ? PTRACE_SYSCALL : PTRACE_CONT, tracee->id, NULL,
-               (long)signal);
-        return;
-    }
     signals_release(tracee);
     ptrace(PTRACE_DETACH, tracee->id, NULL, (long)signal);
     tracee_forget(supervisor, tracee);
+}
+
+static void resume(Supervisor *supervisor, Tracee *tracee, int signal)
+{
+    if (tracee->is_wanted)
+        let_go(supervisor, tracee, signal);
+    else
+        ptrace(tracee->stops_to_follow ? PTRACE_SYSCALL : PTRACE_CONT, tracee->id, NULL,
+               (long)signal);
 }
 
 static const KnownFile *program_of(Supervisor *supervisor, Tracee *tracee)
@@ -86,7 +90,12 @@ void stop_handle(Supervisor *supervisor, pid_t id, int status)
     } else if (signal == STOP_AT_CALL) {
         signals_at_call(tracee);
         resume(supervisor, tracee, 0);
+    } else if (signal_is_fatal_fault(id, signal)) {
+        /* While it is traced, the first process of a namespace would survive, and fault for ever.
+         */
+        let_go(supervisor, tracee, signal);
     } else {
-        resume(supervisor, tracee, signals_at_delivery(tracee, signal));
+        signals_at_delivery(tracee, signal);
+        resume(supervisor, tracee, signal);
     }
 }

@@ -105,7 +105,8 @@ static void answer_loading(Supervision *supervision, const Notice *notice)
     const SupervisionClient *client = supervision->client;
     const Replacement *replacement = client->replace(client->context, notice);
     SupervisorOrder order = {ORDER_REPLACE, notice->file,
-                             .ticket = replacement ? replacement->ticket : 0};
+                             .ticket = replacement ? replacement->ticket : 0,
+                             .code = replacement ? replacement->code : (Range){0}};
     int descriptors[PASSED_COUNT], error = 0;
     for (size_t i = 0; replacement && i < PASSED_COUNT; i++) {
         descriptors[i] =

@@ -10,6 +10,7 @@ typedef struct {
     uint64_t ticket;
     int folders[PASSED_COUNT];
     const char *paths[PASSED_COUNT];
+    Range code; /* the offsets in the file between which its old code lies */
 } Replacement;
 
 typedef struct {

@@ -58,6 +58,7 @@ typedef struct {
     /* If it is replaced: */
     uint64_t ticket;
     FileVersion stand_in;
+    Range code; /* as offsets */
     int descriptors[PASSED_COUNT];
 } KnownFile;
 
@@ -131,16 +132,16 @@ void notice_if_hidden(Supervisor *supervisor, Tracee *tracee);
 void stop_handle(Supervisor *supervisor, pid_t id, int status);
 void stop_handle_exec(Supervisor *supervisor, Tracee *tracee);
 
-/* signals.c. The last returns the signal to resume the thread with. */
+/* signals.c */
 void signals_hold(Tracee *tracee);
 void signals_release(Tracee *tracee);
 void signals_at_call(Tracee *tracee);
 void signals_at_notification(Tracee *tracee);
-int signals_at_delivery(Tracee *tracee, int signal);
+void signals_at_delivery(Tracee *tracee, int signal);
+bool signal_is_fatal_fault(pid_t thread, int signal);
 
-/* waits.c, for a thread that `signal` has woken, or 0 if none has. Returns whether it has kept the
- * thread's call from failing. */
-bool wait_revive(Tracee *tracee, ThreadRegisters *registers, int signal);
+/* waits.c, for a thread that `signal` has woken, or 0 if none has. */
+void wait_revive(Tracee *tracee, ThreadRegisters *registers, int signal);
 
 /* calls.c: a call that waits in the filter. */
 void call_take(Supervisor *supervisor);

@@ -68,44 +68,33 @@ static bool time_is_up(const Tracee *tracee, const KnownWait *wait, const System
            && seconds >= (double)time.tv_sec + (double)time.tv_nsec / NANOSECONDS_PER_SECOND;
 }
 
-static bool is_ignored(pid_t thread, int signal)
+/* Returns whether the wait goes on. */
+static bool revive(Tracee *tracee, ThreadRegisters *registers, const SystemCall *call)
 {
-    bool by_default =
-        signal == SIGCHLD || signal == SIGCONT || signal == SIGURG || signal == SIGWINCH;
-    return inspect_has_signal(thread, "SigIgn:", signal)
-           || (by_default && !inspect_has_signal(thread, "SigCgt:", signal));
-}
-
-static bool end_wait(Tracee *tracee)
-{
-    tracee->stops_to_follow = 0;
-    return false;
-}
-
-bool wait_revive(Tracee *tracee, ThreadRegisters *registers, int signal)
-{
-    SystemCall call;
-    bool has_failed = registers_failed_call(registers, &call);
-    if (!has_failed && !tracee->stops_to_follow)
-        return false;
-    if (signal && !is_ignored(tracee->id, signal))
-        return end_wait(tracee);
-    if (!has_failed)
-        return false;
     /* These have done part of their work, or return the result of an earlier call. */
-    if (call.number == SYS_close || call.number == SYS_connect || call.number == SYS_rt_sigreturn)
-        return end_wait(tracee);
-
+    if (call->number == SYS_close || call->number == SYS_connect
+        || call->number == SYS_rt_sigreturn)
+        return false;
     if (!tracee->stops_to_follow) {
         tracee->revivals = 0;
         tracee->first_revival = monotonic_nanoseconds();
     }
-    const KnownWait *wait = known_wait(call.number);
+    const KnownWait *wait = known_wait(call->number);
     if (!wait && tracee->revivals++ == MOST_REVIVALS)
-        return end_wait(tracee);
-    bool is_over = wait && time_is_up(tracee, wait, &call);
-    /* The wait is the same one until the thread enters another call. */
-    tracee->stops_to_follow = is_over ? 0 : STOPS_OF_A_CALL + 1;
+        return false;
+    bool is_over = wait && time_is_up(tracee, wait, call);
     return registers_set_result(registers, is_over ? wait->result : RESTART_IF_NO_HANDLER)
-           && registers_store(tracee->id, registers);
+           && registers_store(tracee->id, registers) && !is_over;
+}
+
+void wait_revive(Tracee *tracee, ThreadRegisters *registers, int signal)
+{
+    SystemCall call;
+    bool has_failed = registers_failed_call(registers, &call);
+    if (!has_failed && !tracee->stops_to_follow)
+        return;
+    if (signal && inspect_has_signal(tracee->id, "SigCgt:", signal))
+        tracee->stops_to_follow = 0;
+    else if (has_failed) /* the wait is the same one until the thread enters another call */
+        tracee->stops_to_follow = revive(tracee, registers, &call) ? STOPS_OF_A_CALL + 1 : 0;
 }

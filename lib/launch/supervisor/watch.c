@@ -40,7 +40,7 @@ typedef struct {
     Supervisor *supervisor;
     Tracee *tracee;
     Range range;
-    bool changes_code; /* what is executable in the range may be patched, or is moved */
+    bool changes_code; /* the code in the range may be patched, or is moved */
     bool makes_code;   /* what is not executable in it becomes so */
     Range gap;         /* around it, without replaced files; it ends at 0 if there is none */
 } ProtectionChange;
@@ -72,10 +72,13 @@ static void report_if_changed(const FileMapping *mapping, void *context)
     change->gap.end = 0;
     uint64_t start = MAX(mapped.start, change->range.start);
     uint64_t end = MIN(mapped.end, change->range.end), shift = mapping->offset - mapped.start;
-    Notice notice = {mapping->is_executable ? NOTICE_MADE_WRITABLE : NOTICE_MAPPED_AGAIN,
-                     change->tracee->id, .ticket = file->ticket,
-                     .offsets = {start + shift, end + shift}, .address = start};
-    if (mapping->is_executable && change->changes_code)
+    Range offsets = {start + shift, end + shift};
+    /* A program may take the right to execute away first. */
+    bool is_changed =
+        change->changes_code && (mapping->is_executable || ranges_overlap(offsets, file->code));
+    Notice notice = {is_changed ? NOTICE_MADE_WRITABLE : NOTICE_MAPPED_AGAIN, change->tracee->id,
+                     .ticket = file->ticket, .offsets = offsets, .address = start};
+    if (is_changed)
         report_writable(change, &notice);
     else if (!mapping->is_executable && change->makes_code)
         notice_send(change->supervisor, &notice, -1);

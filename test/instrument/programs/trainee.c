@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -240,6 +242,38 @@ static void receive_numbered_signals(void)
         CHECK(!mprotect(memory, PAGE, PROT_READ | PROT_WRITE));
 }
 
+/* A child that stayed stopped would not end. */
+static void stop_and_continue(pid_t child, int signal, int delay)
+{
+    CHECK(!kill(child, signal));
+    for (sink = 0; sink < delay;)
+        sink++;
+    CHECK(!kill(child, SIGCONT));
+}
+
+static void interrupt_children(void)
+{
+    enum { ROUNDS = 100, TURNS_PER_ROUND = 2000 };
+    char *memory = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pid_t child;
+    alarm(30);
+    for (int i = 0; i < ROUNDS; i++) {
+        CHECK(!posix_spawn(&child, "app", NULL, NULL, (char *[]){"app", NULL}, environ));
+        stop_and_continue(child, SIGSTOP, i * TURNS_PER_ROUND);
+        CHECK(wait(NULL) == child);
+        if (!(child = fork())) {
+            for (int call = 0; call < 20; call++)
+                mprotect(memory, PAGE, PROT_READ | PROT_WRITE);
+            _exit(0);
+        }
+        /* An orphaned group ignores SIGTSTP, and this one has its parent outside. */
+        setpgid(child, child);
+        usleep(200);
+        stop_and_continue(child, SIGTSTP, i * TURNS_PER_ROUND / 10);
+        CHECK(wait(NULL) == child);
+    }
+}
+
 static void *execute(void *unused)
 {
     fexecve(open("/proc/self/exe", O_RDONLY), (char *[]){"trainee", NULL}, environ);
@@ -309,6 +343,7 @@ int main(int count, char **words)
                    {"ignored", wait_under_ignored_ticks},
                    {"handlers", wait_for_handlers},
                    {"numbered", receive_numbered_signals},
+                   {"interrupted", interrupt_children},
                    {"exec", execute_from_thread},
                    {"heap", grow_heap},
                    {"hide", hide},
