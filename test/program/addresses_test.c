@@ -101,7 +101,7 @@ static const char *old_places(Job *job, const char *options)
 
 TEST(only_a_virtual_function_gets_a_new_address)
 {
-    static const char *const links[] = {"-s", "-Wl,--emit-relocs",
+    static const char *const links[] = {"", "-Wl,--emit-relocs",
                                         "-fno-rtti -D'typeid(x)=*(std::type_info *)&anchor'"};
     write_text(job, "in.cc", SHAPES);
     for (size_t i = 0; i < COUNT_OF(links); i++) {
@@ -180,21 +180,11 @@ TEST(a_hook_on_a_stub_holds_if_its_address_is_made_in_halves)
     assert_behaves_with(job, QEMU, "");
 }
 
-TEST(a_table_of_types_and_handlers_is_no_vtable)
+TEST(a_vtable_without_a_symbol_keeps_its_slots)
 {
-    write_text(
-        job, "in.cc",
-        "#include <typeinfo>\nstruct P {}; volatile long k;\n"
-        "static long on_p(long x) { return x * k + 1000; }\n"
-        "struct Row { long flags; const std::type_info *type; long (*on)(long); };\n"
-        "extern QUALIFIER Row rows[]; QUALIFIER Row rows[4] = {{1}, {0, &typeid(P), on_p}};\n"
-        "int main() { long (*const *volatile at)(long) = &rows[1].on; return (*at)(0); }\n");
-    static const char *const kinds[] = {"-DQUALIFIER= -s", "-DQUALIFIER=const"};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        run(job, "g++ -O2 %s in.cc -o in", kinds[i]);
-        const char *json = run(job, "rivet optimize in --without-profile --json -o out");
-        assert_int_equal(json_field(json, "moved_addresses"), 0);
-    }
+    write_text(job, "in.cc", SHAPES);
+    run(job, "g++ -O2 -fno-devirtualize -s in.cc -o in");
+    assert_string_equal(old_places(job, ""), "1 1");
 }
 
 TEST(an_address_is_seen_to_be_taken_in_code_that_lies_after_the_got)
@@ -526,7 +516,7 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(an_export_that_is_folded_with_a_virtual_function_keeps_its_address),
           CASE(a_hook_on_a_stub_holds),
           CASE(a_hook_on_a_stub_holds_if_its_address_is_made_in_halves),
-          CASE(a_table_of_types_and_handlers_is_no_vtable),
+          CASE(a_vtable_without_a_symbol_keeps_its_slots),
           CASE(an_address_is_seen_to_be_taken_in_code_that_lies_after_the_got),
           CASE(a_function_that_another_jumps_to_is_still_entered_through_its_address),
           CASE(a_function_that_is_looked_up_by_its_address_stays),

@@ -78,20 +78,21 @@ TEST(a_plain_function_may_move_only_on_request)
     }
 }
 
-TEST(a_virtual_function_may_move_with_or_without_symbols)
+TEST(a_virtual_function_may_move_only_if_its_vtable_has_a_symbol)
 {
-    static const char *const LINKS[] = {"-Wl,--emit-relocs", "-s"};
     write_text(job, "in.cc",
                "struct Shape { virtual long area(long x); virtual long edge(long x); };\n"
                "long Shape::area(long x) { return x * 1001; }\n"
                "long Shape::edge(long x) { return x + 1002; }\n"
                "Shape *volatile shape;\n"
                "int main() { Shape own; shape = &own; return shape->area(0); }\n");
-    for (size_t i = 0; i < COUNT_OF(LINKS); i++) {
-        run(job, "g++ -O2 -fno-devirtualize %s in.cc -o in", LINKS[i]);
-        rewrite(job, "");
-        assert_true(json_field(run(job, "rivet verify in out --json"), "patched_pointers") >= 2);
-    }
+    run(job, "g++ -O2 -fno-devirtualize in.cc -o in");
+    rewrite(job, "");
+    assert_true(json_field(run(job, "rivet verify in out --json"), "patched_pointers") >= 2);
+    run(job, "objcopy -N _ZTV5Shape in");
+    rewrite(job, "--move-addresses");
+    deny_moved_addresses(job);
+    assert_rejected(job, "", "has moved, and this is no vtable");
 }
 
 TEST(a_call_may_not_pass_the_entry_of_a_function_whose_address_is_taken)
@@ -419,7 +420,7 @@ RUN_CASES(CASE(a_function_that_its_runtime_looks_up_may_not_be_copied),
           CASE(four_unaligned_addresses_of_places_in_a_function_are_a_side_table),
           CASE(no_byte_of_an_own_table_or_of_its_read_may_change),
           CASE(a_plain_function_may_move_only_on_request),
-          CASE(a_virtual_function_may_move_with_or_without_symbols),
+          CASE(a_virtual_function_may_move_only_if_its_vtable_has_a_symbol),
           CASE(a_call_may_not_pass_the_entry_of_a_function_whose_address_is_taken),
           CASE(a_table_of_labels_may_not_change),
           CASE(a_function_that_gives_out_its_labels_may_not_be_copied),

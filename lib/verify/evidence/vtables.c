@@ -1,11 +1,6 @@
 /* Unless the user has asked for more, only a C++ virtual function's address may move: the language
- * gives a program no way to that address. So every pointer to it must be a slot of a vtable.
- *
- * A vtable has a symbol. In a stripped file it is known by what precedes its slots:
- *
- *     .quad 0              the distance to the top of the object, which is never positive
- *     .quad _ZTI5Shape     a class's typeinfo
- *     .quad area, 0, ...   slots: functions of this file or another, or nothing */
+ * gives a program no way to that address. So every pointer to it must lie in a vtable, as the
+ * vtable's symbol bounds it. */
 #include "verify/evidence/vtables.h"
 
 #include "support/sort.h"
@@ -20,61 +15,26 @@ typedef struct {
     const Proof *proof;
     Checker *checker;
     Arena *arena;
-    VEC(Range) named; /* the vtables that have symbols, sorted */
+    VEC(Range) vtables; /* sorted */
     LoadedWords words;
     VEC(PointerPlace) places;
     IntMap has_place; /* by function */
 } VtableSearch;
 
-static void add_named_vtables(VtableSearch *search, const SymbolTable *table)
+static void add_vtables(VtableSearch *search, const SymbolTable *table)
 {
     VEC_EACH (symbol, table) {
         const char *name = symbol_name(table, symbol);
         if (symbol->st_size && (starts_with(name, "_ZTV") || starts_with(name, "_ZTC")))
-            VEC_PUSH(search->arena, &search->named,
+            VEC_PUSH(search->arena, &search->vtables,
                      (Range){symbol->st_value, symbol->st_value + symbol->st_size});
     }
 }
 
-static bool is_in_named_vtable(const VtableSearch *search, uint64_t place)
+static bool is_in_vtable(const VtableSearch *search, uint64_t place)
 {
-    size_t next = LOWER_BOUND(search->named.items, search->named.count, start, place + 1);
-    return next && range_contains(search->named.items[next - 1], place);
-}
-
-static const char *name_in(const VtableSearch *search, LoadedWord word)
-{
-    const SymbolTable *table = &search->proof->input->dynsym;
-    return word.symbol && word.symbol < table->count
-               ? symbol_name(table, &table->items[word.symbol])
-               : "";
-}
-
-static bool points_to_typeinfo(const VtableSearch *search, LoadedWord word)
-{
-    if (word.symbol)
-        return starts_with(name_in(search, word), "_ZTI");
-    const char *kind = name_in(search, loaded_word_at(&search->words, word.value));
-    return starts_with(kind, "_ZTVN10__cxxabiv1") && strstr(kind, "class_type_infoE");
-}
-
-/* Looks back from a place for the head of its vtable. `known` is an earlier place that has been
- * judged already, which keeps a long table from being read once for each slot. */
-static bool follows_typeinfo(const VtableSearch *search, uint64_t place, uint64_t known,
-                             bool is_known_in_vtable)
-{
-    for (place -= 8; image_bytes_from(search->proof->input, place).size; place -= 8) {
-        if (place == known)
-            return is_known_in_vtable;
-        LoadedWord word = loaded_word_at(&search->words, place);
-        if (points_to_typeinfo(search, word)) {
-            LoadedWord to_top = loaded_word_at(&search->words, place - 8);
-            return !to_top.is_relocated && (int64_t)to_top.value <= 0;
-        }
-        if (!word.symbol && word.value && !proof_is_code(search->proof, word.value))
-            break;
-    }
-    return false;
+    size_t next = LOWER_BOUND(search->vtables.items, search->vtables.count, start, place + 1);
+    return next && range_contains(search->vtables.items[next - 1], place);
 }
 
 static void add_place(VtableSearch *search, uint64_t place, uint64_t function)
@@ -108,16 +68,9 @@ static void check_places(VtableSearch *search)
 {
     const Proof *proof = search->proof;
     SORT_BY(search->arena, search->places.items, search->places.count, place);
-    uint64_t known = 0;
-    bool is_slot = false;
     VEC_EACH (at, &search->places) {
         bool is_in_code = proof_is_code(proof, at->place) || at->place >= proof->input->loaded.end;
-        if (at->place != known)
-            is_slot = !is_in_code
-                      && (proof->trusts_map || is_in_named_vtable(search, at->place)
-                          || follows_typeinfo(search, at->place, known, is_slot));
-        known = at->place;
-        if (!is_slot)
+        if (is_in_code || !(proof->trusts_map || is_in_vtable(search, at->place)))
             differs_for(search->checker, at->function, at->place,
                         "the address of the function at " HEX " has moved, and this is no vtable",
                         at->function);
@@ -131,9 +84,9 @@ void verify_only_virtual_functions_move(const Proof *proof, const Pointer *moved
         return;
     VtableSearch search = {proof, proof_own_checker(proof), arena,
                            .words = loaded_words_index(proof->input, (Range){0}, arena)};
-    add_named_vtables(&search, &proof->input->symtab);
-    add_named_vtables(&search, &proof->input->dynsym);
-    SORT_BY(arena, search.named.items, search.named.count, start);
+    add_vtables(&search, &proof->input->symtab);
+    add_vtables(&search, &proof->input->dynsym);
+    SORT_BY(arena, search.vtables.items, search.vtables.count, start);
     for (size_t i = 0; i < count; i++)
         add_pointer(&search, &moved[i]);
     add_symbolic_pointers(&search);
