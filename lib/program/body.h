@@ -78,6 +78,7 @@ typedef struct {
     Keep keep;           /* the first sign, in or around its code, against a new address */
     bool has_data;       /* some of its bytes are not instructions */
     bool computes_jumps; /* it may jump to an instruction that nothing names */
+    bool has_open_jump;  /* it has an indirect jump that no table explains */
     bool is_far; /* new code cannot jump back into it, so it is copied whole or not at all */
 } Body;
 

@@ -313,6 +313,19 @@ TEST(a_function_that_gives_out_the_place_of_its_system_call_stays)
     assert_pinned(job, "call", "escaped_label");
 }
 
+TEST(a_label_that_the_caller_works_out_is_not_under_the_door)
+{
+    /* The function gives out its end, from which its first label lies 23 bytes back. */
+    assert_behaves_in_both_links(
+        job,
+        "long run(char **); \n" MAIN
+        "{ char *end = (char *)run(0), *next[] = {end - 23, end - 9};\n"
+        "  printf(\"%ld\", run(next)); }",
+        "function run\n xor %eax, %eax\n"
+        "1: inc %eax; test %rdi, %rdi; jz 2f; add $8, %rdi; jmp *-8(%rdi)\n"
+        " ret\n2: lea 3f(%rip), %rax; ret\n3:");
+}
+
 RUN_CASES(CASE(an_interpreter_is_copied_and_its_table_is_left_alone),
           CASE(a_table_whose_address_is_in_a_register_is_not_replaced),
           CASE(a_jump_that_changes_tables_reads_the_old_ones),
@@ -331,4 +344,5 @@ RUN_CASES(CASE(an_interpreter_is_copied_and_its_table_is_left_alone),
           CASE(only_a_true_bound_gives_an_own_table),
           CASE(a_mask_does_not_show_where_a_switch_table_ends),
           CASE(code_between_labels_can_still_be_copied),
-          CASE(a_function_that_gives_out_the_place_of_its_system_call_stays))
+          CASE(a_function_that_gives_out_the_place_of_its_system_call_stays),
+          CASE(a_label_that_the_caller_works_out_is_not_under_the_door))
