@@ -69,7 +69,7 @@ void addresses_set_policy(Program *program, AddressPolicy policy, bool binds_cal
     for (size_t i = 0; i < program->function_count; i++) {
         Function *function = &program->functions[i];
         function->is_address_taken |= function->is_exported;
-        /* The export may be an ordinary function that the linker folded with a virtual one. */
+        /* A hook on it then holds, even if it is virtual. */
         function->is_virtual &= !function->is_exported;
     }
 }

@@ -128,18 +128,21 @@ TEST(an_export_that_is_folded_with_a_virtual_function_keeps_its_address)
                "volatile long ticks; struct Clock { virtual long now(); };\n"
                "long Clock::now() { return ticks * 1077; } Clock *make() { return new Clock; }\n"
                "namespace wall { long now() { return ticks * 1077; } }\n");
-    /* Of a few exports, none moves. Of very many, a virtual function does that has no other name.
-     */
+    /* Of a few exports, none moves. Of very many, one does if a vtable names it, and it has no
+     * other name. */
     static const struct {
-        const char *folded;
+        const char *options;
         int more_exports, moved;
-    } links[] = {{"none", 0, 0}, {"none", 600, 1}, {"all", 600, 0}};
+    } links[] = {{"", 0, 0},
+                 {"", 600, 1},
+                 {"-Wl,--icf=all", 600, 0},
+                 {"-Wl,--icf=all,--version-script=hide", 600, 0}};
+    write_text(job, "hide", "{ local: _ZN5Clock3nowEv; };");
     for (size_t i = 0; i < COUNT_OF(links); i++) {
         run(job,
             "for n in $(seq %d); do echo \"int f$n() { return $n; }\"; done >more.cc && "
-            "g++ -O1 -fPIC -shared -ffunction-sections -fuse-ld=lld "
-            "-Wl,--icf=%s,-Bsymbolic-functions in.cc more.cc -o in",
-            links[i].more_exports, links[i].folded);
+            "g++ -O1 -fPIC -shared -ffunction-sections -fuse-ld=lld %s in.cc more.cc -o in",
+            links[i].more_exports, links[i].options);
         const char *json = run(job, "rivet optimize in --without-profile --json -o out");
         assert_int_equal(json_field(json, "moved_addresses"), links[i].moved);
     }

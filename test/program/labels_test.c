@@ -326,6 +326,35 @@ TEST(a_label_that_the_caller_works_out_is_not_under_the_door)
         " ret\n2: lea 3f(%rip), %rax; ret\n3:");
 }
 
+TEST(a_label_of_one_instruction_may_set_the_index)
+{
+    /* `again` runs into the jump with an index that is no byte. */
+    write_text(
+        job, "in.c",
+        "__attribute__((noipa)) long run(const unsigned char *p, long held) {\n"
+        "  static void *const table[] = {&&end, &&add, &&mul, &&again, [4 ... 256] = &&stop};\n"
+        "  long v = 1, c; goto *table[*p++];\n"
+        "again: c = held;\ndispatch: goto *table[c + 1];\n"
+        "add: v += 3; goto *table[*p++ + 1L];\n"
+        "mul: v = v * 5 & 0xffff; c = *p++; goto dispatch;\n"
+        "stop: return v % 1000003;\nend: return -v % 1000003; }\n" MAIN
+        "{ printf(\"%ld\", run((unsigned char[]){1, 1, 0, 1, 1, 2}, count > 1 ? -1 : 3)); }");
+    run(job, "gcc -O1 -fno-pie -no-pie in.c -o in");
+    assert_behaves_by_default(job);
+}
+
+TEST(a_compare_does_not_show_where_a_switch_table_ends)
+{
+    /* The word after the table is a constant, which the function reads through a biased base. */
+    build(job, "gcc -s", "int pick(long);\n" MAIN "{ printf(\"%d %d\", pick(0), pick(1)); }",
+          "function pick\n cmp $2, %rdi; ja 3f; lea 4f(%rip), %rdx; lea 5f + 400(%rip), %rsi\n"
+          " movslq (%rdx,%rdi,4), %rax; add %rdx, %rax; jmp *%rax\n"
+          "1: mov $0, %eax; add -400(%rsi), %eax; ret\n2: mov $22, %eax\n3: ret\n"
+          ".pushsection .rodata; .balign 4; 4: .long 1b - 4b, 2b - 4b\n"
+          "5: .long 1b - 4b; .zero 400; .popsection");
+    assert_behaves(job, "");
+}
+
 RUN_CASES(CASE(an_interpreter_is_copied_and_its_table_is_left_alone),
           CASE(a_table_whose_address_is_in_a_register_is_not_replaced),
           CASE(a_jump_that_changes_tables_reads_the_old_ones),
@@ -345,4 +374,6 @@ RUN_CASES(CASE(an_interpreter_is_copied_and_its_table_is_left_alone),
           CASE(a_mask_does_not_show_where_a_switch_table_ends),
           CASE(code_between_labels_can_still_be_copied),
           CASE(a_function_that_gives_out_the_place_of_its_system_call_stays),
-          CASE(a_label_that_the_caller_works_out_is_not_under_the_door))
+          CASE(a_label_that_the_caller_works_out_is_not_under_the_door),
+          CASE(a_label_of_one_instruction_may_set_the_index),
+          CASE(a_compare_does_not_show_where_a_switch_table_ends))

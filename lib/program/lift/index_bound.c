@@ -8,19 +8,33 @@
  * copied between whole registers on the way, but never through memory. */
 #include "program/lift/index_bound.h"
 
+static bool is_way_in(const Lifter *lifter, uint32_t insn)
+{
+    return *lifter_marks(lifter, lifter->insns.items[insn].address)
+           & (BLOCK_ENTERED | BLOCK_TABLE_TARGET | BLOCK_LANDING_PAD);
+}
+
+/* Whether this and the instructions that run into it are only padding that nothing leads to. */
+static bool is_dead_padding(const DataFlow *flow, uint32_t insn)
+{
+    const Lifter *lifter = flow->lifter;
+    for (; insn != NO_INDEX; insn = data_flow_before(flow, insn))
+        if (!(lifter->insns.items[insn].traits & INSN_PADDING) || is_way_in(lifter, insn)
+            || flow->first_source[insn] != NO_INDEX)
+            return false;
+    return true;
+}
+
 /* The one instruction that can run before this one; NO_INDEX if there may be others. */
 static uint32_t only_predecessor(const DataFlow *flow, uint32_t insn, bool *is_taken)
 {
-    const unsigned ways_in = BLOCK_ENTERED | BLOCK_TABLE_TARGET | BLOCK_LANDING_PAD;
-    const Lifter *lifter = flow->lifter;
     uint32_t source = flow->first_source[insn], before = data_flow_before(flow, insn);
-    if (*lifter_marks(lifter, lifter->insns.items[insn].address) & ways_in)
+    if (is_way_in(flow->lifter, insn))
         return NO_INDEX;
     *is_taken = source != NO_INDEX;
     if (!*is_taken)
         return before;
-    bool runs_in = before != NO_INDEX && !lifter_is_unreached(lifter, before);
-    return runs_in || flow->sources.items[source].next != NO_INDEX
+    return !is_dead_padding(flow, before) || flow->sources.items[source].next != NO_INDEX
                ? NO_INDEX
                : flow->sources.items[source].from;
 }

@@ -6,11 +6,11 @@
  *
  *   - a jump of this function is seen to go through the table (dispatch.c);
  *   - the verifier can find that jump too. It cannot tell which parts of a function belong
- * together, and searches only so far;
+ *     together, and searches only so far;
  *   - it leads to one of the function's instructions;
  *   - no other name lies between the table's start and it, since another object may start there;
- *   - it has a relocation; or the file has none, the index is compared with a bound, and every
- * entry up to that is as good. A mask is no bound, since cases that cannot happen need no entries;
+ *   - it has a relocation; or the file has none, the index is compared with a bound, every entry up
+ *     to that is as good, and this or a later one is the only way to its block;
  *   - no other code can read it, and compare it with an address that has not moved.
  *
  * Any other entry is left as it is. It leads to old code, which still works, and on through a
@@ -74,6 +74,25 @@ static bool may_miss_names(const Program *program)
            && (!program->has_relocations || program->references->tally.has_misplaced);
 }
 
+/* A compare may allow cases that cannot happen, which get no entries, and the next word may lead
+ * into the function by chance. But a compiler keeps no block that nothing leads to, so the table
+ * goes at least as far as the last entry that is the only way to its block. */
+static uint32_t count_needed_entries(const Lifter *lifter, const JumpTable *table, uint32_t count)
+{
+    IntMap seen = {0};
+    uint32_t needed = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t insn = lifter_insn_at(lifter, table->targets[i]);
+        if (insn == NO_INDEX || lifter->insns.items[insn].traits & INSN_PADDING)
+            continue;
+        uint32_t *first = int_map_slot(lifter->scratch, &seen, insn);
+        *first = MIN(*first, i);
+        if (*first == i && lifter_is_unreached(lifter, insn))
+            needed = i + 1;
+    }
+    return needed;
+}
+
 static void prove_entries(const Lifter *lifter, const Dispatch *dispatch, JumpTable *table)
 {
     const Program *program = lifter->program;
@@ -93,7 +112,7 @@ static void prove_entries(const Lifter *lifter, const Dispatch *dispatch, JumpTa
         return;
     bool is_bounded = dispatch->is_checked && dispatch->bound == table->count;
     if (is_constant && is_bounded && bitmap_has(&program->references->named, table->address))
-        table->proved_count = unnamed_count;
+        table->proved_count = count_needed_entries(lifter, table, unnamed_count);
 }
 
 static bool read_table(const TableSearch *search, const Dispatch *dispatch, JumpTable *table)

@@ -40,12 +40,6 @@ static void note_holder(const SlotSearch *search, uint64_t site, uint64_t target
         has_other_holder[index] = true;
 }
 
-/* A member function's name, or that of a thunk to one. */
-static bool may_name_virtual_function(const char *name)
-{
-    return starts_with(name, "_ZN") || starts_with(name, "_ZT") || starts_with(name, "_ZZ");
-}
-
 /* One destructor has several names, which end in D0Ev, D1Ev and D2Ev. */
 static bool name_one_function(const char *one, const char *other)
 {
@@ -58,18 +52,16 @@ static bool name_one_function(const char *one, const char *other)
            && strcmp(other + same + 1, "Ev") == 0;
 }
 
-static void note_exports(const Program *program, bool *has_other_holder, Arena *arena)
+/* An export may be an ordinary function that was folded with a virtual one, whatever its name. So a
+ * vtable must have asked for it by that name. */
+static void note_exports(const Program *program, const char *const *names, bool *has_other_holder)
 {
     const SymbolTable *exports = &program->image->dynsym;
-    const char **names = ARENA_NEW(arena, const char *, program->function_count);
     VEC_EACH (symbol, exports) {
         uint32_t index = program_function_starting_at(program, symbol->st_value);
-        if (index == NO_INDEX)
-            continue;
-        const char *name = symbol_name(exports, symbol);
-        has_other_holder[index] |= !may_name_virtual_function(name)
-                                   || (names[index] && !name_one_function(names[index], name));
-        names[index] = name;
+        if (index != NO_INDEX)
+            has_other_holder[index] |=
+                !names[index] || !name_one_function(names[index], symbol_name(exports, symbol));
     }
 }
 
@@ -82,14 +74,19 @@ void find_virtual_functions(Program *program, const References *references, Aren
     add_vtables(&search, &image->dynsym);
 
     bool *has_other_holder = ARENA_NEW(arena, bool, program->function_count);
+    const char **names = ARENA_NEW(arena, const char *, program->function_count);
     VEC_EACH (pointer, &references->pointers)
         note_holder(&search, pointer->site, reference_target(pointer), has_other_holder);
     VEC_EACH (relocation, &program->linkage.relocations) {
         const Elf64_Sym *symbol = linkage_symbol(&program->linkage, relocation->rela);
-        if (symbol && bitmap_has(&references->holds_code, relocation->address))
-            note_holder(&search, relocation->address, symbol->st_value, has_other_holder);
+        if (!symbol || !bitmap_has(&references->holds_code, relocation->address))
+            continue;
+        note_holder(&search, relocation->address, symbol->st_value, has_other_holder);
+        uint32_t index = program_function_starting_at(program, symbol->st_value);
+        if (index != NO_INDEX)
+            names[index] = symbol_name(&image->dynsym, symbol);
     }
-    note_exports(program, has_other_holder, arena);
+    note_exports(program, names, has_other_holder);
     for (size_t i = 0; i < program->function_count; i++)
         program->functions[i].is_virtual &= !has_other_holder[i];
     bitmap_release(arena, &search.slots);
