@@ -223,19 +223,25 @@ static void find_overwritten(const RoomPlanner *planner, size_t entries)
         room->unused = (Range){used_until, MAX(used_until, freed_until)};
 }
 
+static bool notes_are_evicted(const RoomPlanner *planner)
+{
+    VEC_EACH (neighbour, &planner->neighbours)
+        if (neighbour->is_note && range_contains(planner->room->evicted.from, neighbour->start))
+            return true;
+    return false;
+}
+
 static bool notes_leave_first_page(const RoomPlanner *planner)
 {
     const Move *shifted = &planner->room->shifted;
     VEC_EACH (neighbour, &planner->neighbours) {
         if (!neighbour->is_note)
             continue;
-        if (range_contains(planner->room->evicted.from, neighbour->start))
-            return true;
         if (range_contains(shifted->from, neighbour->start) && neighbour->end <= SMALLEST_PAGE
             && neighbour->end + (shifted->offset - shifted->from.start) > SMALLEST_PAGE)
             return true;
     }
-    return false;
+    return notes_are_evicted(planner);
 }
 
 static bool grow_in_place(RoomPlanner *planner, bool notes_may_leave, Arena *arena)
@@ -255,6 +261,7 @@ static bool grow_in_place(RoomPlanner *planner, bool notes_may_leave, Arena *are
         if (!notes_may_leave && notes_leave_first_page(planner))
             continue;
         room->drops_segment = drops;
+        room->evicts_notes = notes_are_evicted(planner);
         room->shares_segment = attempts[i].shares_segment;
         find_overwritten(planner, entries);
         return true;

@@ -23,6 +23,7 @@ struct HeaderRoom {
     bool adds_unwind_header;
     bool adds_zeroed_segment; /* the last old one cannot take zeroed data */
     bool moves_table;
+    bool evicts_notes;      /* to the new read-only segment */
     uint64_t table_address; /* if it moves */
     size_t most_entries;
     Range unused; /* file offsets: what is left of the sections that have given way; or all 0 */

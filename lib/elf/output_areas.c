@@ -13,8 +13,9 @@ static void claim(Output *output, uint64_t address, uint64_t size)
 
 /* A bias is an address less its file offset. pprof, bcc, Valgrind and older perfs assume that all
  * code, and the unwind index, have the bias of .text. Keeping it leaves a hole in the file that is
- * as large as the zeroed data, and takes no blocks on disk. Kernels before 5.18 assume that the
- * program headers have the bias of the first segment. False if the bias does not suit the size of
+ * as large as the zeroed data, and takes no blocks on disk. But kernels before 5.18 assume that the
+ * program headers have the bias of the first segment, and LLVM's profiling runtime that the notes
+ * have. False if the bias does not suit the size of
  * the pages. */
 static bool keep_bias(Output *output)
 {
@@ -22,9 +23,10 @@ static bool keep_bias(Output *output)
     const Elf64_Phdr *first = image_segment_of_type(output->image, PT_LOAD);
     uint64_t page = MAX(output->page_size, output->huge_page_size);
     uint64_t bias = first->p_vaddr - first->p_offset;
-    if (text && !output->room->moves_table)
+    bool needs_first_bias = output->room->moves_table || output->room->evicts_notes;
+    if (text && !needs_first_bias)
         bias = text->header->sh_addr - text->header->sh_offset;
-    if (bias % page && !output->room->moves_table)
+    if (bias % page && !needs_first_bias)
         return false;
     output->next_address = align_up(MAX(output->next_address, output->old_file_end + bias), page);
     output->bias[AREA_CODE] = bias;

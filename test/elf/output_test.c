@@ -120,6 +120,18 @@ TEST(new_code_lies_as_far_from_its_offset_as_text_however_much_is_zeroed)
     run(job, "(($(du -k out | cut -f 1) < 1000)) && strip out && ./out");
 }
 
+TEST(notes_that_move_keep_their_distance_from_the_first_segment)
+{
+    write_text(job, "in.c", "int main(void) { return 0; }");
+    run(job, "clang-19 -O2 -fprofile-instr-generate -static -fuse-ld=lld -Wl,--build-id in.c -o "
+             "in\n" REWRITE "\n"
+             "for file in in out; do LLVM_PROFILE_FILE=$file.raw ./$file; done; cmp -n 64 in.raw "
+             "out.raw");
+    /* The profiling runtime has found the build-id, though not in its old place. */
+    assert_string_not_equal(run(job, "readelf -lW in | grep NOTE | cut -c1-40"),
+                            run(job, "readelf -lW out | grep NOTE | cut -c1-40"));
+}
+
 RUN_CASES(CASE(every_kind_of_output_survives_every_stripper),
           CASE(section_numbers_that_strip_left_stale_are_put_right),
           CASE(old_unwind_tables_keep_their_places_and_bytes),
@@ -127,4 +139,5 @@ RUN_CASES(CASE(every_kind_of_output_survives_every_stripper),
           CASE(headers_that_cannot_grow_move_with_a_warning_and_keep_the_notes),
           CASE(every_linker_takes_a_rewritten_library_with_versions),
           CASE(the_thread_count_does_not_change_the_bytes),
-          CASE(new_code_lies_as_far_from_its_offset_as_text_however_much_is_zeroed))
+          CASE(new_code_lies_as_far_from_its_offset_as_text_however_much_is_zeroed),
+          CASE(notes_that_move_keep_their_distance_from_the_first_segment))
