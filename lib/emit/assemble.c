@@ -31,8 +31,8 @@ static uint64_t destination(const Encoder *encoder, const FragmentDraft *draft, 
     if (is_call && cold_part_may_be_function(&encoder->program->functions[function]))
         return old_address;
     bool is_loop = function == draft->body->function && !is_call;
-    NewAddress entry =
-        is_loop ? encoder->code->new_entries[function] : code_direct_entry(encoder->code, function);
+    NewAddress entry = is_loop ? encoder->code->new_entries[function]
+                               : code_direct_entry(encoder->program, encoder->code, function);
     return entry.value ? entry.value : old_address;
 }
 

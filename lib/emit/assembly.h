@@ -29,7 +29,7 @@ typedef enum {
     STATEMENT_LINK,    /* puts the address of `label` in the link register */
     STATEMENT_RETURN_SITE, /* the no-op after an inlined copy; `insns` is the call */
     STATEMENT_TABLE_LOAD,  /* one old instruction, which reads the own table for `table` */
-    STATEMENT_NO_OP,
+    STATEMENT_NO_OP,       /* the shortest, unless it is given a `size` */
     STATEMENT_ALIGN,
     STATEMENT_MARK, /* no bytes: only a place to arrive at */
 } StatementKind;
@@ -93,6 +93,9 @@ typedef struct {
     size_t cluster_count;
     FoldVec folds;
     bool binds_calls;
+    /* Direct calls enter a copy at a no-op of this size, which lies before its forwarding address.
+     */
+    uint8_t call_slot_size;
     bool copies_whole_bodies; /* so a block may have a copy, and yet no forwarding address */
 } Assembly;
 

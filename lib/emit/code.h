@@ -27,9 +27,14 @@ typedef struct {
 } Code;
 
 /* Where a direct call to a function goes from now on; none if to the old entry. */
-static inline NewAddress code_direct_entry(const Code *code, uint32_t function)
+static inline NewAddress code_direct_entry(const Program *program, const Code *code,
+                                           uint32_t function)
 {
-    return code->keeps_entry[function] ? (NewAddress){0} : code->new_entries[function];
+    NewAddress entry = code->new_entries[function];
+    if (!entry.value || code->keeps_entry[function])
+        return (NewAddress){0};
+    bool is_cold_part = program->functions[function].parent != NO_INDEX;
+    return (NewAddress){entry.value - (is_cold_part ? 0 : code->assembly->call_slot_size)};
 }
 
 /* Relaxes branches, encodes the code, and adds it to the output as NEW_CODE_SECTION. */

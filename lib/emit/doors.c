@@ -95,7 +95,7 @@ static bool retarget(const Opener *opener, const Block *block, const Insn *insn)
         || bitmap_has(&opener->doors->replaced, insn->address))
         return false;
     NewAddress copy = target == program->functions[function].address
-                          ? code_direct_entry(code, function)
+                          ? code_direct_entry(program, code, function)
                           : (NewAddress){0};
     if (opener->doors->bodies->of_function[function] == opener->body && !insn_is_call(insn)) {
         uint32_t index = body_block_at(opener->body, target);

@@ -95,7 +95,7 @@ static void redirect_calls(void *context, size_t index, Worker *worker)
     const CallVec *calls = &program->references->calls.items[index];
     VEC_EACH (call, calls) {
         uint64_t site = program->code.start + call->site;
-        NewAddress copy = code_direct_entry(doors->code, call->callee);
+        NewAddress copy = code_direct_entry(program, doors->code, call->callee);
         if (copy.value && !cold_part_may_be_function(&program->functions[call->callee])
             && !is_pinned_at(program, doors->bodies, site))
             patch_field(doors, batch, FORM_BRANCH, site, program->functions[call->callee].address,

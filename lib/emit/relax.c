@@ -112,7 +112,7 @@ static void size_cluster(void *context, size_t index, Worker *worker)
             statement->size = statement->snippet->size;
         else if (statement->kind == STATEMENT_LINK || statement->kind == STATEMENT_RETURN_SITE
                  || statement->kind == STATEMENT_NO_OP)
-            statement->size = work->program->isa->insn_alignment;
+            statement->size = MAX(statement->size, work->program->isa->insn_alignment);
     }
     if (!has_alignment(cluster))
         relax_cluster(work->program, cluster);

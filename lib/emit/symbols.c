@@ -39,7 +39,7 @@ static bool stays_at_old_entry(const SymbolNamer *namer, uint32_t function)
     /* gdb ends a backtrace only at the frame that starts at the global `main`. */
     if (strcmp(namer->program->functions[function].name, "main") == 0)
         return !namer->code->new_entries[function].value;
-    return !code_direct_entry(namer->code, function).value;
+    return !code_direct_entry(namer->program, namer->code, function).value;
 }
 
 /* Whether its own symbols in .symtab go to the entry of its copy. */

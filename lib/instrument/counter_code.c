@@ -384,6 +384,11 @@ Cluster counter_code_make(const CounterGraph *graph, const Probes *probes, Worke
                                     ARENA_NEW(&worker->scratch, uint32_t, graph->nodes.count)};
     Cluster *cluster = &lowering.cluster;
     VEC_RESERVE(&worker->scratch, &cluster->statements, 4 * graph->nodes.count);
+    /* Training writes a jump back to the old code here if the program is about to patch that. No
+     * door leads here, so the two cannot make a loop, whatever the program does with the door. */
+    add(&lowering, (Statement){.kind = STATEMENT_NO_OP,
+                               .origin = graph->nodes.items->first->address,
+                               .size = graph->program->isa->door_size});
     for (uint32_t i = 0; i < graph->nodes.count; i++)
         add_node(&lowering, i);
     add_slow_paths(&lowering);

@@ -70,6 +70,7 @@ void instrumentation_plan(const Program *program, const Bodies *bodies, bool is_
                               .cluster_of = ARENA_NEW(job->arena, uint32_t, count)};
     Assembly *assembly = &instrumentation->assembly;
     assembly->copies_whole_bodies = true;
+    assembly->call_slot_size = program->isa->door_size;
     for (size_t i = 0; i < count; i++) {
         const Body *body = bodies->of_function[i];
         bool has_cluster = body_is_counted(body) && body->function == i;

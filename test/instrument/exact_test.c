@@ -1,6 +1,7 @@
 /* The counts are those of an emulator's trace of the original, or are known by construction. */
 #include "commands/profile_input.h"
 #include "commands/steps.h"
+#include "harness/rewriting.h"
 #include "instrument/fixture.h"
 #include "profile/profile.h"
 #include "support/map.h"
@@ -107,10 +108,10 @@ TEST(flags_and_the_red_zone_are_kept)
 TEST(flags_are_not_saved_where_they_are_dead)
 {
     build_with(job, "gcc", "flow.c", "", "");
-    const char *code = run(job, "objdump -d --disassemble=choose counting");
+    const char *code = listing_in(job, "counting", ".text.rivet", "choose");
     assert_contains(code, "incq");
     assert_lacks(code, "pushf");
-    assert_lacks(code, "lea    0x1(%rax),%rax");
+    assert_lacks(code, "leaq 0x1(%rax), %rax");
 }
 
 TEST(a_branch_costs_one_counter)
@@ -144,9 +145,10 @@ TEST(exceptions_leave_counts_exact)
 TEST(nothing_is_added_between_an_exclusive_load_and_its_store)
 {
     assert_exact(job, &AARCH64, "exclusive.c", "-march=armv8-a -mno-outline-atomics", "", 8);
-    run(job, "for file in original:.text counting:.text.rivet; do aarch64-linux-gnu-objdump -d "
-             "--disassemble=swap_if -j ${file#*:} ${file%%:*} | sed -n '/ldaxr/,/stlxr/p' | cut "
-             "-f3 >${file%%:*}.txt; done");
+    run(job,
+        "for file in original:.text counting:.text.rivet; do llvm-objdump-19 "
+        "--disassemble-symbols=swap_if -j ${file#*:} ${file%%:*} | sed -n '/ldaxr/,/stlxr/p' | cut "
+        "-f2 >${file%%:*}.txt; done");
     assert_contains(read_text(job, "original.txt"), "b.ne");
     assert_string_equal(read_text(job, "counting.txt"), read_text(job, "original.txt"));
 }

@@ -238,6 +238,24 @@ TEST(a_fault_ends_the_first_process_of_a_namespace)
              "[[ $(<status) == 132 ]]");
 }
 
+TEST(a_function_whose_address_is_worked_out_can_be_patched_and_put_back)
+{
+    write_text(job, "app.c",
+               MAKES_WRITABLE
+               "#include <stdlib.h>\nextern char __ehdr_start[];\n"
+               "#define ALONE __attribute__((noipa, aligned(4096)))\n"
+               "ALONE int seven(void) { return 7; }\n"
+               "ALONE int main(int count, char **words) {\n"
+               "  char saved[5], *volatile at = __ehdr_start + strtol(words[1], 0, 16);\n"
+               "  memcpy(saved, at, 5), unlock(at), memcpy(at, \"1\\xc0\\xc3\", 3);\n"
+               "  printf(\"%d \", seven()), memcpy(at, saved, 5), printf(\"%d\", seven()); }");
+    assert_string_equal(
+        run(job,
+            "gcc -O2 -fno-toplevel-reorder app.c -o app\n"
+            "timeout 20 rivet auto -q app -o out -- {} $(nm app | awk '/ seven/ { print $1 }')"),
+        "0 7");
+}
+
 RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(every_way_of_starting_a_program_is_counted), CASE(reads_and_paths_are_the_originals),
           CASE(a_library_keeps_its_origin),
@@ -252,4 +270,5 @@ RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(a_stub_that_is_patched_is_not_skipped),
           CASE(training_sees_each_patch_and_its_removal),
           CASE(a_process_that_is_continued_does_not_stay_stopped),
-          CASE(a_fault_ends_the_first_process_of_a_namespace))
+          CASE(a_fault_ends_the_first_process_of_a_namespace),
+          CASE(a_function_whose_address_is_worked_out_can_be_patched_and_put_back))

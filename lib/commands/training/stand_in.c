@@ -68,15 +68,18 @@ static Range offsets_of_code(const Image *image)
     return code;
 }
 
-static const Range *patched_tables(const Body *body, Arena *arena)
+static AddressRangeVec old_bytes_of(const Program *program, const Body *body, Arena *arena)
 {
-    Range *entries = ARENA_NEW(arena, Range, body->table_count);
-    for (uint32_t i = 0; i < body->table_count; i++) {
-        const JumpTable *table = &body->tables[i];
-        uint64_t size = (uint64_t)table->proved_count * table->entry_size;
-        entries[i] = (Range){table->address, table->address + size};
-    }
-    return entries;
+    AddressRangeVec ranges = {0};
+    for (uint32_t part = body->function; part != NO_INDEX;
+         part = program->functions[part].next_part)
+        VEC_PUSH(arena, &ranges, function_range(&program->functions[part]));
+    for (const JumpTable *table = body->tables; table < body->tables + body->table_count; table++)
+        if (table->proved_count)
+            VEC_PUSH(arena, &ranges,
+                     (Range){table->address,
+                             table->address + (uint64_t)table->proved_count * table->entry_size});
+    return ranges;
 }
 
 static void keep_copies(void *context, const Program *program, const Bodies *bodies,
@@ -85,17 +88,16 @@ static void keep_copies(void *context, const Program *program, const Bodies *bod
     const StandInWork *work = context;
     stand_in_keep_map(work->stand_in, code, work->arena);
     work->stand_in->replacement.code = offsets_of_code(program->image);
-    for (uint32_t i = 0; i < program->function_count; i++) {
-        if (!code->new_entries[i].value)
+    VEC_EACH (body, &bodies->all) {
+        uint32_t function = (*body)->function;
+        if (!code->new_entries[function].value)
             continue;
-        const Body *body = bodies->of_function[i];
-        CountedCopy copy = {function_range(&program->functions[i]),
-                            patched_tables(body, work->arena), body->table_count,
-                            .copy = code_direct_entry(code, i).value};
-        /* No other copy may jump back. A hook that read the door before it made the code writable
-         * goes on through that door, or writes it back, and the two jumps would make a loop. */
-        Encoding jump = {.address = copy.copy, .target = copy.old.start, .may_be_indirect = true};
-        if (copy.copy)
+        CountedCopy copy = {old_bytes_of(program, *body, work->arena),
+                            .call_slot = code_direct_entry(program, code, function).value};
+        Encoding jump = {.address = copy.call_slot,
+                         .target = program->functions[function].address,
+                         .may_be_indirect = true};
+        if (copy.call_slot)
             copy.jump_size = (uint8_t)program->isa->encode(&jump, copy.jump);
         VEC_PUSH(work->arena, &work->stand_in->copies, copy);
     }

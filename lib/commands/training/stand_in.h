@@ -20,17 +20,16 @@ typedef struct {
 
 bool stand_in_folder_make(const char *temporary, StandInFolder *folder, Job *job);
 
+typedef VEC(Range) AddressRangeVec;
+
 /* A function that the stand-in counts, and what it takes to make its old code run again. */
 typedef struct {
-    Range old;
-    const Range *tables; /* the entries of its switches that may have been patched */
-    size_t table_count;
-    /* A jump from its copy back to its old code, if calls go straight to the copy. */
-    uint64_t copy;
+    AddressRangeVec old; /* its parts, and the entries of its switches that may have been patched */
+    /* Where direct calls enter its copy, or 0 if they do not, and a jump from there to its entry.
+     */
+    uint64_t call_slot;
     uint8_t jump_size, jump[MAX_ENCODING_SIZE];
 } CountedCopy;
-
-typedef VEC(Range) AddressRangeVec;
 
 typedef struct {
     const char *path, *counter_file;

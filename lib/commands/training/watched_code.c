@@ -83,15 +83,21 @@ static bool restore_bytes(const Restoration *restoration, Range range, Job *job)
     return true;
 }
 
-/* The old code comes first, or its jump to the copy and the jump back would make a loop. */
 static bool restore_function(const Restoration *restoration, const CountedCopy *copy, Job *job)
 {
-    if (!restore_bytes(restoration, copy->old, job))
-        return false;
-    for (size_t i = 0; i < copy->table_count; i++)
-        if (!restore_bytes(restoration, copy->tables[i], job))
+    VEC_EACH (range, &copy->old)
+        if (!restore_bytes(restoration, *range, job))
             return false;
-    return !copy->copy || change(restoration, copy->copy, copy->jump, copy->jump_size, job);
+    return !copy->call_slot
+           || change(restoration, copy->call_slot, copy->jump, copy->jump_size, job);
+}
+
+static bool has_bytes_in(const CountedCopy *copy, Range code)
+{
+    VEC_EACH (range, &copy->old)
+        if (ranges_overlap(*range, code))
+            return true;
+    return false;
 }
 
 static bool restore(Job *job, const void *argument)
@@ -108,7 +114,7 @@ static bool restore(Job *job, const void *argument)
         restoration.bias =
             notice->address - notice->offsets.start + segment->p_offset - segment->p_vaddr;
         VEC_EACH (copy, &restoration.stand_in->copies)
-            if (ranges_overlap(copy->old, code) && !restore_function(&restoration, copy, job))
+            if (has_bytes_in(copy, code) && !restore_function(&restoration, copy, job))
                 return job_fail(job, "%s", strerror_r(errno, text, sizeof text));
     }
     return true;

@@ -17,17 +17,18 @@ void call_continue(const Supervisor *supervisor, uint64_t id)
           &(struct seccomp_notif_resp){.id = id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
 }
 
-/* Returns the caller's new descriptor, or minus an errno. With a `number` of -1, it is the lowest
- * that is free. */
-static int give(const Supervisor *supervisor, uint64_t id, int descriptor, int access, int number)
+/* Returns the caller's new descriptor, or minus an errno. It is the lowest that is free, unless
+ * `flags` ask for `number`. */
+static int give(const Supervisor *supervisor, uint64_t id, int descriptor, int access,
+                unsigned flags, int number)
 {
     int own = descriptor_reopen(descriptor, access);
     if (own < 0)
         return -errno;
     struct seccomp_notif_addfd gift = {.id = id,
-                                       .flags = number < 0 ? 0 : SECCOMP_ADDFD_FLAG_SETFD,
+                                       .flags = flags,
                                        .srcfd = (uint32_t)own,
-                                       .newfd = (uint32_t)MAX(number, 0),
+                                       .newfd = (uint32_t)number,
                                        .newfd_flags = O_CLOEXEC};
     int given = ioctl(supervisor->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &gift);
     given = given < 0 ? -errno : given;
@@ -35,9 +36,29 @@ static int give(const Supervisor *supervisor, uint64_t id, int descriptor, int a
     return given;
 }
 
+/* `result` may be minus an errno. */
+static void call_return(const Supervisor *supervisor, uint64_t id, int result)
+{
+    ioctl(supervisor->listener, SECCOMP_IOCTL_NOTIF_SEND,
+          &(struct seccomp_notif_resp){id, MAX(result, 0), MIN(result, 0), 0});
+}
+
+/* If a signal came between giving and returning, the call would be made again, and the first
+ * descriptor be lost. Linux 5.14 can do both at once. */
+static void call_return_descriptor(const Supervisor *supervisor, uint64_t id, int descriptor,
+                                   int access)
+{
+    int result = give(supervisor, id, descriptor, access, SECCOMP_ADDFD_FLAG_SEND, 0);
+    if (result >= 0)
+        return;
+    call_return(supervisor, id,
+                result == -EINVAL ? give(supervisor, id, descriptor, access, 0, 0) : result);
+}
+
 int call_exchange(const Supervisor *supervisor, uint64_t id, int descriptor, int number)
 {
-    int given = give(supervisor, id, descriptor, O_RDONLY | MARK_OF_GIVEN, number);
+    int given = give(supervisor, id, descriptor, O_RDONLY | MARK_OF_GIVEN, SECCOMP_ADDFD_FLAG_SETFD,
+                     number);
     /* A signal has ended the wait, and the call will come again. */
     if (given == -ENOENT || given == -ESRCH)
         return 0;
@@ -55,17 +76,19 @@ static const KnownFile *file_of_ticket(const Supervisor *supervisor, uint64_t ti
 static void redeem_ticket(Supervisor *supervisor, const struct seccomp_notif *call)
 {
     const KnownFile *file = file_of_ticket(supervisor, call->data.args[4]);
-    int request = (int)call->data.args[5], result = -ENOENT;
+    int request = (int)call->data.args[5];
     supervisor->generation++;
-    if (file && request == TICKET_FOR_COUNTERS)
-        result = give(supervisor, call->id, file->descriptors[PASSED_COUNTERS], O_RDWR, -1);
-    else if (file && request == TICKET_FOR_STAND_IN)
-        result = give(supervisor, call->id, file->descriptors[PASSED_STAND_IN],
-                      O_RDONLY | MARK_OF_GIVEN, -1);
-    else if (file)
-        notice_problem(supervisor, NOTICE_NOT_COUNTED, (pid_t)call->pid, file, -MIN(request, 0));
-    ioctl(supervisor->listener, SECCOMP_IOCTL_NOTIF_SEND,
-          &(struct seccomp_notif_resp){call->id, MAX(result, 0), MIN(result, 0), 0});
+    if (file && request == TICKET_FOR_COUNTERS) {
+        call_return_descriptor(supervisor, call->id, file->descriptors[PASSED_COUNTERS], O_RDWR);
+    } else if (file && request == TICKET_FOR_STAND_IN) {
+        call_return_descriptor(supervisor, call->id, file->descriptors[PASSED_STAND_IN],
+                               O_RDONLY | MARK_OF_GIVEN);
+    } else {
+        if (file)
+            notice_problem(supervisor, NOTICE_NOT_COUNTED, (pid_t)call->pid, file,
+                           -MIN(request, 0));
+        call_return(supervisor, call->id, -ENOENT);
+    }
 }
 
 /* NULL unless this is a loader's read of a file that is, or may yet be, replaced. */
@@ -119,10 +142,9 @@ static bool may_go_on(Supervisor *supervisor, const struct seccomp_notif *call)
     }
     if (call->data.nr == SYS_read)
         return replace_library(supervisor, tracee, call);
-    if (call->data.nr != SYS_mmap)
-        return watch_protection(supervisor, tracee, call);
-    watch_mapping(supervisor, tracee, call);
-    return true;
+    if (call->data.nr == SYS_mmap)
+        return watch_mapping(supervisor, tracee, call);
+    return watch_protection(supervisor, tracee, call);
 }
 
 void call_handle(Supervisor *supervisor, const struct seccomp_notif *call)

@@ -146,11 +146,16 @@ int inspect_descriptor_flags(pid_t thread, int descriptor)
     return (int)strtol(digits, NULL, 8);
 }
 
-bool inspect_is_readable(pid_t thread, int descriptor)
+pid_t inspect_process(pid_t thread)
 {
     char digits[16];
     inspect_field(thread, "status", "Tgid:", digits, sizeof digits);
-    int process = (int)syscall(SYS_pidfd_open, strtol(digits, NULL, 10), 0);
+    return (pid_t)strtol(digits, NULL, 10);
+}
+
+bool inspect_is_readable(pid_t thread, int descriptor)
+{
+    int process = (int)syscall(SYS_pidfd_open, inspect_process(thread), 0);
     if (process < 0)
         return false;
     /* To open it again through /proc would fail for a socket, and be seen by a device. */

@@ -16,6 +16,9 @@ void inspect_read(pid_t thread, const char *name, char *text, size_t size);
 /* What follows `label` in such a file, up to the end of its line; empty if it is not there. */
 void inspect_field(pid_t thread, const char *name, const char *label, char *value, size_t size);
 
+/* The process that it is a thread of, or 0. */
+pid_t inspect_process(pid_t thread);
+
 /* Whether one of the sets in the thread's status, such as "SigIgn:", has the signal. */
 bool inspect_has_signal(pid_t thread, const char *label, int signal);
 

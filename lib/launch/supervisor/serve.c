@@ -137,6 +137,7 @@ static void settle_file(Supervisor *supervisor, const SupervisorOrder *order,
 
 static void take_answer(Supervisor *supervisor, pid_t thread)
 {
+    supervisor->restorations -= supervisor->restorations > 0;
     Tracee *tracee = tracee_find(supervisor, thread);
     if (!tracee || !tracee->awaited_answers)
         return;
@@ -148,6 +149,7 @@ static void take_answer(Supervisor *supervisor, pid_t thread)
 static void finish(Supervisor *supervisor)
 {
     supervisor->is_finished = true;
+    supervisor->restorations = 0;
     for (size_t i = 0; i < supervisor->tracee_count; i++) {
         Tracee *tracee = &supervisor->tracees[i];
         if (tracee->awaited_file || tracee->awaited_answers) {
@@ -204,6 +206,8 @@ static bool take_stops(Supervisor *supervisor)
     struct signalfd_siginfo signal;
     while (read(supervisor->child_signals, &signal, sizeof signal) > 0)
         continue;
+    if (supervisor->restorations)
+        return false;
     pid_t ids[STOPS_AT_ONCE];
     int statuses[STOPS_AT_ONCE];
     size_t count = 0;

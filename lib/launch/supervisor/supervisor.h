@@ -94,11 +94,12 @@ typedef struct {
 } Tracee;
 
 typedef struct {
-    int rivet;           /* the socket; -1 once rivet has gone */
-    int listener;        /* of the filter */
-    int child_signals;   /* readable after SIGCHLD */
-    bool is_finished;    /* nothing more is asked or replaced */
-    uint64_t generation; /* grows whenever a replaced file may have been mapped */
+    int rivet;             /* the socket; -1 once rivet has gone */
+    int listener;          /* of the filter */
+    int child_signals;     /* readable after SIGCHLD */
+    bool is_finished;      /* nothing more is asked or replaced */
+    unsigned restorations; /* that rivet is making; no stopped thread is resumed meanwhile */
+    uint64_t generation;   /* grows whenever a replaced file may have been mapped */
     Tracee *tracees;
     size_t tracee_count;
     KnownFile *files;
@@ -153,7 +154,7 @@ int call_exchange(const Supervisor *supervisor, uint64_t id, int descriptor, int
 /* debuggers.c and watch.c. Each returns whether the call may go on at once. */
 bool debugger_asks(Supervisor *supervisor, const struct seccomp_notif *call);
 bool watch_protection(Supervisor *supervisor, Tracee *tracee, const struct seccomp_notif *call);
-void watch_mapping(Supervisor *supervisor, Tracee *tracee, const struct seccomp_notif *call);
+bool watch_mapping(Supervisor *supervisor, Tracee *tracee, const struct seccomp_notif *call);
 
 /* conversion.c, for a thread that is stopped at its exec. Returns an errno: ESRCH if the thread is
  * gone and forgotten. */

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,8 +46,22 @@ typedef struct {
     Range gap;         /* around it, without replaced files; it ends at 0 if there is none */
 } ProtectionChange;
 
+/* The kernel does not write another process's memory atomically, so a thread could run half a
+ * patch. */
+static void stop_other_threads(const Supervisor *supervisor, pid_t thread)
+{
+    pid_t process = inspect_process(thread);
+    for (size_t i = 0; i < supervisor->tracee_count; i++) {
+        pid_t other = supervisor->tracees[i].id;
+        if (other && other != thread && (!tgkill(process, other, 0) || errno == EPERM))
+            ptrace(PTRACE_INTERRUPT, other, NULL, NULL);
+    }
+}
+
 static void report_writable(const ProtectionChange *change, Notice *notice)
 {
+    stop_other_threads(change->supervisor, change->tracee->id);
+    change->supervisor->restorations++;
     int memory = inspect_open(change->tracee->id, "mem", O_RDWR);
     notice_send(change->supervisor, notice, memory);
     change->tracee->awaited_answers++;
@@ -181,13 +196,13 @@ static bool was_given(pid_t thread, int descriptor)
     return inspect_descriptor_flags(thread, descriptor) & MARK_OF_GIVEN;
 }
 
-void watch_mapping(Supervisor *supervisor, Tracee *tracee, const struct seccomp_notif *call)
+bool watch_mapping(Supervisor *supervisor, Tracee *tracee, const struct seccomp_notif *call)
 {
     struct stat status;
     int number = (int)call->data.args[4];
     int descriptor = number < 0 ? -1 : inspect_descriptor(tracee->id, number, &status);
     if (descriptor < 0)
-        return;
+        return true;
     const KnownFile *stood_in_for = file_find_by_stand_in(supervisor, &status);
     const KnownFile *file = stood_in_for ? stood_in_for : file_find(supervisor, &status);
     bool is_replaced = file && file->state == KNOWN_REPLACED;
@@ -195,7 +210,8 @@ void watch_mapping(Supervisor *supervisor, Tracee *tracee, const struct seccomp_
     /* What is mapped as data is seen again if it is made executable. */
     bool maps_code =
         call->data.args[2] & PROT_EXEC && !(stood_in_for && was_given(tracee->id, number));
-    if (maps_code && is_replaced && has_loaded(tracee->id, file)) {
+    bool maps_again = maps_code && is_replaced && has_loaded(tracee->id, file);
+    if (maps_again) {
         report_second_mapping(supervisor, file, call);
         /* The stand-in's jumps to its new code would lead nowhere from the new place. */
         if (stood_in_for)
@@ -205,4 +221,7 @@ void watch_mapping(Supervisor *supervisor, Tracee *tracee, const struct seccomp_
         report_unknown_loader(supervisor, tracee->id, descriptor);
     }
     close(descriptor);
+    /* In the place of the code that runs, it is a way to make that writable. */
+    return !(maps_again && call->data.args[3] & MAP_FIXED)
+           || watch_protection(supervisor, tracee, call);
 }
