@@ -402,6 +402,31 @@ TEST(a_load_before_a_call_is_no_table_at_the_last_address)
         "function dispatch\n movzbl -1(%rdi), %edx; call lookup; jmp *%rdx");
 }
 
+TEST(a_note_does_not_move_if_only_its_end_or_a_biased_base_is_named)
+{
+    static const struct {
+        const char *compiler, *use;
+    } readers[] = {
+        {"gcc -s -Wl,-T,last.ld", "const char *volatile end = id_end; char first = end[-24];"},
+        {FIXED, "volatile long k = 1012; char first = id_note[k - 1000];"},
+        {FIXED " -Wl,--retain-symbols-file=kept",
+         "static const char *volatile at = id_note + 12; char first = *at;"}};
+    write_text(job, "last.ld", "SECTIONS { /DISCARD/ : { *(.note.ABI-tag) } } INSERT AFTER .bss;");
+    write_text(job, "kept", "main\nframe_dummy\n");
+    write_text(job, "id.ld",
+               "HIDDEN(id_note = ADDR(.note.gnu.build-id));\n"
+               "HIDDEN(id_end = id_note + SIZEOF(.note.gnu.build-id));");
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        build(job, arena_format(job->arena, "%s -Wl,--build-id=sha1 id.ld", readers[i].compiler),
+              arena_format(job->arena,
+                           "extern const char id_note[], id_end[];\n" MAIN "{ %s putchar(first); }",
+                           readers[i].use),
+              "");
+        assert_behaves_by_default(job);
+        assert_string_equal(run(job, "./out"), "G");
+    }
+}
+
 RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(stubs_that_are_found_by_arithmetic_keep_their_address),
           CASE(a_jump_into_an_instruction_finds_its_bytes),
@@ -432,4 +457,5 @@ RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(a_library_may_read_the_name_of_its_own_interpreter),
           CASE(a_function_stays_if_a_load_with_half_its_address_reads_it),
           CASE(code_that_nothing_describes_gets_the_flags_that_it_had),
-          CASE(a_load_before_a_call_is_no_table_at_the_last_address))
+          CASE(a_load_before_a_call_is_no_table_at_the_last_address),
+          CASE(a_note_does_not_move_if_only_its_end_or_a_biased_base_is_named))

@@ -39,13 +39,21 @@ static bool may_be_c_object(const Image *image, const Section *section)
     return section->header->sh_type == SHT_NOTE && !is_toolchains_note(section);
 }
 
+/* A pointer may lead just past a note, unless it is how a static program finds its relocations. */
+static bool may_be_named_by_its_end(const Image *image, const Section *section)
+{
+    const Section *next = image_section_at(image, section_range(section).end);
+    return may_be_c_object(image, section)
+           || (section->header->sh_type == SHT_NOTE
+               && !(next && next->header->sh_type == SHT_RELA));
+}
+
 static Range watched_range(const Program *program, const Section *section)
 {
     Range range = section_range(section);
     if (!program->has_relocations && section->header->sh_type != SHT_NOTE)
         range.end = MIN(range.end, range.start + WATCHED_BYTES);
-    if (may_be_c_object(program->image, section)) /* a pointer may lead just past one */
-        range.end++;
+    range.end += may_be_named_by_its_end(program->image, section);
     return range;
 }
 
@@ -102,34 +110,18 @@ static void find_near_tables(NearTables *near, Arena *arena)
     }
 }
 
-/* A program can only name a table by a symbol. So if the file still has all its symbols, bytes that
- * lead to a table that has none do so by chance, as some always do in a large program. Returns, by
- * section index, which near tables those are. */
-static const bool *find_nameless_tables(const NearTables *near, Arena *arena)
+/* A program can only name a table by a symbol. So if the file still seems to have all its symbols,
+ * stray bytes that lead to a table do so by chance, as some always do in a large program. */
+static bool has_all_symbols(const Image *image)
 {
-    const Image *image = near->program->image;
-    bool *is_nameless = ARENA_NEW(arena, bool, image->section_count);
-    /* Elsewhere the evidence is a relocation, or an instruction that has been decoded. */
-    bool may_be_chance = !near->program->has_relocations && image->header->e_type == ET_EXEC;
-    bool has_locals = false;
-    /* Hidden functions become local, and stay even where the true locals are discarded. */
-    VEC_EACH (symbol, &image->symtab)
+    bool has_locals = false, has_files = false;
+    VEC_EACH (symbol, &image->symtab) {
+        /* Hidden functions become local, and stay even where the true locals are discarded. */
         has_locals |= symbol->st_info == ELF64_ST_INFO(STB_LOCAL, STT_FUNC)
                       && ELF64_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT;
-    VEC_EACH (section, &near->sections)
-        is_nameless[*section - image->sections] = has_locals && may_be_chance;
-    VEC_EACH (symbol, &image->symtab) {
-        unsigned type = ELF64_ST_TYPE(symbol->st_info);
-        if (type == STT_SECTION || type == STT_TLS || symbol->st_value > near->addresses.end)
-            continue;
-        /* glibc's start-up file names its note, and does not use the name. */
-        if (strcmp(symbol_name(&image->symtab, symbol), "__abi_tag") == 0)
-            continue;
-        VEC_EACH (section, &near->sections)
-            if (symbol->st_value - (*section)->header->sh_addr <= (*section)->bytes.size)
-                is_nameless[*section - image->sections] = false;
+        has_files |= ELF64_ST_TYPE(symbol->st_info) == STT_FILE;
     }
-    return is_nameless;
+    return has_locals && has_files;
 }
 
 static void note_address(const NearTables *near, uint64_t address)
@@ -139,6 +131,22 @@ static void note_address(const NearTables *near, uint64_t address)
     VEC_EACH (section, &near->sections)
         if (range_contains(watched_range(near->program, *section), address))
             near->is_known[*section - near->program->image->sections] = true;
+}
+
+/* Code may count from a symbol with any bias. */
+static void scan_symbols(const NearTables *near)
+{
+    const SymbolTable *table = &near->program->image->symtab;
+    VEC_EACH (symbol, table) {
+        unsigned type = ELF64_ST_TYPE(symbol->st_info);
+        if (!range_contains(near->addresses, symbol->st_value) || type == STT_SECTION
+            || type == STT_TLS)
+            continue;
+        /* glibc's start-up file names its note, and does not use the name. $d only marks data. */
+        const char *name = symbol_name(table, symbol);
+        if (strcmp(name, "__abi_tag") != 0 && !starts_with(name, "$d"))
+            note_address(near, symbol->st_value);
+    }
 }
 
 /* Megabytes of data hold a distance to nearly any byte by chance. But no compiler makes a distance
@@ -216,11 +224,6 @@ static bool is_named(const References *references, Range range)
            || bitmap_next(&references->named_by_data, range.start, range.end) < range.end;
 }
 
-static bool is_named_by_code(const References *references, Range range)
-{
-    return bitmap_next(&references->named_by_code, range.start, range.end) < range.end;
-}
-
 /* The references that relocations prove, whatever the symbols say. */
 static void note_relocated_tables(const NearTables *near)
 {
@@ -244,16 +247,16 @@ const bool *find_known_sections(const Program *program, const References *refere
     bool *is_known = ARENA_NEW(arena, bool, image->section_count);
     NearTables near = {program, .is_known = is_known};
     find_near_tables(&near, arena);
+    /* Elsewhere the evidence is a relocation, or an instruction that has been decoded. */
+    bool may_be_chance = image->header->e_type == ET_EXEC && has_all_symbols(image);
     for (size_t i = 0; i < image->section_count; i++) {
         const Section *section = &image->sections[i];
         is_known[i] |= !is_table(section) || is_named(references, watched_range(program, section));
-        if (!program->has_relocations && holds_program_bytes(section))
+        if (!program->has_relocations && !may_be_chance && holds_program_bytes(section))
             scan_unrelocated(&near, section);
     }
-    const bool *is_nameless = find_nameless_tables(&near, arena);
-    for (size_t i = 0; i < image->section_count; i++)
-        if (is_nameless[i])
-            is_known[i] = is_named_by_code(references, watched_range(program, &image->sections[i]));
+    if (!program->has_relocations)
+        scan_symbols(&near);
     note_relocated_tables(&near);
     return is_known;
 }
