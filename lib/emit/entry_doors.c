@@ -12,8 +12,8 @@
  *   - a symbol, a call or a pointer proves that this is a function's entry;
  *   - it does not start with no-ops, after which a hook would go on;
  *   - no symbol, branch, table or landing pad leads under it;
- *   - each indirect jump goes through a known table. Any other might be a `goto *` to a label that
- *     was worked out elsewhere, and that nothing names;
+ *   - the function has no indirect jump. Any might be a `goto *` to a label that nothing names, and
+ *     where a table is found, its length is still a guess;
  *   - no bytes of the file, read as an address or a distance, lead under it.
  *
  * Otherwise the old code runs on to the first instruction that is long enough for a door. */
@@ -157,7 +157,7 @@ static bool may_cover_several(const EntryDoors *doors, const Body *body, const N
                               Range inside, Worker *worker)
 {
     const Program *program = doors->program;
-    if (!is_proved_entry(doors, body->function) || body->computes_jumps || body->has_open_jump)
+    if (!is_proved_entry(doors, body->function) || body->computes_jumps || body->has_indirect_jump)
         return false;
     if (bitmap_next(&program->references->maybe_entered, inside.start, inside.end) < inside.end)
         return false;

@@ -75,10 +75,10 @@ typedef struct {
     uint32_t table_count;
     const TableLoad *table_loads; /* sorted */
     uint32_t table_load_count;
-    Keep keep;           /* the first sign, in or around its code, against a new address */
-    bool has_data;       /* some of its bytes are not instructions */
-    bool computes_jumps; /* it may jump to an instruction that nothing names */
-    bool has_open_jump;  /* it has an indirect jump that no table explains */
+    Keep keep;              /* the first sign, in or around its code, against a new address */
+    bool has_data;          /* some of its bytes are not instructions */
+    bool computes_jumps;    /* it may jump to an instruction that nothing names */
+    bool has_indirect_jump; /* even one through a table, or in a thunk */
     bool is_far; /* new code cannot jump back into it, so it is copied whole or not at all */
 } Body;
 

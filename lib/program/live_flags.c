@@ -120,6 +120,9 @@ static uint8_t live_after_block(const FlagSweep *sweep, const Block *block)
         live |= live_leaving(sweep, insn_target(last), sweep->gives);
     if (falls_out)
         live |= live_leaving(sweep, insn_end(last), sweep->gives);
+    /* A table may have more entries than were found. */
+    if (last->flow == FLOW_INDIRECT_JUMP)
+        live |= sweep->at_unknown_targets;
     if (block->flags & BLOCK_UNKNOWN_JUMP)
         live |= sweep->gives | sweep->at_unknown_targets | taken_by_pointers(sweep);
     return live;

@@ -111,7 +111,11 @@ TEST(flags_are_not_saved_where_they_are_dead)
     const char *code = listing_in(job, "counting", ".text.rivet", "choose");
     assert_contains(code, "incq");
     assert_lacks(code, "pushf");
-    assert_lacks(code, "leaq 0x1(%rax), %rax");
+    /* Only the way in from the old code keeps them, since its door replaces the switch's `ja`. */
+    const char *keeping = strstr(code, "leaq 0x1(%rax), %rax");
+    assert_non_null(keeping);
+    assert_lacks(keeping + 1, "leaq 0x1(%rax), %rax");
+    assert_lacks(keeping, "retq");
 }
 
 TEST(a_branch_costs_one_counter)

@@ -355,6 +355,22 @@ TEST(a_compare_does_not_show_where_a_switch_table_ends)
     assert_behaves(job, "");
 }
 
+TEST(a_compare_that_a_call_outdates_hides_no_label_under_the_door)
+{
+    build(job, "gcc -fno-toplevel-reorder",
+          "#define APART __attribute__((noipa))\nstruct vm { unsigned op; long sum, left; };\n"
+          "APART void fetch(struct vm *v) { v->op = v->left-- > 0 ? 2 : v->sum & 1; }\n"
+          "APART void work(struct vm *v) { v->sum = v->sum * 3 + 1, v->op = 1; }\n"
+          "APART long run(struct vm *v) {\n"
+          "  static const int off[] = {&&done - &&done, &&odd - &&done, &&again - &&done};\n"
+          "again: work(v); if (v->op > 1) return -1;\n"
+          "  fetch(v); goto *(&&done + off[v->op]);\n"
+          "odd: return v->sum + 7;\ndone: return v->sum; }\n" MAIN
+          "{ printf(\"%ld\", run(&(struct vm){0, 5, count - 1})); }",
+          "");
+    assert_behaves_by_default(job);
+}
+
 RUN_CASES(CASE(an_interpreter_is_copied_and_its_table_is_left_alone),
           CASE(a_table_whose_address_is_in_a_register_is_not_replaced),
           CASE(a_jump_that_changes_tables_reads_the_old_ones),
@@ -376,4 +392,5 @@ RUN_CASES(CASE(an_interpreter_is_copied_and_its_table_is_left_alone),
           CASE(a_function_that_gives_out_the_place_of_its_system_call_stays),
           CASE(a_label_that_the_caller_works_out_is_not_under_the_door),
           CASE(a_label_of_one_instruction_may_set_the_index),
-          CASE(a_compare_does_not_show_where_a_switch_table_ends))
+          CASE(a_compare_does_not_show_where_a_switch_table_ends),
+          CASE(a_compare_that_a_call_outdates_hides_no_label_under_the_door))

@@ -513,14 +513,16 @@ static bool entry_may_be_label(const Lifter *lifter)
     const Program *program = lifter->program;
     const Body *body = lifter->body;
     const Function *function = &program->functions[body->function];
-    if (!body->has_open_jump || !function->is_address_taken || function->is_virtual)
+    if (!function->is_address_taken || function->is_virtual)
         return false;
     /* A label comes after the prologue. */
     const Block *entry = &body->blocks[body->entry];
     const Insn *first = &body->insns[entry->first_insn];
     Operation operation =
         program->isa->operation(lifter->decoder, first, insn_bytes(program, entry, first));
-    return !operation.base_step && operation.result != program->isa->convention.stack;
+    if (operation.base_step || operation.result == program->isa->convention.stack)
+        return false;
+    return lifter_has_open_jump(lifter) || jumps_to_thunk(lifter);
 }
 
 static void find_takers(LabelFlow *flow)
@@ -586,7 +588,7 @@ void follow_labels(const Lifter *lifter, Arena *arena)
 {
     Body *body = lifter->body;
     LabelFlow flow = {lifter, find_label_tables(lifter), .lowest_lent = {INT64_MAX, INT64_MAX}};
-    body->has_open_jump = lifter_has_open_jump(lifter) || jumps_to_thunk(lifter);
+    body->has_indirect_jump = lifter->jumps.count || jumps_to_thunk(lifter);
     if (entry_may_be_label(lifter)) {
         body->computes_jumps = true;
         body->keep = body->keep ? body->keep : KEEP_LABELLED;

@@ -86,11 +86,20 @@ typedef struct {
     bool can_be_copied;
 } Extent;
 
+/* The length of a table is a guess. Later addresses are found by other means, and distances not. */
+static bool has_table_of_distances(const Lifter *lifter)
+{
+    VEC_EACH (table, &lifter->tables)
+        if (table->form != FORM_ABSOLUTE_64)
+            return true;
+    return false;
+}
+
 void choose_table_loads(const Lifter *lifter, LabelReadVec reads, Arena *arena)
 {
     const Program *program = lifter->program;
     /* A jump to a place that nothing names may pass by the instruction that bounds an index. */
-    if (!reads.count || lifter->body->computes_jumps)
+    if (!reads.count || lifter->body->computes_jumps || has_table_of_distances(lifter))
         return;
     DataFlow flow = data_flow_create(lifter);
     IntMap extent_of = {0};
