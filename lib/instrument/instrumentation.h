@@ -6,6 +6,8 @@
 #include "emit/runtime_image.h"
 #include "instrument/counter_code.h"
 
+#define RECORDS_SECTION ".rodata.rivet"
+
 /* What one function adds. */
 typedef struct {
     FunctionRecord *record;

@@ -6,7 +6,6 @@
 #include "support/sort.h"
 
 #define COUNTERS_SECTION ".bss.rivet"
-#define RECORDS_SECTION ".rodata.rivet"
 
 /* Probes reach their data with a signed 32-bit distance. */
 #define MAX_SPAN (UINT64_C(1) << 31)

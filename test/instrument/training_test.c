@@ -256,6 +256,31 @@ TEST(a_function_whose_address_is_worked_out_can_be_patched_and_put_back)
         "0 7");
 }
 
+TEST(code_that_is_mapped_before_it_is_loaded_or_by_growing_stays_in_place)
+{
+    write_text(job, "lib.c",
+               "#define ALONE __attribute__((aligned(4096)))\n"
+               "ALONE int early(void) { return 1001; } ALONE int first(void) { return 1002; }\n"
+               "ALONE int grown(void) { return 1003; } ALONE int other(void) { return 1004; }");
+    write_text(job, "host.c",
+               "#define _GNU_SOURCE\n#include <dlfcn.h>\n#include <fcntl.h>\n#include <stdio.h>\n"
+               "#include <stdlib.h>\n#include <sys/mman.h>\ntypedef int Code(void);\n"
+               "static char *map(long at) { return mmap(0, 4096, 5, MAP_PRIVATE, open(\"lib.so\", "
+               "0), at); }\n"
+               "int main(int count, char **words) { long at = strtol(words[1], 0, 16);\n"
+               "  char *early = map(at); void *own = dlopen(\"./lib.so\", RTLD_NOW);\n"
+               "  char *two = mremap(map(at + 4096), 4096, 8192, MREMAP_MAYMOVE);\n"
+               "  for (char **name = words + 2; *name; name++) ((Code *)dlsym(own, *name))();\n"
+               "  printf(\"%d %d \", ((Code *)early)(), ((Code *)(two + 4096))()); }");
+    assert_string_equal(
+        run(job,
+            "gcc -O2 -fno-toplevel-reorder -shared -fPIC lib.c -o lib.so; gcc host.c -o host\n"
+            "host=\"./host $(nm lib.so | awk '/ early/ { print $1 }') early grown other\"\n"
+            "rivet auto lib.so -o out --passes no-weigh-copies --save-profile saved -q -- $host\n"
+            "mv out lib.so; timeout 5 $host; awk '/watched/ { print $2 }' saved | xargs"),
+        "1001 1003 1001 1003 early first grown\n");
+}
+
 RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(every_way_of_starting_a_program_is_counted), CASE(reads_and_paths_are_the_originals),
           CASE(a_library_keeps_its_origin),
@@ -271,4 +296,5 @@ RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(training_sees_each_patch_and_its_removal),
           CASE(a_process_that_is_continued_does_not_stay_stopped),
           CASE(a_fault_ends_the_first_process_of_a_namespace),
-          CASE(a_function_whose_address_is_worked_out_can_be_patched_and_put_back))
+          CASE(a_function_whose_address_is_worked_out_can_be_patched_and_put_back),
+          CASE(code_that_is_mapped_before_it_is_loaded_or_by_growing_stays_in_place))

@@ -152,17 +152,17 @@ const char *stand_in_make(const RivetAutoOptions *options, StandInFolder *folder
 {
     const char *path = arena_format(job->arena, "%s/%zu", folder->path, folder->count++);
     const char *counter_file = arena_format(job->arena, "%s.counts", path);
-    *stand_in = (StandIn){
-        path, counter_file,
-        .replacement = {new_ticket(folder->count),
-                        {[PASSED_STAND_IN] = folder->tree_descriptor,
-                         [PASSED_ORIGINAL] = AT_FDCWD,
-                         [PASSED_COUNTERS] = AT_FDCWD,
-                         [PASSED_CONVERSION] = AT_FDCWD},
-                        {[PASSED_STAND_IN] = file->path + 1,
-                         [PASSED_ORIGINAL] = file->path,
-                         [PASSED_COUNTERS] = counter_file,
-                         [PASSED_CONVERSION] = arena_format(job->arena, "%s.conversion", path)}}};
+    *stand_in = (StandIn){path, counter_file,
+                          .replacement = {new_ticket(folder->count),
+                                          {[PASSED_STAND_IN] = folder->tree_descriptor,
+                                           [PASSED_ORIGINAL] = AT_FDCWD,
+                                           [PASSED_COUNTERS] = AT_FDCWD,
+                                           [PASSED_CONVERSION] = AT_FDCWD},
+                                          .paths = {[PASSED_STAND_IN] = file->path + 1,
+                                                    [PASSED_ORIGINAL] = file->path,
+                                                    [PASSED_COUNTERS] = counter_file,
+                                                    [PASSED_CONVERSION] = arena_format(
+                                                        job->arena, "%s.conversion", path)}}};
     StandInWork work = {options, file, folder->tree, stand_in, job->arena};
     return training_step_during_run(make_files, &work, &file->warnings, job);
 }

@@ -5,6 +5,7 @@
 #include "commands/training.h"
 #include "formats/findings.h"
 #include "formats/original.h"
+#include "instrument/instrumentation.h"
 #include "match/bind.h"
 
 #include <errno.h>
@@ -45,12 +46,9 @@ static bool change(const Restoration *restoration, uint64_t address, const uint8
     Bytes expected = image_bytes_from(&restoration->instrumented, address);
     uint8_t *present = ARENA_NEW(job->arena, uint8_t, size);
     off_t place = (off_t)(address + restoration->bias);
-    ssize_t size_read = pread(restoration->memory, present, size, place);
-    /* Beside a second mapping of the file, nothing need be mapped. */
-    if (size_read < 0 && errno != EIO)
+    if (pread(restoration->memory, present, size, place) != (ssize_t)size)
         return false;
-    if (size_read != (ssize_t)size || expected.size < size
-        || memcmp(present, expected.data, size) != 0)
+    if (expected.size < size || memcmp(present, expected.data, size) != 0)
         return true;
     return pwrite(restoration->memory, to, size, place) == (ssize_t)size;
 }
@@ -100,6 +98,18 @@ static bool has_bytes_in(const CountedCopy *copy, Range code)
     return false;
 }
 
+/* The mapping may be a second one, and anything may lie beside that. Only the loaded stand-in has
+ * the records of its own functions in their place. */
+static bool is_loaded_at_bias(const Restoration *restoration)
+{
+    uint8_t present[4096];
+    const Section *own = image_section_named(&restoration->instrumented, RECORDS_SECTION);
+    size_t size = MIN(own->bytes.size, sizeof present);
+    ssize_t size_read = pread(restoration->memory, present, size,
+                              (off_t)(own->header->sh_addr + restoration->bias));
+    return size_read == (ssize_t)size && memcmp(present, own->bytes.data, size) == 0;
+}
+
 static bool restore(Job *job, const void *argument)
 {
     Restoration restoration = *(const Restoration *)argument;
@@ -113,6 +123,9 @@ static bool restore(Job *job, const void *argument)
         Range code = code_among(segment, notice->offsets);
         restoration.bias =
             notice->address - notice->offsets.start + segment->p_offset - segment->p_vaddr;
+        /* Without the process's memory, the first change fails and says why. */
+        if (!code.end || (restoration.memory >= 0 && !is_loaded_at_bias(&restoration)))
+            continue;
         VEC_EACH (copy, &restoration.stand_in->copies)
             if (has_bytes_in(copy, code) && !restore_function(&restoration, copy, job))
                 return job_fail(job, "%s", strerror_r(errno, text, sizeof text));

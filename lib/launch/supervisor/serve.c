@@ -125,6 +125,7 @@ static void settle_file(Supervisor *supervisor, const SupervisorOrder *order,
     if (is_replaced) {
         file->stand_in = file_version(&status);
         memcpy(file->descriptors, descriptors, sizeof file->descriptors);
+        watch_earlier_mappings(supervisor, file);
     } else if (order->kind == ORDER_REPLACE) {
         for (size_t i = 0; i < PASSED_COUNT; i++)
             close(descriptors[i]);

@@ -48,7 +48,8 @@ void signals_release(Tracee *tracee)
 
 void signals_at_call(Tracee *tracee)
 {
-    if (tracee->stops_to_follow && !--tracee->stops_to_follow)
+    tracee->stops_to_follow -= tracee->stops_to_follow > 0;
+    if (!tracee->stops_to_follow)
         signals_release(tracee);
 }
 

@@ -55,6 +55,8 @@ typedef struct {
     FileVersion version;
     KnownFileState state;
     uint64_t name_hash;
+    Range mapped_unloaded;    /* the offsets of the code that was mapped by no loader */
+    bool was_mapped_anywhere; /* some of that, without regard to the rest of the file */
     /* If it is replaced: */
     uint64_t ticket;
     FileVersion stand_in;
@@ -155,6 +157,8 @@ int call_exchange(const Supervisor *supervisor, uint64_t id, int descriptor, int
 bool debugger_asks(Supervisor *supervisor, const struct seccomp_notif *call);
 bool watch_protection(Supervisor *supervisor, Tracee *tracee, const struct seccomp_notif *call);
 bool watch_mapping(Supervisor *supervisor, Tracee *tracee, const struct seccomp_notif *call);
+void watch_earlier_mappings(Supervisor *supervisor,
+                            const KnownFile *file); /* once it is replaced */
 
 /* conversion.c, for a thread that is stopped at its exec. Returns an errno: ESRCH if the thread is
  * gone and forgotten. */

@@ -41,6 +41,7 @@ typedef struct {
     Supervisor *supervisor;
     Tracee *tracee;
     Range range;
+    uint64_t growth;   /* of the mapping at its end, by mremap */
     bool changes_code; /* the code in the range may be patched, or is moved */
     bool makes_code;   /* what is not executable in it becomes so */
     Range gap;         /* around it, without replaced files; it ends at 0 if there is none */
@@ -87,7 +88,7 @@ static void report_if_changed(const FileMapping *mapping, void *context)
     change->gap.end = 0;
     uint64_t start = MAX(mapped.start, change->range.start);
     uint64_t end = MIN(mapped.end, change->range.end), shift = mapping->offset - mapped.start;
-    Range offsets = {start + shift, end + shift};
+    Range offsets = {start + shift, end + shift + change->growth};
     /* A program may take the right to execute away first. */
     bool is_changed =
         change->changes_code && (mapping->is_executable || ranges_overlap(offsets, file->code));
@@ -127,6 +128,10 @@ bool watch_protection(Supervisor *supervisor, Tracee *tracee, const struct secco
     ProtectionChange change = {supervisor,
                                tracee,
                                range,
+                               .growth =
+                                   moves ? whole_pages(MAX(call->data.args[1], call->data.args[2]))
+                                               - (range.end - start)
+                                         : 0,
                                .changes_code = moves || call->data.args[2] & PROT_WRITE,
                                .makes_code = !moves && call->data.args[2] & PROT_EXEC,
                                .gap = {0, UINT64_MAX}};
@@ -180,13 +185,32 @@ static void report_unknown_loader(Supervisor *supervisor, pid_t thread, int desc
     notice_send(supervisor, &notice, -1);
 }
 
-static void report_second_mapping(Supervisor *supervisor, const KnownFile *file,
-                                  const struct seccomp_notif *call)
+static void report_second_mapping(Supervisor *supervisor, const KnownFile *file, pid_t thread,
+                                  Range offsets)
 {
-    uint64_t offset = call->data.args[5];
-    Notice notice = {NOTICE_MAPPED_AGAIN, (pid_t)call->pid, .ticket = file->ticket,
-                     .offsets = {offset, offset + whole_pages(call->data.args[1])}};
+    Notice notice = {NOTICE_MAPPED_AGAIN, thread, .ticket = file->ticket, .offsets = offsets};
     notice_send(supervisor, &notice, -1);
+}
+
+void watch_earlier_mappings(Supervisor *supervisor, const KnownFile *file)
+{
+    /* A loader of the program's own, such as Valgrind, maps all the code, and in its place. */
+    Range mapped = file->mapped_unloaded;
+    bool is_partial = mapped.start > file->code.start || mapped.end < file->code.end;
+    if (mapped.end && (is_partial || file->was_mapped_anywhere))
+        report_second_mapping(supervisor, file, getpid(), mapped);
+}
+
+/* The process has not loaded the file, but it may do so later. */
+static void note_unloaded_mapping(Supervisor *supervisor, KnownFile *file, Range offsets,
+                                  bool is_fixed)
+{
+    bool is_replaced = file->state == KNOWN_REPLACED;
+    Range known = !is_replaced && file->mapped_unloaded.end ? file->mapped_unloaded : offsets;
+    file->mapped_unloaded = (Range){MIN(known.start, offsets.start), MAX(known.end, offsets.end)};
+    file->was_mapped_anywhere |= !is_fixed && offsets.start;
+    if (is_replaced)
+        watch_earlier_mappings(supervisor, file);
 }
 
 /* The descriptors that the supervisor gives are marked, and one that was opened by a path is not.
@@ -211,14 +235,18 @@ bool watch_mapping(Supervisor *supervisor, Tracee *tracee, const struct seccomp_
     bool maps_code =
         call->data.args[2] & PROT_EXEC && !(stood_in_for && was_given(tracee->id, number));
     bool maps_again = maps_code && is_replaced && has_loaded(tracee->id, file);
+    Range offsets = {call->data.args[5], call->data.args[5] + whole_pages(call->data.args[1])};
     if (maps_again) {
-        report_second_mapping(supervisor, file, call);
+        report_second_mapping(supervisor, file, tracee->id, offsets);
         /* The stand-in's jumps to its new code would lead nowhere from the new place. */
         if (stood_in_for)
             call_exchange(supervisor, call->id, file->descriptors[PASSED_ORIGINAL], number);
-    } else if (maps_code && S_ISREG(status.st_mode) && (!file || is_replaced)) {
-        file_add(supervisor, &status);
-        report_unknown_loader(supervisor, tracee->id, descriptor);
+    } else if (maps_code && S_ISREG(status.st_mode)) {
+        KnownFile *known = stood_in_for ? NULL : file_add(supervisor, &status);
+        if (known)
+            note_unloaded_mapping(supervisor, known, offsets, call->data.args[3] & MAP_FIXED);
+        if (!file || is_replaced)
+            report_unknown_loader(supervisor, tracee->id, descriptor);
     }
     close(descriptor);
     /* In the place of the code that runs, it is a way to make that writable. */
