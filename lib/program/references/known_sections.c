@@ -206,15 +206,13 @@ static bool holds_program_bytes(const Section *section)
 }
 
 /* A note of another owner, such as HWASan's, may hold distances from where it is. A package's note
- * may be a C array, which code at a fixed address can index from any biased base. */
-static bool has_only_plain_notes(const Program *program, const Section *section)
+ * may be a C array, which code can index from any biased base. */
+static bool has_only_plain_notes(const Section *section)
 {
     Note note;
-    for (size_t position = 0; section_next_note(section, &position, &note);) {
-        bool is_plain_package = strcmp(note.owner, "FDO") == 0 && !program_is_fixed(program);
-        if (strcmp(note.owner, "GNU") != 0 && strcmp(note.owner, "Go") != 0 && !is_plain_package)
+    for (size_t position = 0; section_next_note(section, &position, &note);)
+        if (strcmp(note.owner, "GNU") != 0 && strcmp(note.owner, "Go") != 0)
             return false;
-    }
     return true;
 }
 
@@ -237,7 +235,7 @@ static void note_relocated_tables(const NearTables *near)
             &image->sections[section_relocations(section).count ? section->header->sh_info : 0];
         near->is_known[target - image->sections] |= target->header->sh_type == SHT_NOTE;
         if (!program->has_relocations && section->header->sh_type == SHT_NOTE)
-            near->is_known[i] |= !has_only_plain_notes(program, section);
+            near->is_known[i] |= !has_only_plain_notes(section);
     }
 }
 
