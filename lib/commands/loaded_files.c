@@ -227,11 +227,8 @@ static void hear_of_file(Training *training, TrainingEntry *entry, const Notice 
                                      "set TMPDIR to a writable folder with room";
         return;
     }
-    watched_code_add(&entry->stand_in, notice, arena);
-    const char *error = notice->kind != NOTICE_MADE_WRITABLE
-                            ? NULL
-                            : watched_code_restore(entry->file.input, &entry->stand_in, notice,
-                                                   memory, training->job);
+    const char *error =
+        watched_code_note(entry->file.input, &entry->stand_in, notice, memory, training->job);
     if (error)
         warn_of_file(entry,
                      arena_format(arena,

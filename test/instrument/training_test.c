@@ -281,6 +281,25 @@ TEST(code_that_is_mapped_before_it_is_loaded_or_by_growing_stays_in_place)
         "1001 1003 1001 1003 early first grown\n");
 }
 
+TEST(writable_data_is_no_code_and_cuts_no_call_short)
+{
+    /* lld gives the first page of RELRO the offsets of the last page of code. */
+    write_text(
+        job, "app.c",
+        MAKES_WRITABLE
+        "#include <pthread.h>\nint ends[2]; char block[1 << 20], *const pointer = block;\n"
+        "void *send(void *unused) { return (void *)write(ends[1], block, sizeof block); }\n"
+        "int main(void) { pthread_t thread; void *sent; pipe(ends);\n"
+        "  pthread_create(&thread, 0, send, 0), read(ends[0], block, 1);\n"
+        "  usleep(200000), mprotect((void *)((long)&pointer & -4096), 4096, 3);\n"
+        "  if (!fork()) { close(ends[1]); while (read(ends[0], block, 4096) > 0); _exit(0); }\n"
+        "  pthread_join(thread, &sent); printf(\"%ld\", (long)sent); }");
+    assert_string_equal(run(job, "gcc -w -fuse-ld=lld app.c -o app\n"
+                                 "rivet auto -q app -o out --save-profile saved -- {}\n"
+                                 "grep -c watched saved || true"),
+                        "10485760\n");
+}
+
 RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(every_way_of_starting_a_program_is_counted), CASE(reads_and_paths_are_the_originals),
           CASE(a_library_keeps_its_origin),
@@ -297,4 +316,5 @@ RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(a_process_that_is_continued_does_not_stay_stopped),
           CASE(a_fault_ends_the_first_process_of_a_namespace),
           CASE(a_function_whose_address_is_worked_out_can_be_patched_and_put_back),
-          CASE(code_that_is_mapped_before_it_is_loaded_or_by_growing_stays_in_place))
+          CASE(code_that_is_mapped_before_it_is_loaded_or_by_growing_stays_in_place),
+          CASE(writable_data_is_no_code_and_cuts_no_call_short))

@@ -11,7 +11,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-void watched_code_add(StandIn *stand_in, const Notice *notice, Arena *arena)
+static void add_watched(StandIn *stand_in, const Notice *notice, Arena *arena)
 {
     VEC_EACH (known, &stand_in->watched)
         if (known->start <= notice->offsets.start && notice->offsets.end <= known->end)
@@ -35,6 +35,7 @@ typedef struct {
     const StandIn *stand_in;
     const Notice *notice;
     int memory;
+    bool *is_loaded_code;
     Image original, instrumented;
     uint64_t bias;
 } Restoration;
@@ -126,6 +127,7 @@ static bool restore(Job *job, const void *argument)
         /* Without the process's memory, the first change fails and says why. */
         if (!code.end || (restoration.memory >= 0 && !is_loaded_at_bias(&restoration)))
             continue;
+        *restoration.is_loaded_code = true;
         VEC_EACH (copy, &restoration.stand_in->copies)
             if (has_bytes_in(copy, code) && !restore_function(&restoration, copy, job))
                 return job_fail(job, "%s", strerror_r(errno, text, sizeof text));
@@ -133,10 +135,16 @@ static bool restore(Job *job, const void *argument)
     return true;
 }
 
-const char *watched_code_restore(const char *input, const StandIn *stand_in, const Notice *notice,
-                                 int memory, Job *job)
+const char *watched_code_note(const char *input, StandIn *stand_in, const Notice *notice,
+                              int memory, Job *job)
 {
-    return step_try(restore, &(Restoration){input, stand_in, notice, .memory = memory}, job);
+    bool is_loaded_code = false;
+    Restoration restoration = {input, stand_in, notice, memory, .is_loaded_code = &is_loaded_code};
+    const char *error =
+        notice->kind == NOTICE_MADE_WRITABLE ? step_try(restore, &restoration, job) : NULL;
+    if (is_loaded_code || !notice->may_be_data)
+        add_watched(stand_in, notice, job->arena);
+    return error;
 }
 
 typedef struct {
@@ -154,6 +162,7 @@ static void mark_functions(const Program *program, const StandIn *stand_in, Rang
 {
     if (!code.end)
         return;
+    size_t count_before = profile->watched.count;
     for (size_t i = 0; i < program->function_count; i++)
         if (ranges_overlap(function_range(&program->functions[i]), code))
             VEC_PUSH(arena, &profile->watched, program->functions[i].address);
@@ -161,6 +170,12 @@ static void mark_functions(const Program *program, const StandIn *stand_in, Rang
     VEC_EACH (fragment, &stand_in->fragments)
         if (ranges_overlap(fragment->range, code))
             VEC_PUSH(arena, &profile->watched, fragment->old.start);
+    /* A profile names only functions, and must still say that stubs without names were watched. */
+    if (profile->watched.count == count_before) {
+        size_t nearest =
+            MIN(program_function_after(program, code.start), program->function_count - 1);
+        VEC_PUSH(arena, &profile->watched, program->functions[nearest].address);
+    }
 }
 
 static bool write_marked_profile(Job *job, const void *argument)

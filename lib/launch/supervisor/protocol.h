@@ -29,7 +29,7 @@ static inline bool file_version_equal(FileVersion a, FileVersion b)
 typedef enum {
     /* The thread waits for an answer to these two. */
     NOTICE_LOADING,       /* `file`, `version`, `path` */
-    NOTICE_MADE_WRITABLE, /* `ticket`, `offsets`, `address`; with a descriptor of its memory */
+    NOTICE_MADE_WRITABLE, /* `ticket`, `offsets`, `address`, `may_be_data`; with its memory */
 
     NOTICE_MAPPED_AGAIN,   /* `ticket`, `offsets` */
     NOTICE_UNKNOWN_LOADER, /* `path`: something else than a loader mapped its code */
@@ -56,6 +56,7 @@ typedef struct {
     FileVersion version;
     Range offsets;    /* in the file */
     uint64_t address; /* of the first of them, in the thread's memory */
+    bool may_be_data; /* the mapping neither is nor becomes executable */
     char command[COMMAND_NAME_SIZE];
     char path[PATH_MAX];
 } Notice;

@@ -48,20 +48,24 @@ typedef struct {
 } ProtectionChange;
 
 /* The kernel does not write another process's memory atomically, so a thread could run half a
- * patch. */
-static void stop_other_threads(const Supervisor *supervisor, pid_t thread)
+ * patch. One that sleeps is left alone, since waking it would cut its call short. */
+static void stop_running_threads(const Supervisor *supervisor, pid_t thread)
 {
     pid_t process = inspect_process(thread);
     for (size_t i = 0; i < supervisor->tracee_count; i++) {
         pid_t other = supervisor->tracees[i].id;
-        if (other && other != thread && (!tgkill(process, other, 0) || errno == EPERM))
+        if (!other || other == thread || (tgkill(process, other, 0) && errno != EPERM))
+            continue;
+        char state[32];
+        inspect_field(other, "status", "State:", state, sizeof state);
+        if (strstr(state, "running"))
             ptrace(PTRACE_INTERRUPT, other, NULL, NULL);
     }
 }
 
 static void report_writable(const ProtectionChange *change, Notice *notice)
 {
-    stop_other_threads(change->supervisor, change->tracee->id);
+    stop_running_threads(change->supervisor, change->tracee->id);
     change->supervisor->restorations++;
     int memory = inspect_open(change->tracee->id, "mem", O_RDWR);
     notice_send(change->supervisor, notice, memory);
@@ -92,8 +96,12 @@ static void report_if_changed(const FileMapping *mapping, void *context)
     /* A program may take the right to execute away first. */
     bool is_changed =
         change->changes_code && (mapping->is_executable || ranges_overlap(offsets, file->code));
-    Notice notice = {is_changed ? NOTICE_MADE_WRITABLE : NOTICE_MAPPED_AGAIN, change->tracee->id,
-                     .ticket = file->ticket, .offsets = offsets, .address = start};
+    Notice notice = {is_changed ? NOTICE_MADE_WRITABLE : NOTICE_MAPPED_AGAIN,
+                     change->tracee->id,
+                     .ticket = file->ticket,
+                     .offsets = offsets,
+                     .address = start,
+                     .may_be_data = !mapping->is_executable && !change->makes_code};
     if (is_changed)
         report_writable(change, &notice);
     else if (!mapping->is_executable && change->makes_code)
@@ -125,16 +133,16 @@ bool watch_protection(Supervisor *supervisor, Tracee *tracee, const struct secco
     if (range.end <= range.start || is_in_known_gap(supervisor, tracee, range))
         return true;
     bool moves = call->data.nr == SYS_mremap;
-    ProtectionChange change = {supervisor,
-                               tracee,
-                               range,
-                               .growth =
-                                   moves ? whole_pages(MAX(call->data.args[1], call->data.args[2]))
-                                               - (range.end - start)
-                                         : 0,
-                               .changes_code = moves || call->data.args[2] & PROT_WRITE,
-                               .makes_code = !moves && call->data.args[2] & PROT_EXEC,
-                               .gap = {0, UINT64_MAX}};
+    ProtectionChange change = {
+        supervisor,
+        tracee,
+        range,
+        .growth =
+            moves ? whole_pages(MAX(call->data.args[1], call->data.args[2])) - (range.end - start)
+                  : 0,
+        .changes_code = moves || call->data.nr == SYS_mmap || call->data.args[2] & PROT_WRITE,
+        .makes_code = !moves && call->data.args[2] & PROT_EXEC,
+        .gap = {0, UINT64_MAX}};
     /* Most calls that do not ask for execution are for data, and are not worth a warning. */
     if (!inspect_mappings(tracee->id, report_if_changed, &change)) {
         if (change.makes_code)
@@ -232,11 +240,13 @@ bool watch_mapping(Supervisor *supervisor, Tracee *tracee, const struct seccomp_
     bool is_replaced = file && file->state == KNOWN_REPLACED;
     supervisor->generation += is_replaced;
     /* What is mapped as data is seen again if it is made executable. */
-    bool maps_code =
-        call->data.args[2] & PROT_EXEC && !(stood_in_for && was_given(tracee->id, number));
-    bool maps_again = maps_code && is_replaced && has_loaded(tracee->id, file);
+    bool is_own_doing = !(stood_in_for && was_given(tracee->id, number));
+    bool maps_code = is_own_doing && call->data.args[2] & PROT_EXEC;
+    bool is_fixed = call->data.args[3] & MAP_FIXED;
+    bool is_again =
+        is_own_doing && is_replaced && (maps_code || is_fixed) && has_loaded(tracee->id, file);
     Range offsets = {call->data.args[5], call->data.args[5] + whole_pages(call->data.args[1])};
-    if (maps_again) {
+    if (maps_code && is_again) {
         report_second_mapping(supervisor, file, tracee->id, offsets);
         /* The stand-in's jumps to its new code would lead nowhere from the new place. */
         if (stood_in_for)
@@ -244,12 +254,11 @@ bool watch_mapping(Supervisor *supervisor, Tracee *tracee, const struct seccomp_
     } else if (maps_code && S_ISREG(status.st_mode)) {
         KnownFile *known = stood_in_for ? NULL : file_add(supervisor, &status);
         if (known)
-            note_unloaded_mapping(supervisor, known, offsets, call->data.args[3] & MAP_FIXED);
+            note_unloaded_mapping(supervisor, known, offsets, is_fixed);
         if (!file || is_replaced)
             report_unknown_loader(supervisor, tracee->id, descriptor);
     }
     close(descriptor);
     /* In the place of the code that runs, it is a way to make that writable. */
-    return !(maps_again && call->data.args[3] & MAP_FIXED)
-           || watch_protection(supervisor, tracee, call);
+    return !(is_again && is_fixed) || watch_protection(supervisor, tracee, call);
 }
