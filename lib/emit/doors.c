@@ -62,6 +62,16 @@ static bool open_entry(const Opener *opener, NewAddress copy)
     return dead.end && place_door(opener, &opener->program->functions[body->function], dead, copy);
 }
 
+/* Old code may come by an unknown way, with an index that is too large for the copy's own table. */
+static bool may_enter_copy_at(const Opener *opener, uint64_t address)
+{
+    const Body *body = opener->body;
+    if (!body->relies_on_bound || opener->doors->code->assembly->copies_whole_bodies)
+        return true;
+    const Insn *insn = body_insn_at(body, address);
+    return !insn || !body->relies_on_bound[insn - body->insns];
+}
+
 static bool open_block(const Opener *opener, const Block *block, NewAddress copy)
 {
     const Code *code = opener->doors->code;
@@ -73,6 +83,8 @@ static bool open_block(const Opener *opener, const Block *block, NewAddress copy
         || code->door_sites.items[at].old_address >= block->address + block->size)
         return false;
     Forwarding door_site = code->door_sites.items[at];
+    if (!may_enter_copy_at(opener, door_site.old_address))
+        return false;
     const Insn *insn = body_insn_at(opener->body, door_site.old_address);
     /* An instruction with a prefix that is branched over shares its bytes with the one without. */
     bool is_overlapped = insn > opener->body->insns && insn_end(insn - 1) > insn->address;
@@ -106,7 +118,7 @@ static bool retarget(const Opener *opener, const Block *block, const Insn *insn)
     const uint8_t *old = insn_bytes(program, block, insn) + insn->field;
     uint8_t field[8];
     memcpy(field, old, FIELD_SIZE);
-    if (!copy.value
+    if (!copy.value || !may_enter_copy_at(opener, target)
         || !change_field(program->isa, FORM_BRANCH, insn->address + insn->field, target, copy,
                          field))
         return false;

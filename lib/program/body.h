@@ -75,6 +75,8 @@ typedef struct {
     uint32_t table_count;
     const TableLoad *table_loads; /* sorted */
     uint32_t table_load_count;
+    /* By instruction, or NULL: it lies between the bounding of an index and such a load. */
+    const bool *relies_on_bound;
     Keep keep;              /* the first sign, in or around its code, against a new address */
     bool has_data;          /* some of its bytes are not instructions */
     bool computes_jumps;    /* it may jump to an instruction that nothing names */

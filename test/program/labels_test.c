@@ -371,6 +371,23 @@ TEST(a_compare_that_a_call_outdates_hides_no_label_under_the_door)
     assert_behaves_by_default(job);
 }
 
+TEST(an_unseen_label_after_the_bound_does_not_reach_an_own_table)
+{
+    write_text(
+        job, "in.c",
+        "__attribute__((noipa)) long run(long *n, long op, unsigned long k) {\n"
+        "  static void *const table[] = {&&a, &&b, &&b, &&a, [40] = &&far};\n"
+        "  static const int off[] = {&&done - &&done, &&masked - &&done, &&whole - &&done};\n"
+        "  void *volatile next = &&done + off[op]; goto *next;\n"
+        "masked: k &= 3;\nwhole: *n += 123456; goto *table[k];\n"
+        "a: return k + 11;\nb: return k * 13;\nfar: return k * k;\ndone: return 1; }\n" MAIN
+        "{ long n = 0; printf(\"%ld\", run(&n, count, 40)); }");
+    run(job, "gcc -O2 -fno-pie -no-pie in.c -o in");
+    assert_true(json_field(optimize_trained(job, "", "--passes no-weigh-copies"), "own_table_loads")
+                > 0);
+    assert_string_equal(run(job, "./out more"), "1600");
+}
+
 RUN_CASES(CASE(an_interpreter_is_copied_and_its_table_is_left_alone),
           CASE(a_table_whose_address_is_in_a_register_is_not_replaced),
           CASE(a_jump_that_changes_tables_reads_the_old_ones),
@@ -393,4 +410,5 @@ RUN_CASES(CASE(an_interpreter_is_copied_and_its_table_is_left_alone),
           CASE(a_label_that_the_caller_works_out_is_not_under_the_door),
           CASE(a_label_of_one_instruction_may_set_the_index),
           CASE(a_compare_does_not_show_where_a_switch_table_ends),
-          CASE(a_compare_that_a_call_outdates_hides_no_label_under_the_door))
+          CASE(a_compare_that_a_call_outdates_hides_no_label_under_the_door),
+          CASE(an_unseen_label_after_the_bound_does_not_reach_an_own_table))

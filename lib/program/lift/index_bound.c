@@ -5,7 +5,10 @@
  *                                                           ja  .Ldefault
  *
  * The way from there to the use must be the only one, and must have no call in it. The index may be
- * copied between whole registers on the way, but never through memory. */
+ * copied between whole registers on the way, but never through memory.
+ *
+ * A computed goto may still arrive in the middle of that way, at a label that nothing names. It
+ * then runs the old code and reads the old table, because the way gets no door. */
 #include "program/lift/index_bound.h"
 
 static bool is_way_in(const Lifter *lifter, uint32_t insn)
@@ -67,7 +70,7 @@ static bool compares_with_constant(const Operation *operation, uint8_t index)
            && term_is_constant(&operation->right);
 }
 
-uint64_t prove_index_bound(DataFlow *flow, uint32_t insn, uint8_t index)
+uint64_t prove_index_bound(DataFlow *flow, uint32_t insn, uint8_t index, IndexVec *way)
 {
     /* Compilers put the check next to the jump, and schedule only a little between them. */
     enum { MAX_STEPS = 32 };
@@ -75,6 +78,7 @@ uint64_t prove_index_bound(DataFlow *flow, uint32_t insn, uint8_t index)
     flow->crosses_doubtful_calls = true;
     for (int step = 0; step < MAX_STEPS; step++) {
         bool is_taken;
+        VEC_PUSH(flow->lifter->scratch, way, insn);
         insn = only_predecessor(flow, insn, &is_taken);
         if (insn == NO_INDEX)
             return 0;

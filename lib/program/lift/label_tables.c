@@ -86,32 +86,27 @@ typedef struct {
     bool can_be_copied;
 } Extent;
 
-/* The length of a table is a guess. Later addresses are found by other means, and distances not. */
-static bool has_table_of_distances(const Lifter *lifter)
-{
-    VEC_EACH (table, &lifter->tables)
-        if (table->form != FORM_ABSOLUTE_64)
-            return true;
-    return false;
-}
-
 void choose_table_loads(const Lifter *lifter, LabelReadVec reads, Arena *arena)
 {
     const Program *program = lifter->program;
-    /* A jump to a place that nothing names may pass by the instruction that bounds an index. */
-    if (!reads.count || lifter->body->computes_jumps || has_table_of_distances(lifter))
+    if (!reads.count || lifter->body->computes_jumps)
         return;
     DataFlow flow = data_flow_create(lifter);
     IntMap extent_of = {0};
     VEC(Extent) extents = {0};
     size_t bounded_count = 0;
+    bool *relies_on_bound = ARENA_NEW(arena, bool, lifter->body->insn_count);
+    IndexVec way = {0};
     VEC_EACH (read, &reads) {
         if (read->result != NO_REGISTER
             && !load_serves_only_jumps(lifter, &lifter->body->insns[read->insn], read->result))
             continue;
-        uint64_t bound = prove_index_bound(&flow, read->insn, read->index);
+        way.count = 0;
+        uint64_t bound = prove_index_bound(&flow, read->insn, read->index, &way);
         if (!bound || bound > MAX_OPCODES)
             continue;
+        VEC_EACH (insn, &way)
+            relies_on_bound[*insn] = true;
         uint32_t *index = int_map_slot(lifter->scratch, &extent_of, read->start);
         if (*index == NO_INDEX) {
             *index = (uint32_t)extents.count;
@@ -144,4 +139,5 @@ void choose_table_loads(const Lifter *lifter, LabelReadVec reads, Arena *arena)
     }
     mark_blind_labels(lifter, results);
     body->table_loads = loads;
+    body->relies_on_bound = body->table_load_count ? relies_on_bound : NULL;
 }
