@@ -204,4 +204,10 @@ bool depends_on_address(const McInsn *insn);
 uint64_t registers_read(const Decoder *decoder, const McInsn *insn);
 uint64_t registers_written(const Decoder *decoder, const McInsn *insn);
 
+/* A pointer may also have a tag above its 48 bits of address. */
+static inline uint64_t without_tag(uint64_t pointer)
+{
+    return pointer & ((UINT64_C(1) << 48) - 1);
+}
+
 #endif

@@ -339,6 +339,7 @@ TEST(an_address_with_a_tag_or_a_bias_is_taken_too)
     static const char *const ways[][3] = {
         {"gcc", "= (long)now + OFFSET", "(1L << 48)"},
         {"gcc", "= (long)now + OFFSET", "-1"},
+        {FIXED " -w -Wa,-W", "__attribute__((section(\".note.hooks\"))) = (long)now", "0"},
         {RELOCATED, "= (long)now + OFFSET", "-100000"},
         {FIXED, "; void set(void) { held = (long)now + OFFSET; }", "1"}};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
@@ -511,6 +512,17 @@ TEST(a_hook_does_not_catch_the_recursion_of_a_twin)
     assert_behaves_with(job, "", "--passes fold-copies,no-weigh-copies");
 }
 
+TEST(a_tagged_distance_from_the_got_takes_an_address)
+{
+    build(job, "gcc",
+          "#include <string.h>\n" HOOKING "int now(void); long tagged(void);\n" MAIN
+          "{ if (count > 1) hook((void *)(tagged() << 16 >> 16));\n  printf(\"%d\", now()); }",
+          "function now\n mov $7, %eax; ret; .p2align 5\n"
+          "function tagged\n lea _GLOBAL_OFFSET_TABLE_(%rip), %rdx\n"
+          " movabs $now@GOTOFF + (5 << 48), %rax; add %rdx, %rax; ret");
+    assert_behaves_by_default(job);
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -540,4 +552,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(a_pointer_takes_an_address_whatever_its_section_is_called),
           CASE(an_export_is_not_taken_for_the_cold_part_of_its_caller),
           CASE(code_that_is_decoded_out_of_step_may_take_an_address),
-          CASE(a_hook_does_not_catch_the_recursion_of_a_twin))
+          CASE(a_hook_does_not_catch_the_recursion_of_a_twin),
+          CASE(a_tagged_distance_from_the_got_takes_an_address))

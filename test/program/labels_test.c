@@ -388,6 +388,21 @@ TEST(an_unseen_label_after_the_bound_does_not_reach_an_own_table)
     assert_string_equal(run(job, "./out more"), "1600");
 }
 
+TEST(a_word_that_leads_to_a_case_of_another_switch_is_no_entry)
+{
+    build(job, "gcc -s",
+          "int pick(long, long);\n" MAIN "{ printf(\"%d %d\", pick(0, 0), pick(1, 1)); }",
+          "function pick\n cmp $2, %rdi; ja 3f; lea 4f(%rip), %rdx; lea 5f + 400(%rip), %r8\n"
+          " movslq (%rdx,%rdi,4), %rax; add %rdx, %rax; jmp *%rax\n"
+          "1: mov $0, %eax; add -400(%r8), %eax; ret\n"
+          "2: cmp $1, %rsi; ja 3f; lea 6f(%rip), %rdx; movslq (%rdx,%rsi,4), %rax; add %rdx, %rax; "
+          "jmp *%rax\n"
+          "7: mov $11, %eax; ret\n8: mov $22, %eax\n3: ret\n"
+          ".pushsection .rodata; .balign 4; 4: .long 1b - 4b, 2b - 4b\n"
+          "5: .long 8b - 4b; .zero 400; 6: .long 7b - 6b, 8b - 6b; .popsection");
+    assert_behaves(job, "");
+}
+
 RUN_CASES(CASE(an_interpreter_is_copied_and_its_table_is_left_alone),
           CASE(a_table_whose_address_is_in_a_register_is_not_replaced),
           CASE(a_jump_that_changes_tables_reads_the_old_ones),
@@ -411,4 +426,5 @@ RUN_CASES(CASE(an_interpreter_is_copied_and_its_table_is_left_alone),
           CASE(a_label_of_one_instruction_may_set_the_index),
           CASE(a_compare_does_not_show_where_a_switch_table_ends),
           CASE(a_compare_that_a_call_outdates_hides_no_label_under_the_door),
-          CASE(an_unseen_label_after_the_bound_does_not_reach_an_own_table))
+          CASE(an_unseen_label_after_the_bound_does_not_reach_an_own_table),
+          CASE(a_word_that_leads_to_a_case_of_another_switch_is_no_entry))

@@ -74,8 +74,9 @@ static void find_numbers(const ScanRequest *request, CandidateVec *found, Arena 
 static void consider_wide_number(const ScanRequest *request, uint64_t site, uint64_t number,
                                  CandidateVec *found, Arena *arena)
 {
-    if (request->got && range_contains(request->reach, request->got + number))
-        VEC_PUSH(arena, found, (Candidate){site, request->got + number, FORM_ABSOLUTE_64});
+    uint64_t target = without_tag(request->got + number);
+    if (request->got && range_contains(request->reach, target))
+        VEC_PUSH(arena, found, (Candidate){site, target, FORM_ABSOLUTE_64});
 }
 
 static void consider(const ScanRequest *request, size_t field, CandidateVec *found, Arena *arena)

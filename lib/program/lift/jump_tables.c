@@ -74,25 +74,6 @@ static bool may_miss_names(const Program *program)
            && (!program->has_relocations || program->references->tally.has_misplaced);
 }
 
-/* A compare may allow cases that cannot happen, which get no entries, and the next word may lead
- * into the function by chance. But a compiler keeps no block that nothing leads to, so the table
- * goes at least as far as the last entry that is the only way to its block. */
-static uint32_t count_needed_entries(const Lifter *lifter, const JumpTable *table, uint32_t count)
-{
-    IntMap seen = {0};
-    uint32_t needed = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t insn = lifter_insn_at(lifter, table->targets[i]);
-        if (insn == NO_INDEX || lifter->insns.items[insn].traits & INSN_PADDING)
-            continue;
-        uint32_t *first = int_map_slot(lifter->scratch, &seen, insn);
-        *first = MIN(*first, i);
-        if (*first == i && lifter_is_unreached(lifter, insn))
-            needed = i + 1;
-    }
-    return needed;
-}
-
 static void prove_entries(const Lifter *lifter, const Dispatch *dispatch, JumpTable *table)
 {
     const Program *program = lifter->program;
@@ -112,7 +93,7 @@ static void prove_entries(const Lifter *lifter, const Dispatch *dispatch, JumpTa
         return;
     bool is_bounded = dispatch->is_checked && dispatch->bound == table->count;
     if (is_constant && is_bounded && bitmap_has(&program->references->named, table->address))
-        table->proved_count = count_needed_entries(lifter, table, unnamed_count);
+        table->proved_count = unnamed_count;
 }
 
 static bool read_table(const TableSearch *search, const Dispatch *dispatch, JumpTable *table)
@@ -290,4 +271,49 @@ void find_jump_tables(Lifter *lifter, Arena *arena)
     resolve_jumps(&search);
     VEC_EACH (jump, &lifter->jumps)
         lifter->body->computes_jumps |= jump->is_computed && !jump->is_sure;
+}
+
+enum { SEVERAL_TABLES = NO_INDEX - 1 };
+
+/* By address: the one table that leads there, or SEVERAL_TABLES. */
+static IntMap find_tables_by_target(const Lifter *lifter)
+{
+    IntMap table_of = {0};
+    for (uint32_t index = 0; index < lifter->tables.count; index++) {
+        const JumpTable *table = &lifter->tables.items[index];
+        for (uint32_t i = 0; i < table->count; i++) {
+            uint32_t *owner = int_map_slot(lifter->scratch, &table_of, table->targets[i]);
+            *owner = *owner == NO_INDEX || *owner == index ? index : SEVERAL_TABLES;
+        }
+    }
+    return table_of;
+}
+
+static bool has_no_other_way_in(const Lifter *lifter, uint64_t address)
+{
+    uint32_t insn = lifter_insn_at(lifter, address);
+    return insn != NO_INDEX && !(lifter->insns.items[insn].traits & INSN_PADDING)
+           && !(*lifter_marks(lifter, address) & (BLOCK_ENTERED | BLOCK_LANDING_PAD))
+           && lifter_is_unreached(lifter, insn);
+}
+
+/* A compare may allow cases that cannot happen, which get no entries, and the next word may lead
+ * into the function by chance. But a compiler keeps no block that nothing leads to, so a table goes
+ * at least as far as the last entry that is the only way to its block. */
+void trim_unrelocated_tables(Lifter *lifter)
+{
+    if (lifter->program->has_relocations)
+        return;
+    IntMap table_of = find_tables_by_target(lifter);
+    for (uint32_t index = 0; index < lifter->tables.count; index++) {
+        JumpTable *table = &lifter->tables.items[index];
+        uint32_t needed = 0;
+        for (uint32_t i = 0; i < table->proved_count && !lifter->body->computes_jumps; i++) {
+            uint32_t *owner = int_map_slot(lifter->scratch, &table_of, table->targets[i]);
+            if (*owner == index && has_no_other_way_in(lifter, table->targets[i]))
+                needed = i + 1;
+            *owner = SEVERAL_TABLES; /* a later entry is not the only way there */
+        }
+        table->proved_count = needed;
+    }
 }

@@ -116,6 +116,9 @@ void sweep_part(Lifter *lifter, Part *part);
 /* Finds the indirect jumps and their tables, and marks the tables' targets. */
 void find_jump_tables(Lifter *lifter, Arena *arena);
 
+/* Once all tables are known: withdraws the proof of entries that may lie past a table's end. */
+void trim_unrelocated_tables(Lifter *lifter);
+
 /* Marks what the other words that name the body's places lead to. */
 void mark_labels(Lifter *lifter, Arena *arena);
 

@@ -254,6 +254,7 @@ void mark_labels(Lifter *lifter, Arena *arena)
             mark_address_taken_labels(lifter, part);
     weigh_loose_words(lifter, arena);
     guess_tables(lifter, explained_count);
+    trim_unrelocated_tables(lifter);
     VEC_EACH (table, &lifter->tables)
         mark_targets(lifter, table);
     /* The end of a function that ends in a call is a return address, whatever else it is. */

@@ -81,12 +81,6 @@ void collect_disguised_address(Collector *collector, uint64_t function);
 /* Records the functions whose address a number may be, once a bias or a tag is undone. */
 void collect_disguises(Collector *collector, uint64_t number);
 
-/* A pointer may also have a tag above its 48 bits of address. */
-static inline uint64_t without_tag(uint64_t pointer)
-{
-    return pointer & ((UINT64_C(1) << 48) - 1);
-}
-
 /* Appends `count` empty batches and returns the first. */
 Collector *collectors_add(CollectorVec *collectors, size_t count, const Program *program,
                           const References *references, Job *job);

@@ -10,6 +10,7 @@
  * alignment and in every way that they could be meant, and each reading restricts the function that
  * it leads to. Nothing is ever patched on the strength of what is found here. */
 #include "program/references/collector.h"
+#include "program/references/known_sections.h"
 #include "program/references/packed_tables.h"
 #include "program/references/program_bounds.h"
 #include "support/parallel.h"
@@ -330,9 +331,11 @@ static bool holds_program_data(const Section *section)
     uint32_t type = section->header->sh_type;
     if (!section_is_loaded(section) || !section->bytes.size)
         return false;
+    if (type == SHT_NOTE)
+        return !is_toolchains_note(section);
     if (type != SHT_PROGBITS && type != SHT_INIT_ARRAY && type != SHT_FINI_ARRAY
         && type != SHT_PREINIT_ARRAY)
-        return false; /* symbols, relocations, notes and the like */
+        return false; /* symbols, relocations and the like */
     return holder == HOLDER_DATA || holder == HOLDER_CUSTOM || holder == HOLDER_LOOKUP;
 }
 

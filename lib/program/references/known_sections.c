@@ -26,7 +26,7 @@ static bool is_table(const Section *section)
     return (type != SHT_PROGBITS && type != SHT_NOBITS) || strcmp(section->name, ".interp") == 0;
 }
 
-static bool is_toolchains_note(const Section *section)
+bool is_toolchains_note(const Section *section)
 {
     return starts_with(section->name, ".note.gnu.") || strcmp(section->name, ".note.ABI-tag") == 0;
 }

@@ -4,6 +4,9 @@
 
 #include "program/references.h"
 
+/* For a note: whether the compiler or the linker made it, and not the program's source. */
+bool is_toolchains_note(const Section *section);
+
 /* Fills References.watched. */
 void watch_tables(const Program *program, References *references, Arena *arena);
 
