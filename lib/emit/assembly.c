@@ -124,6 +124,8 @@ Cluster cluster_keep(Cluster cluster, Worker *worker)
 
 bool insn_can_be_door(const Program *program, const Insn *insn)
 {
+    if (!patch_is_in_one_page(insn->address, program->isa->door_size))
+        return false;
     return insn->size >= program->isa->door_size
            && !(insn->traits & (INSN_SKIPPABLE_PREFIX | INSN_LANDING))
            && bitmap_next(&program->references->entered, insn->address + 1, insn_end(insn))

@@ -117,6 +117,14 @@ void cluster_add_branch_stubs(Cluster *cluster, const Program *program, Arena *a
 /* A copy with no room to spare, which lasts until job_end_stage. */
 Cluster cluster_keep(Cluster cluster, Worker *worker);
 
+/* A process in training has its patches in private pages. If it discards one, each patch must go or
+ * stay as a whole. */
+static inline bool patch_is_in_one_page(uint64_t address, size_t size)
+{
+    enum { PAGE = 4096 };
+    return address / PAGE == (address + size - 1) / PAGE;
+}
+
 /* Whether a door may replace this one instruction, if it is known to be code. */
 bool insn_can_be_door(const Program *program, const Insn *insn);
 

@@ -115,6 +115,8 @@ static bool retarget(const Opener *opener, const Block *block, const Insn *insn)
                    ? opener->copies[index]
                    : (NewAddress){0};
     }
+    if (!patch_is_in_one_page(insn->address + insn->field, FIELD_SIZE))
+        return false;
     const uint8_t *old = insn_bytes(program, block, insn) + insn->field;
     uint8_t field[8];
     memcpy(field, old, FIELD_SIZE);

@@ -19,6 +19,7 @@
  * Otherwise the old code runs on to the first instruction that is long enough for a door. */
 #include "emit/entry_doors.h"
 
+#include "emit/assembly.h"
 #include "program/addresses.h"
 #include "program/references.h"
 #include "support/parallel.h"
@@ -190,7 +191,7 @@ Range entry_door_cover(const EntryDoors *doors, const Body *body, const NewAddre
 {
     const Program *program = doors->program;
     const Insn *first = first_replaceable(body), *last = first;
-    if (!first)
+    if (!first || !patch_is_in_one_page(first->address, program->isa->door_size))
         return (Range){0};
     Range own = function_range(&program->functions[body->function]);
     uint64_t end = first->address + program->isa->door_size;

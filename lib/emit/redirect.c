@@ -97,7 +97,8 @@ static void redirect_calls(void *context, size_t index, Worker *worker)
         uint64_t site = program->code.start + call->site;
         NewAddress copy = code_direct_entry(program, doors->code, call->callee);
         if (copy.value && !cold_part_may_be_function(&program->functions[call->callee])
-            && !is_pinned_at(program, doors->bodies, site))
+            && !is_pinned_at(program, doors->bodies, site)
+            && patch_is_in_one_page(site, FIELD_SIZE))
             patch_field(doors, batch, FORM_BRANCH, site, program->functions[call->callee].address,
                         copy);
     }

@@ -364,6 +364,23 @@ TEST(a_program_that_finds_its_unwind_index_by_name_is_refused)
     assert_refused(job, "address of its .eh_frame_hdr");
 }
 
+TEST(no_patch_crosses_a_page)
+{
+    /* The entry of `split` and the field of the call lie across the ends of pages. */
+    build(
+        job, RELOCATED,
+        "int outer(void), split(void), (*volatile pointer)(void) = split;\n" MAIN
+        "{ printf(\"%d\", outer() + pointer()); }",
+        ".p2align 12; .fill 4094, 1, 0xcc\nfunction split\n mov $1000, %eax; add $1000, %eax; ret\n"
+        "function inner\n mov $1000, %eax; ret\n"
+        ".p2align 12; .fill 4093, 1, 0xcc\nfunction outer\n call inner; add $1000, %eax; ret");
+    assert_behaves_by_default(job);
+    run(job, "rivet instrument in -q -o counting");
+    assert_contains(listing_in(job, "counting", ".text", "split"), "# imm = 0x3E8\njmp ");
+    assert_contains(listing_in(job, "counting", ".text", "outer"),
+                    run(job, "nm in | sed -n 's/^0*\\(.*\\) . inner/callq 0x\\1/p' | tr -d '\\n'"));
+}
+
 RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(a_door_does_not_cover_what_an_unaligned_word_leads_to),
           CASE(return_addresses_are_found_in_a_packed_table),
@@ -390,4 +407,5 @@ RUN_CASES(CASE(a_door_does_not_cover_a_cold_case),
           CASE(code_in_a_writable_segment_stays_in_place),
           CASE(code_among_the_data_keeps_its_unwind_record),
           CASE(the_entry_point_stays_even_if_it_can_have_no_door),
-          CASE(a_program_that_finds_its_unwind_index_by_name_is_refused))
+          CASE(a_program_that_finds_its_unwind_index_by_name_is_refused),
+          CASE(no_patch_crosses_a_page))
