@@ -427,6 +427,13 @@ TEST(a_note_does_not_move_if_only_its_end_or_a_biased_base_is_named)
     }
 }
 
+TEST(the_build_id_does_not_move_if_half_an_address_leads_to_its_page)
+{
+    build(job, AARCH64_GCC " -s -Wl,--build-id,--defsym='object=ADDR(.note.gnu.build-id)+12'",
+          PRINTS_WORD, ".hidden object\n" LOADS_IN_HALVES);
+    assert_behaves(job, QEMU);
+}
+
 RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(stubs_that_are_found_by_arithmetic_keep_their_address),
           CASE(a_jump_into_an_instruction_finds_its_bytes),
@@ -458,4 +465,5 @@ RUN_CASES(CASE(an_array_base_inside_a_jump_table_is_no_table),
           CASE(a_function_stays_if_a_load_with_half_its_address_reads_it),
           CASE(code_that_nothing_describes_gets_the_flags_that_it_had),
           CASE(a_load_before_a_call_is_no_table_at_the_last_address),
-          CASE(a_note_does_not_move_if_only_its_end_or_a_biased_base_is_named))
+          CASE(a_note_does_not_move_if_only_its_end_or_a_biased_base_is_named),
+          CASE(the_build_id_does_not_move_if_half_an_address_leads_to_its_page))

@@ -90,7 +90,8 @@ static void scan_literals(const ScanRequest *request, CandidateVec *found, Arena
     Range own = request->own;
     for (uint64_t site = align_up(own.start, SIZE); site + SIZE <= own.end; site += SIZE) {
         uint64_t literal = load_le(request->code.data + (site - own.start), SIZE);
-        add_candidate(request, (Candidate){site, literal, FORM_ABSOLUTE_64}, found, arena);
+        add_candidate(request, (Candidate){site, without_tag(literal), FORM_ABSOLUTE_64}, found,
+                      arena);
     }
 }
 

@@ -78,6 +78,9 @@ void collect_label(Collector *collector, LabelWord word);
 /* Records that something holds the address of a function, with a constant added. */
 void collect_disguised_address(Collector *collector, uint64_t function);
 
+/* A low tag is in the bits that a function's usual alignment of 16 leaves free. */
+enum { MAX_LOW_TAG = 15 };
+
 /* Records the functions whose address a number may be, once a bias or a tag is undone. */
 void collect_disguises(Collector *collector, uint64_t number);
 

@@ -9,8 +9,7 @@
  * that may be an address comes here, wherever it was found. */
 #include "program/references/collector.h"
 
-/* A low tag is in the bits that a function's usual alignment of 16 leaves free. */
-enum { MAX_BIAS = 8, MAX_LOW_TAG = 15 };
+enum { MAX_BIAS = 8 };
 
 void collect_disguised_address(Collector *collector, uint64_t function)
 {

@@ -80,7 +80,7 @@ void name_objects_in_page(const Program *program, const References *references, 
         if (watched->end <= page.start || watched->start >= page.end)
             continue;
         const Section *section = image_section_at(program->image, watched->start);
-        if (section && may_be_c_object(program->image, section))
+        if (section && is_table(section))
             bitmap_add(&references->named, watched->start);
     }
 }

@@ -13,7 +13,7 @@ void watch_tables(const Program *program, References *references, Arena *arena);
 /* Whether a reference to this address would show that the program knows where a table is. */
 bool is_watched(const References *references, uint64_t address);
 
-/* Half an address leads to this page, and so may name any table there that the program defines. */
+/* Half an address leads to this page, and so may name any table there. */
 void name_objects_in_page(const Program *program, const References *references, Range page);
 
 /* By section index, for References.is_known_section. */

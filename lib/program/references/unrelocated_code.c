@@ -232,14 +232,15 @@ static void weigh_branch(const Collector *collector, uint64_t target)
 }
 
 /* Half of an address, whose other half was not found, may be that of any function or object in its
- * page. */
+ * page. With a bias or a tag, the function may start just outside. */
 static void weigh_page(const Collector *collector, uint64_t page)
 {
     enum { PAGE_SIZE = 4096 };
     const Program *program = collector->program;
-    for (uint32_t i = program_function_after(program, page);
-         i < program->function_count && program->functions[i].address < page + PAGE_SIZE; i++)
-        if (program->functions[i].address >= page)
+    Range entries = {page - MIN(page, MAX_LOW_TAG), page + PAGE_SIZE + MAX_PREFIX_SIZE};
+    for (uint32_t i = program_function_after(program, entries.start);
+         i < program->function_count && program->functions[i].address < entries.end; i++)
+        if (program->functions[i].address >= entries.start)
             bitmap_add(&collector->shared->named, program->functions[i].address);
     name_objects_in_page(program, collector->shared, (Range){page, page + PAGE_SIZE});
 }
