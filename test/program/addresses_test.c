@@ -526,6 +526,16 @@ TEST(a_tagged_distance_from_the_got_takes_an_address)
     assert_behaves_by_default(job);
 }
 
+TEST(a_tagged_address_may_equal_the_next_entry)
+{
+    build(job, "gcc",
+          "#include <string.h>\n" HOOKING
+          "int now(void); char *volatile tagged = (char *)now + 6;\n" MAIN
+          "{ if (count > 1) hook(tagged - 6);\n  printf(\"%d\", now()); }",
+          "function now\n mov $7, %eax; ret\nfunction next\n mov $8, %eax; ret");
+    assert_behaves_by_default(job);
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -556,4 +566,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(an_export_is_not_taken_for_the_cold_part_of_its_caller),
           CASE(code_that_is_decoded_out_of_step_may_take_an_address),
           CASE(a_hook_does_not_catch_the_recursion_of_a_twin),
-          CASE(a_tagged_distance_from_the_got_takes_an_address))
+          CASE(a_tagged_distance_from_the_got_takes_an_address),
+          CASE(a_tagged_address_may_equal_the_next_entry))

@@ -60,7 +60,7 @@ TEST(functions_are_known_by_any_name_or_by_their_unwind_records_alone)
 {
     write_text(job, "in.c",
                "static int odd(int x) __asm__(\"_ZN4main..cold_storage..odd\");\n"
-               "static int odd(int x) { return x * 1001; }\n"
+               "static int odd(int x) { return x * 1001 / 7 * 1003 / 9; }\n"
                "int (*volatile chosen)(int);\n"
                "int main(int count, char **words) { chosen = odd; return chosen(0); }\n");
     static const char *const STRIPS[] = {"true", "strip -x in"};

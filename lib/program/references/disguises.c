@@ -45,13 +45,14 @@ void collect_disguises(Collector *collector, uint64_t number)
     uint64_t target = without_tag(number);
     if (target + MAX_PREFIX_SIZE < program->code.start || target > program->code.end + MAX_LOW_TAG)
         return;
-    if (program_function_starting_at(program, number) != NO_INDEX)
-        return; /* it is no disguise */
+    /* Without relocations, one function's entry may also be a disguise of its neighbour's. */
+    if (program->has_relocations && program_function_starting_at(program, number) != NO_INDEX)
+        return;
     const Function *end = program->functions + program->function_count;
     const Function *function =
         program->functions + program_function_after(program, target - MIN(target, MAX_LOW_TAG));
     for (; function < end && function->address <= target; function++)
-        if (may_be_tagged(function, target))
+        if (function->address != number && may_be_tagged(function, target))
             collect_disguised_address(collector, function->address);
     if (function < end && function->address - target <= MAX_PREFIX_SIZE
         && may_be_biased(collector, function, target))
