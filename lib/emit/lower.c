@@ -58,34 +58,38 @@ static const Block *successor_at(const Body *body, const Block *from, uint64_t a
     return NULL;
 }
 
-/* Follows jumps to jumps. A loop of nothing else is left as it is. */
-static uint64_t final_target(const Builder *builder, const Block *from, uint64_t address)
+/* Where a chain of jumps ends; NOWHERE for a loop of nothing else. */
+static uint64_t end_of_chain(const Builder *builder, const Block *first)
 {
     /* Compilers leave only short chains, so a longer one is taken for a loop. */
     enum { MAX_HOPS = 8 };
-    uint64_t target = address;
+    const Block *block = first;
     for (int hops = 0; hops < MAX_HOPS; hops++) {
-        from = successor_at(builder->body, from, target);
-        uint64_t next = from ? passes_to(builder->program, builder->body, from) : NOWHERE;
+        uint64_t next = passes_to(builder->program, builder->body, block);
         if (next == NOWHERE)
-            return target;
-        target = next;
+            return block->address;
+        block = successor_at(builder->body, block, next);
+        if (!block)
+            return next;
     }
-    return address;
+    return NOWHERE;
+}
+
+static uint64_t final_target(const Builder *builder, const Block *from, uint64_t address)
+{
+    const Block *first = successor_at(builder->body, from, address);
+    uint64_t end = first ? end_of_chain(builder, first) : NOWHERE;
+    return end == NOWHERE ? address : end;
 }
 
 static bool is_emitted(const Builder *builder, const PlacedBlock *placed)
 {
     const Block *block = &builder->body->blocks[placed->block];
-    uint64_t next = passes_to(builder->program, builder->body, block);
-    const Block *after = next == NOWHERE ? NULL : successor_at(builder->body, block, next);
     if (block->flags & (BLOCK_STAYS | BLOCK_PADDING))
         return false;
-    if (next == NOWHERE)
-        return true;
     /* Of the blocks that only pass control on, just a loop or a long chain of jumps is kept. */
-    return after && final_target(builder, block, next) == next
-           && passes_to(builder->program, builder->body, after) != NOWHERE;
+    return passes_to(builder->program, builder->body, block) == NOWHERE
+           || end_of_chain(builder, block) == NOWHERE;
 }
 
 static void add(Builder *builder, const Block *block, Statement statement)

@@ -1,6 +1,8 @@
 /* What is copied, and the ways between old and new code. */
 #include "harness/rewriting.h"
 
+#include <stdlib.h>
+
 TEST(a_cold_path_stays_old_and_leads_back_to_the_copy)
 {
     build_from_assembly(job, "gcc",
@@ -66,9 +68,21 @@ TEST(a_door_does_not_cover_the_place_where_a_trap_resumes)
     assert_contains(listing_in(job, "out", ".text", "trap"), "ud2");
 }
 
+TEST(a_long_chain_of_jumps_does_not_lead_back_to_the_old_code)
+{
+    build_from_assembly(job, "gcc",
+                        "function main\n mov $0, %eax\n.rept 12\n jmp 1f; int3\n1:\n.endr\n ret\n");
+    optimize_trained(job, "", "--passes no-weigh-copies");
+    uint64_t copy = address_of(job, "out", "main");
+    for (const char *at = listing_of(job, "out", "main"); (at = strstr(at, "jmp 0x")); at++)
+        assert_true(strtoull(at + strlen("jmp "), NULL, 16) > copy);
+    assert_contains(listing_of(job, "out", "main"), "retq");
+}
+
 RUN_CASES(CASE(a_door_does_not_cover_the_place_where_a_trap_resumes),
           CASE(a_cold_path_stays_old_and_leads_back_to_the_copy),
           CASE(a_door_is_not_placed_over_a_block_that_has_no_copy),
           CASE(a_jump_to_a_missing_weak_function_is_kept),
           CASE(padding_and_jumps_to_jumps_are_dropped_and_a_tail_call_becomes_conditional),
-          CASE(a_loop_of_jumps_does_not_hang_the_rewrite))
+          CASE(a_loop_of_jumps_does_not_hang_the_rewrite),
+          CASE(a_long_chain_of_jumps_does_not_lead_back_to_the_old_code))
