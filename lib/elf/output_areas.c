@@ -15,8 +15,7 @@ static void claim(Output *output, uint64_t address, uint64_t size)
  * code, and the unwind index, have the bias of .text. Keeping it leaves a hole in the file that is
  * as large as the zeroed data, and takes no blocks on disk. But kernels before 5.18 assume that the
  * program headers have the bias of the first segment, and LLVM's profiling runtime that the notes
- * have. False if the bias does not suit the size of
- * the pages. */
+ * have. False if the bias does not suit the size of the pages. */
 static bool keep_bias(Output *output)
 {
     const Section *text = image_section_named(output->image, ".text");

@@ -93,8 +93,7 @@ typedef struct {
     size_t cluster_count;
     FoldVec folds;
     bool binds_calls;
-    /* Direct calls enter a copy at a no-op of this size, which lies before its forwarding address.
-     */
+    /* Direct calls enter a copy at a no-op of this size, just before its forwarding address. */
     uint8_t call_slot_size;
     bool copies_whole_bodies; /* so a block may have a copy, and yet no forwarding address */
 } Assembly;

@@ -96,7 +96,6 @@ struct References {
     Bitmap markers;       /* code that has a label, and is not inside a function */
     Bitmap named;         /* code or data that is named, other than by a branch */
     Bitmap named_by_data; /* data that other data, or the symbol table, points at */
-    Bitmap named_by_code; /* without relocations: `watched` addresses that code names */
     Bitmap holds_code;    /* words that hold the address of code */
     Bitmap holds_label;   /* words that may lead inside a function */
 

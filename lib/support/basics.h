@@ -30,12 +30,12 @@ static inline bool range_contains(Range range, uint64_t address)
     return address >= range.start && address < range.end;
 }
 
-/* Tries each in turn, so it is for short lists. */
 static inline bool ranges_overlap(Range a, Range b)
 {
     return a.start < b.end && b.start < a.end;
 }
 
+/* Tries each in turn, so it is for short lists. */
 static inline bool ranges_contain(const Range *ranges, size_t count, uint64_t address)
 {
     for (size_t i = 0; i < count; i++)

@@ -300,6 +300,21 @@ TEST(writable_data_is_no_code_and_cuts_no_call_short)
                         "10485760\n");
 }
 
+TEST(code_becomes_writable_under_a_stream_of_real_time_signals)
+{
+    write_text(
+        job, "app.c",
+        MAKES_WRITABLE
+        "#include <signal.h>\nextern char _init[]; void on(int signal) {}\n"
+        "int main(void) { signal(SIGRTMIN, on); int self = getpid(), child = fork();\n"
+        "  while (!child && !kill(self, SIGRTMIN)) usleep(1000);\n"
+        "  if (!child) _exit(0);\n"
+        "  alarm(20), usleep(5000), mprotect((void *)((long)_init & -4096), 100 * 4096, 7);\n"
+        "  kill(child, SIGKILL); }");
+    run(job, "gcc -w -static app.c -o app; rivet auto -q app -o out --save-profile saved -- {}\n"
+             "grep -q watched saved");
+}
+
 RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(every_way_of_starting_a_program_is_counted), CASE(reads_and_paths_are_the_originals),
           CASE(a_library_keeps_its_origin),
@@ -317,4 +332,5 @@ RUN_CASES(CASE(every_kind_of_program_is_counted_exactly),
           CASE(a_fault_ends_the_first_process_of_a_namespace),
           CASE(a_function_whose_address_is_worked_out_can_be_patched_and_put_back),
           CASE(code_that_is_mapped_before_it_is_loaded_or_by_growing_stays_in_place),
-          CASE(writable_data_is_no_code_and_cuts_no_call_short))
+          CASE(writable_data_is_no_code_and_cuts_no_call_short),
+          CASE(code_becomes_writable_under_a_stream_of_real_time_signals))

@@ -25,8 +25,7 @@ typedef VEC(Range) AddressRangeVec;
 /* A function that the stand-in counts, and what it takes to make its old code run again. */
 typedef struct {
     AddressRangeVec old; /* its parts, and the entries of its switches that may have been patched */
-    /* Where direct calls enter its copy, or 0 if they do not, and a jump from there to its entry.
-     */
+    /* Where direct calls enter its copy, or else 0, and a jump from there to its entry. */
     uint64_t call_slot;
     uint8_t jump_size, jump[MAX_ENCODING_SIZE];
 } CountedCopy;

@@ -4,10 +4,8 @@
  * Usually the signal is blocked, which puts it back in the queue. The kernel makes the call again,
  * and the signal is delivered after it, so the call gets through however fast signals come.
  *
- * That is wrong for a signal whose place in the queue matters, as a real-time one's does, and for a
- * call that might then block. There the handler runs first, as if the signal had come a moment
- * earlier.
- */
+ * That is wrong for a signal whose place in the queue matters, and for a call that might then
+ * block. There the handler runs first, as if the signal had come a moment earlier. */
 #include "launch/supervisor/supervisor.h"
 
 #include "launch/supervisor/filter.h"
@@ -140,7 +138,8 @@ void signals_at_delivery(Tracee *tracee, int signal)
 bool signal_is_fatal_fault(pid_t thread, int signal)
 {
     siginfo_t information;
-    return (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE)
-           && !ptrace(PTRACE_GETSIGINFO, thread, NULL, &information) && information.si_code > 0
-           && !inspect_has_signal(thread, "SigCgt:", signal);
+    bool is_of_fault = signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE
+                       || signal == SIGTRAP;
+    return is_of_fault && !ptrace(PTRACE_GETSIGINFO, thread, NULL, &information)
+           && information.si_code > 0 && !inspect_has_signal(thread, "SigCgt:", signal);
 }

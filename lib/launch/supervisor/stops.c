@@ -91,8 +91,7 @@ void stop_handle(Supervisor *supervisor, pid_t id, int status)
         signals_at_call(tracee);
         resume(supervisor, tracee, 0);
     } else if (signal_is_fatal_fault(id, signal)) {
-        /* While it is traced, the first process of a namespace would survive, and fault for ever.
-         */
+        /* Under a tracer, a namespace's first process would survive, and fault for ever. */
         let_go(supervisor, tracee, signal);
     } else {
         signals_at_delivery(tracee, signal);

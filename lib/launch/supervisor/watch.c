@@ -48,7 +48,8 @@ typedef struct {
 } ProtectionChange;
 
 /* The kernel does not write another process's memory atomically, so a thread could run half a
- * patch. One that sleeps is left alone, since waking it would cut its call short. */
+ * patch. One that sleeps is left alone, since waking it would cut its call short. It could still
+ * wake by itself and reach a patch in the instant of its writing. */
 static void stop_running_threads(const Supervisor *supervisor, pid_t thread)
 {
     pid_t process = inspect_process(thread);
@@ -126,11 +127,24 @@ static uint64_t whole_pages(uint64_t size)
     return align_up(size, (uint64_t)sysconf(_SC_PAGESIZE));
 }
 
+/* Signals may make a thread repeat its call many times. If each repetition restored the code anew,
+ * it might never get through. */
+static bool was_just_answered(const Supervisor *supervisor, const Tracee *tracee,
+                              const struct seccomp_notif *call)
+{
+    const struct seccomp_data *last = &tracee->call.data;
+    if (tracee->awaited_answers || tracee->generation != supervisor->generation)
+        return false;
+    return last->nr == call->data.nr
+           && memcmp(last->args, call->data.args, 3 * sizeof *last->args) == 0;
+}
+
 bool watch_protection(Supervisor *supervisor, Tracee *tracee, const struct seccomp_notif *call)
 {
     uint64_t start = call->data.args[0];
     Range range = {start, start + whole_pages(call->data.args[1])};
-    if (range.end <= range.start || is_in_known_gap(supervisor, tracee, range))
+    if (range.end <= range.start || was_just_answered(supervisor, tracee, call)
+        || is_in_known_gap(supervisor, tracee, range))
         return true;
     bool moves = call->data.nr == SYS_mremap;
     ProtectionChange change = {
@@ -239,12 +253,12 @@ bool watch_mapping(Supervisor *supervisor, Tracee *tracee, const struct seccomp_
     const KnownFile *file = stood_in_for ? stood_in_for : file_find(supervisor, &status);
     bool is_replaced = file && file->state == KNOWN_REPLACED;
     supervisor->generation += is_replaced;
+    bool was_opened = !(stood_in_for && was_given(tracee->id, number));
     /* What is mapped as data is seen again if it is made executable. */
-    bool is_own_doing = !(stood_in_for && was_given(tracee->id, number));
-    bool maps_code = is_own_doing && call->data.args[2] & PROT_EXEC;
+    bool maps_code = was_opened && call->data.args[2] & PROT_EXEC;
     bool is_fixed = call->data.args[3] & MAP_FIXED;
     bool is_again =
-        is_own_doing && is_replaced && (maps_code || is_fixed) && has_loaded(tracee->id, file);
+        was_opened && is_replaced && (maps_code || is_fixed) && has_loaded(tracee->id, file);
     Range offsets = {call->data.args[5], call->data.args[5] + whole_pages(call->data.args[1])};
     if (maps_code && is_again) {
         report_second_mapping(supervisor, file, tracee->id, offsets);

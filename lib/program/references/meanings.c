@@ -73,8 +73,6 @@ void collect_data_use(Collector *collector, Form form, uint64_t site, uint64_t t
     const Program *program = collector->program;
     const References *shared = collector->shared;
     bitmap_add(&shared->named, target);
-    if (!program->has_relocations && is_watched(shared, target))
-        bitmap_add(&shared->named_by_code, target);
     if (form == FORM_PAGE)
         return;
     Reference reference = {site, (int32_t)(target - site), (uint8_t)form};

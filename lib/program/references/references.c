@@ -80,7 +80,6 @@ static References *references_create(const Program *program, Arena *arena)
     references->markers = bitmap_create(arena, code);
     references->named = bitmap_create(arena, loaded);
     references->named_by_data = bitmap_create(arena, loaded);
-    references->named_by_code = bitmap_create(arena, loaded);
     references->holds_code = bitmap_create(arena, loaded);
     references->holds_label = bitmap_create(arena, loaded);
     references->reached = bitmap_create(arena, (Range){0, program->function_count});
