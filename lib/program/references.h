@@ -100,6 +100,7 @@ struct References {
     Bitmap holds_label;   /* words that may lead inside a function */
 
     VEC(Range) watched;           /* see known_sections.c */
+    bool has_all_symbols;         /* it seems so, and there are no relocations to tell more */
     const bool *is_known_section; /* by index: the program may know its address */
 
     /* By function. */

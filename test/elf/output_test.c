@@ -132,6 +132,14 @@ TEST(notes_that_move_keep_their_distance_from_the_first_segment)
                             run(job, "readelf -lW out | grep NOTE | cut -c1-40"));
 }
 
+TEST(half_an_address_of_code_in_the_first_page_leaves_room_for_the_headers)
+{
+    write_assembly(job, "function main\n adrp x0, rest; b rest\nfunction rest\n mov w0, #0; ret");
+    run(job, AARCH64_GCC " -no-pie -Wl,-z,noexecstack in.s -o in");
+    assert_lacks(run(job, REWRITE " 2>&1"), "strip it before optimising");
+    run(job, "llvm-strip-19 out && " QEMU " ./out");
+}
+
 RUN_CASES(CASE(every_kind_of_output_survives_every_stripper),
           CASE(section_numbers_that_strip_left_stale_are_put_right),
           CASE(old_unwind_tables_keep_their_places_and_bytes),
@@ -140,4 +148,5 @@ RUN_CASES(CASE(every_kind_of_output_survives_every_stripper),
           CASE(every_linker_takes_a_rewritten_library_with_versions),
           CASE(the_thread_count_does_not_change_the_bytes),
           CASE(new_code_lies_as_far_from_its_offset_as_text_however_much_is_zeroed),
-          CASE(notes_that_move_keep_their_distance_from_the_first_segment))
+          CASE(notes_that_move_keep_their_distance_from_the_first_segment),
+          CASE(half_an_address_of_code_in_the_first_page_leaves_room_for_the_headers))

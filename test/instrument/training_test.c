@@ -307,9 +307,10 @@ TEST(code_becomes_writable_under_a_stream_of_real_time_signals)
         MAKES_WRITABLE
         "#include <signal.h>\nextern char _init[]; void on(int signal) {}\n"
         "int main(void) { signal(SIGRTMIN, on); int self = getpid(), child = fork();\n"
-        "  while (!child && !kill(self, SIGRTMIN)) usleep(1000);\n"
+        "  while (!child && !kill(self, SIGRTMIN)) usleep(300);\n"
         "  if (!child) _exit(0);\n"
-        "  alarm(20), usleep(5000), mprotect((void *)((long)_init & -4096), 100 * 4096, 7);\n"
+        "  alarm(20), usleep(5000);\n"
+        "  for (int i = 90; i < 100; i++) mprotect((void *)((long)_init & -4096), i * 4096, 7);\n"
         "  kill(child, SIGKILL); }");
     run(job, "gcc -w -static app.c -o app; rivet auto -q app -o out --save-profile saved -- {}\n"
              "grep -q watched saved");

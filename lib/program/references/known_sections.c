@@ -57,10 +57,25 @@ static Range watched_range(const Program *program, const Section *section)
     return range;
 }
 
+/* A program can only name a table by a symbol. So if the file still seems to have all its symbols,
+ * stray bytes that lead to a table do so by chance, as some always do in a large program. */
+static bool has_all_symbols(const Image *image)
+{
+    bool has_locals = false, has_files = false;
+    VEC_EACH (symbol, &image->symtab) {
+        /* Hidden functions become local, and stay even where the true locals are discarded. */
+        has_locals |= symbol->st_info == ELF64_ST_INFO(STB_LOCAL, STT_FUNC)
+                      && ELF64_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT;
+        has_files |= ELF64_ST_TYPE(symbol->st_info) == STT_FILE;
+    }
+    return has_locals && has_files;
+}
+
 void watch_tables(const Program *program, References *references, Arena *arena)
 {
     const Image *image = program->image;
     const Elf64_Phdr *dynamic = image_segment_of_type(image, PT_DYNAMIC);
+    references->has_all_symbols = !program->has_relocations && has_all_symbols(image);
     if (dynamic) /* for own_exports.c */
         VEC_PUSH(arena, &references->watched, (Range){dynamic->p_vaddr, dynamic->p_vaddr + 1});
     for (const Section *section = image->sections; section < image->sections + image->section_count;
@@ -80,7 +95,10 @@ void name_objects_in_page(const Program *program, const References *references, 
         if (watched->end <= page.start || watched->start >= page.end)
             continue;
         const Section *section = image_section_at(program->image, watched->start);
-        if (section && is_table(section))
+        if (!section || !is_table(section))
+            continue;
+        /* A linker's own table needs a symbol to be named by, and scan_symbols would see that. */
+        if (!references->has_all_symbols || may_be_c_object(program->image, section))
             bitmap_add(&references->named, watched->start);
     }
 }
@@ -108,20 +126,6 @@ static void find_near_tables(NearTables *near, Arena *arena)
             (Range){MIN(near->addresses.start, range.start), MAX(near->addresses.end, range.end)};
         VEC_PUSH(arena, &near->sections, section);
     }
-}
-
-/* A program can only name a table by a symbol. So if the file still seems to have all its symbols,
- * stray bytes that lead to a table do so by chance, as some always do in a large program. */
-static bool has_all_symbols(const Image *image)
-{
-    bool has_locals = false, has_files = false;
-    VEC_EACH (symbol, &image->symtab) {
-        /* Hidden functions become local, and stay even where the true locals are discarded. */
-        has_locals |= symbol->st_info == ELF64_ST_INFO(STB_LOCAL, STT_FUNC)
-                      && ELF64_ST_VISIBILITY(symbol->st_other) == STV_DEFAULT;
-        has_files |= ELF64_ST_TYPE(symbol->st_info) == STT_FILE;
-    }
-    return has_locals && has_files;
 }
 
 static void note_address(const NearTables *near, uint64_t address)
@@ -246,7 +250,7 @@ const bool *find_known_sections(const Program *program, const References *refere
     NearTables near = {program, .is_known = is_known};
     find_near_tables(&near, arena);
     /* Elsewhere the evidence is a relocation, or an instruction that has been decoded. */
-    bool may_be_chance = image->header->e_type == ET_EXEC && has_all_symbols(image);
+    bool may_be_chance = image->header->e_type == ET_EXEC && references->has_all_symbols;
     for (size_t i = 0; i < image->section_count; i++) {
         const Section *section = &image->sections[i];
         is_known[i] |= !is_table(section) || is_named(references, watched_range(program, section));
