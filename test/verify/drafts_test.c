@@ -58,6 +58,22 @@ TEST(a_rejected_draft_is_neither_tested_nor_left_behind)
                         "out\n1\n");
 }
 
+TEST(the_part_whose_labels_are_given_out_is_the_one_that_stays)
+{
+    /* Without its name, the cold part passes for a function of its own. */
+    write_assembly(job, "function main\n push %rax; xor %edi, %edi; call gives; pop %rcx; ret\n"
+                        "function gives\n lea 4f(%rip), %rdx; mov %rdx, kept(%rip); and $1, %edi; "
+                        "jmp *(%rdx,%rdi,8)\n"
+                        "1: mov $1, %eax; ret\n"
+                        "function gives.cold\n mov $2, %eax; ret\n2: mov $0, %eax; ret\n"
+                        ".pushsection .data.rel.ro; .p2align 3\n4: .quad 2b, 1b\n"
+                        ".data; kept: .quad 0; .popsection");
+    Finished rewrite = shell(job, "gcc -s -Wl,-z,noexecstack in.s -o in && " OPTIMIZE " && ./out");
+    assert_int_equal(rewrite.status, 0);
+    assert_contains(rewrite.err, "gives out the table of labels");
+}
+
 RUN_CASES(CASE(only_the_function_that_the_verifier_doubts_stays_in_place),
           CASE(the_result_describes_only_the_last_draft),
-          CASE(a_rejected_draft_is_neither_tested_nor_left_behind))
+          CASE(a_rejected_draft_is_neither_tested_nor_left_behind),
+          CASE(the_part_whose_labels_are_given_out_is_the_one_that_stays))

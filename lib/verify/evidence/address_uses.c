@@ -82,6 +82,15 @@ static void check_takers(void *context, size_t index, Worker *worker)
         check_taker(proof_checker(proof, worker), &proof->code_pointers.items[i]);
 }
 
+static uint64_t label_held_at(const Proof *proof, uint64_t site)
+{
+    VEC_EACH (finder, &proof->checkers)
+        VEC_EACH (word, &finder->label_words)
+            if (word->site == site)
+                return word->target;
+    return 0;
+}
+
 /* Any code can then read the labels, and copy or compare what lies between them. */
 static void check_label_taker(Checker *checker, const FoundReference *taker)
 {
@@ -95,9 +104,9 @@ static void check_label_taker(Checker *checker, const FoundReference *taker)
     if (operation.kind == OPERATION_ADD
         && follow_address(checker, holders->address + holders->size, register_bit(operation.result))
                & PUBLISHES)
-        differs(checker, taker->site,
-                "this gives out the table of labels at " HEX ", whose function was copied",
-                taker->target);
+        differs_for(checker, label_held_at(proof, taker->target), taker->site,
+                    "this gives out the table of labels at " HEX ", whose function was copied",
+                    taker->target);
 }
 
 /* Looks until the stack pointer changes. */
