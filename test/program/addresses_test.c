@@ -283,8 +283,7 @@ TEST(an_aarch64_address_is_seen_though_its_halves_lie_apart)
         "adrp x1, now; cbz x0, 1f; adrp x1, stdout; ret\n1: add x0, x1, :lo12:now; ret",
         "adrp x1, now; b outlined\nfunction outlined\n add x0, x1, :lo12:now; ret",
         "adr x1, page; add x0, x1, :lo12:now; ret",
-        "adrp x1, now - 8; b outlined\nfunction outlined\n add x0, x1, :lo12:now - 8; add x0, x0, "
-        "8; ret",
+        "adrp x1, now - 8; b 1f\n1: add x0, x1, :lo12:now - 8; add x0, x0, 8; ret",
         "ldr x0, 1f; ubfx x0, x0, 0, 48; ret; .balign 8\n1: .quad now + (5 << 48)"};
     for (size_t i = 0; i < COUNT_OF(takers); i++) {
         build(job, AARCH64_GCC " -no-pie -fno-pie -s",
