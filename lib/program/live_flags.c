@@ -124,7 +124,7 @@ static uint8_t live_after_block(const FlagSweep *sweep, const Block *block)
     if (last->flow == FLOW_INDIRECT_JUMP)
         live |= sweep->at_unknown_targets;
     if (block->flags & BLOCK_UNKNOWN_JUMP)
-        live |= sweep->gives | sweep->at_unknown_targets | taken_by_pointers(sweep);
+        live |= sweep->gives | taken_by_pointers(sweep);
     return live;
 }
 

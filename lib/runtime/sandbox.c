@@ -6,8 +6,8 @@
  * file is packed at exit. So they are made only if no filter can have come:
  *
  *   - counted code reports each system call of its own before it makes it;
- *   - no object that was loaded at the start names a function of the C library that could install
- * one;
+ *   - no object that was loaded at the start names a function of the C library that could
+ *     install one;
  *   - no other of them but the C library has a system call and the number to give it;
  *   - no object has been loaded since.
  *

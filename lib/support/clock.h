@@ -14,4 +14,9 @@ static inline uint64_t monotonic_nanoseconds(void)
     return (uint64_t)now.tv_sec * NANOSECONDS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
+static inline double monotonic_seconds(void)
+{
+    return (double)monotonic_nanoseconds() / NANOSECONDS_PER_SECOND;
+}
+
 #endif

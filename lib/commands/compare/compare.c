@@ -48,11 +48,6 @@ typedef struct {
     bool was_interrupted;
 } Contest;
 
-static double seconds_now(void)
-{
-    return (double)monotonic_nanoseconds() / NANOSECONDS_PER_SECOND;
-}
-
 static bool has_status(const Habits *habits, int status)
 {
     VEC_EACH (seen, &habits->statuses)
@@ -109,9 +104,9 @@ static bool run_side(Contest *contest, size_t side, Trial *trial, Job *job)
 static bool check_behaviour(Contest *contest, const Trial *trial, Job *job)
 {
     const Habits *habits = &contest->habits;
-    double end = seconds_now() + CHECK_SECONDS;
+    double end = monotonic_seconds() + CHECK_SECONDS;
     for (unsigned checks = 0; difference_of(habits, trial); checks++) {
-        if (checks == MOST_CHECKS || (checks >= LEAST_CHECKS && seconds_now() > end))
+        if (checks == MOST_CHECKS || (checks >= LEAST_CHECKS && monotonic_seconds() > end))
             return job_fail(job,
                             "the command's %s differs %s, and is the same each time %s\n"
                             "%s it %s\nrun it both ways to see the difference",
@@ -211,7 +206,7 @@ static void run_rounds(Contest *contest, double start, Job *job)
     uint64_t coin = monotonic_nanoseconds();
     job_step(job, "compare");
     for (double shown = 0; run_round(contest, random_next(&coin) & 1, job);) {
-        double now = seconds_now();
+        double now = monotonic_seconds();
         if (is_over(contest, now - start))
             return;
         if (now - shown < 1.0 / PROGRESS_A_SECOND)
@@ -298,7 +293,7 @@ static bool compare(Job *job, const void *given)
 {
     RivetCompareOptions options;
     Contest contest = {.options = &options};
-    double start = seconds_now();
+    double start = monotonic_seconds();
     if (!job_read_options(job, given, &options, sizeof options) || !check_options(&options, job)
         || !contestants_prepare(&options, contest.contestants, job))
         return false;

@@ -87,7 +87,7 @@ typedef struct {
 
     /* Of the wait that is being followed. */
     unsigned revivals;
-    uint64_t first_revival;
+    double first_revival;
 
     /* Addresses that had no replaced file when Supervisor.generation had this value. */
     Range gaps[REMEMBERED_GAPS];

@@ -58,8 +58,7 @@ static bool read_timespec(pid_t thread, uint64_t address, struct timespec *time)
 
 static bool time_is_up(const Tracee *tracee, const KnownWait *wait, const SystemCall *call)
 {
-    double seconds =
-        (double)(monotonic_nanoseconds() - tracee->first_revival) / NANOSECONDS_PER_SECOND;
+    double seconds = monotonic_seconds() - tracee->first_revival;
     uint64_t timeout = call->arguments[wait->argument];
     if (wait->form == TIMEOUT_MILLISECONDS)
         return (int)timeout >= 0 && seconds * 1000 >= (int)timeout;
@@ -77,7 +76,7 @@ static bool revive(Tracee *tracee, ThreadRegisters *registers, const SystemCall 
         return false;
     if (!tracee->stops_to_follow) {
         tracee->revivals = 0;
-        tracee->first_revival = monotonic_nanoseconds();
+        tracee->first_revival = monotonic_seconds();
     }
     const KnownWait *wait = known_wait(call->number);
     if (!wait && tracee->revivals++ == MOST_REVIVALS)

@@ -513,7 +513,7 @@ static bool entry_may_be_label(const Lifter *lifter)
     const Program *program = lifter->program;
     const Body *body = lifter->body;
     const Function *function = &program->functions[body->function];
-    if (!function->is_address_taken || function->is_virtual)
+    if (!body->has_indirect_jump || !function->is_address_taken || function->is_virtual)
         return false;
     /* A label comes after the prologue. */
     const Block *entry = &body->blocks[body->entry];

@@ -92,7 +92,7 @@ bool is_watched(const References *references, uint64_t address)
 void name_objects_in_page(const Program *program, const References *references, Range page)
 {
     VEC_EACH (watched, &references->watched) {
-        if (watched->end <= page.start || watched->start >= page.end)
+        if (!ranges_overlap(*watched, page))
             continue;
         const Section *section = image_section_at(program->image, watched->start);
         if (!section || !is_table(section))

@@ -5,15 +5,10 @@
 
 #include <sys/resource.h>
 
-static double now(void)
-{
-    return (double)monotonic_nanoseconds() / NANOSECONDS_PER_SECOND;
-}
-
 void job_end_step(Job *job)
 {
     double start = job->step_start;
-    job->step_start = now();
+    job->step_start = monotonic_seconds();
     if (!job->steps.count)
         return;
     struct rusage usage;

@@ -16,7 +16,6 @@ typedef struct {
     Checker *checker;
     Arena *arena;
     VEC(Range) vtables; /* sorted */
-    LoadedWords words;
     VEC(PointerPlace) places;
     IntMap has_place; /* by function */
 } VtableSearch;
@@ -51,16 +50,16 @@ static void add_pointer(VtableSearch *search, const Pointer *pointer)
 }
 
 /* The words that the loader fills from a dynamic symbol move with it. A PLT slot is only called. */
-static void add_symbolic_pointers(VtableSearch *search)
+static void add_symbolic_pointers(VtableSearch *search, RelocationTable relocations)
 {
     const Proof *proof = search->proof;
     const SymbolTable *table = &proof->input->dynsym;
-    VEC_EACH (entry, &search->words.relocations) {
-        size_t index = ELF64_R_SYM((*entry)->r_info);
+    VEC_EACH (entry, &relocations) {
+        size_t index = ELF64_R_TYPE(entry->r_info) ? ELF64_R_SYM(entry->r_info) : 0;
         if (index && index < table->count && table->items[index].st_shndx != SHN_UNDEF
-            && ELF64_R_TYPE((*entry)->r_info) != proof->machine->jump_slot_relocation
+            && ELF64_R_TYPE(entry->r_info) != proof->machine->jump_slot_relocation
             && proof_marked(proof, MARK_MOVED, table->items[index].st_value))
-            add_place(search, (*entry)->r_offset, table->items[index].st_value);
+            add_place(search, entry->r_offset, table->items[index].st_value);
     }
 }
 
@@ -82,14 +81,14 @@ void verify_only_virtual_functions_move(const Proof *proof, const Pointer *moved
 {
     if (!count)
         return;
-    VtableSearch search = {proof, proof_own_checker(proof), arena,
-                           .words = loaded_words_index(proof->input, (Range){0}, arena)};
+    VtableSearch search = {proof, proof_own_checker(proof), .arena = arena};
     add_vtables(&search, &proof->input->symtab);
     add_vtables(&search, &proof->input->dynsym);
     SORT_BY(arena, search.vtables.items, search.vtables.count, start);
     for (size_t i = 0; i < count; i++)
         add_pointer(&search, &moved[i]);
-    add_symbolic_pointers(&search);
+    for (size_t i = 0; i < proof->input->section_count; i++)
+        add_symbolic_pointers(&search, dynamic_relocations_in(&proof->input->sections[i]));
     check_places(&search);
     for (size_t i = 0; i < count; i++)
         if (int_map_get(&search.has_place, moved[i].original) == NO_INDEX)
