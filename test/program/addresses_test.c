@@ -286,7 +286,7 @@ TEST(an_aarch64_address_is_seen_though_its_halves_lie_apart)
         "adrp x1, now - 8; b 1f\n1: add x0, x1, :lo12:now - 8; add x0, x0, 8; ret",
         "ldr x0, 1f; ubfx x0, x0, 0, 48; ret; .balign 8\n1: .quad now + (5 << 48)"};
     for (size_t i = 0; i < COUNT_OF(takers); i++) {
-        build(job, AARCH64_GCC " -no-pie -fno-pie -s",
+        build(job, AARCH64_GCC " -no-pie -fno-pie",
               "#include <sys/mman.h>\nint now(void); unsigned *take(long);\n" MAIN
               "{ unsigned *volatile at = take(0); long sum = 0;\n"
               "  if (count > 1) { mprotect((void *)((long)at & -4096), 4096, 7);\n"
@@ -297,6 +297,8 @@ TEST(an_aarch64_address_is_seen_though_its_halves_lie_apart)
                            ".balign 4096\nfunction page\n ret\nfunction now\n mov w0, #1; "
                            "ret\nfunction take\n %s",
                            takers[i]));
+        assert_behaves_with(job, QEMU, "");
+        run(job, "llvm-strip-19 in");
         assert_behaves_with(job, QEMU, "");
     }
 }
@@ -535,6 +537,23 @@ TEST(a_tagged_address_may_equal_the_next_entry)
     assert_behaves_by_default(job);
 }
 
+TEST(a_table_of_types_and_handlers_is_no_vtable)
+{
+    write_text(
+        job, "in.cc",
+        "#include <typeinfo>\nstruct P {}; volatile long k;\n"
+        "static long on_p(long x) { return x * k + 1000; }\n"
+        "struct Row { long flags; const std::type_info *type; long (*on)(long); };\n"
+        "extern QUALIFIER Row rows[]; QUALIFIER Row rows[4] = {{1}, {0, &typeid(P), on_p}};\n"
+        "int main() { long (*const *volatile at)(long) = &rows[1].on; return (*at)(0); }\n");
+    static const char *const kinds[] = {"-DQUALIFIER= -s", "-DQUALIFIER=const"};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        run(job, "g++ -O2 %s in.cc -o in", kinds[i]);
+        const char *json = run(job, "rivet optimize in --without-profile --json -o out");
+        assert_int_equal(json_field(json, "moved_addresses"), 0);
+    }
+}
+
 RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move_only_on_request),
           CASE(a_hook_on_a_function_holds_for_direct_calls),
           CASE(a_hook_on_an_export_holds_for_the_files_own_calls),
@@ -566,4 +585,5 @@ RUN_CASES(CASE(pointers_keep_their_order_and_their_offsets), CASE(addresses_move
           CASE(code_that_is_decoded_out_of_step_may_take_an_address),
           CASE(a_hook_does_not_catch_the_recursion_of_a_twin),
           CASE(a_tagged_distance_from_the_got_takes_an_address),
-          CASE(a_tagged_address_may_equal_the_next_entry))
+          CASE(a_tagged_address_may_equal_the_next_entry),
+          CASE(a_table_of_types_and_handlers_is_no_vtable))

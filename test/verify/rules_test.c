@@ -86,9 +86,12 @@ TEST(a_virtual_function_may_move_only_if_its_vtable_has_a_symbol)
                "long Shape::edge(long x) { return x + 1002; }\n"
                "Shape *volatile shape;\n"
                "int main() { Shape own; shape = &own; return shape->area(0); }\n");
-    run(job, "g++ -O2 -fno-devirtualize in.cc -o in");
-    rewrite(job, "");
-    assert_true(json_field(run(job, "rivet verify in out --json"), "patched_pointers") >= 2);
+    static const char *const LINKS[] = {"-Wl,--emit-relocs", ""};
+    for (size_t i = 0; i < COUNT_OF(LINKS); i++) {
+        run(job, "g++ -O2 -fno-devirtualize %s in.cc -o in", LINKS[i]);
+        rewrite(job, "");
+        assert_true(json_field(run(job, "rivet verify in out --json"), "patched_pointers") >= 2);
+    }
     run(job, "objcopy -N _ZTV5Shape in");
     rewrite(job, "--move-addresses");
     deny_moved_addresses(job);

@@ -138,12 +138,13 @@ static void start_ticks(void (*handler)(int), long microseconds)
 static void call_under_ticks(void)
 {
     char block[832], *memory = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    int zeroes = open("/dev/zero", O_RDONLY);
+    int zeroes = open("/dev/zero", O_RDONLY), at_once = open("/dev/zero", O_RDONLY | O_NONBLOCK);
     start_ticks(on_tick, 300);
     for (int i = 0; i < 200; i++) {
         dlclose(load_plugin());
         CHECK(!mprotect(memory, PAGE, PROT_READ | PROT_WRITE));
         CHECK(read(zeroes, block, sizeof block) > 0);
+        CHECK(read(at_once, block, sizeof block) > 0);
         CHECK(execl("missing", "missing", NULL) && errno == ENOENT);
     }
     /* A wait that a signal should end still ends. */
